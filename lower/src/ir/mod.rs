@@ -1,0 +1,362 @@
+//! The loop IR: buffers, counted loops, affine addresses, and vectors of any lane count.
+//!
+//! It says what is meant, and each back end picks the instructions. Values are in SSA form and are visible in the rest
+//! of the block that defines them. A kernel never reads a buffer that it writes, so loads are pure.
+
+mod builder;
+mod print;
+mod verify;
+
+use smallvec::SmallVec;
+
+pub use builder::Builder;
+pub use verify::{Malformed, verify};
+
+/// A function `(buffers, begin, end)` that runs the tasks `begin..end` of its parallel loop.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Kernel {
+    pub buffers: Vec<Buffer>,
+    /// The type of each value.
+    pub types: Vec<Type>,
+    /// The largest value of each variable. The smallest is 0.
+    pub var_max: Vec<usize>,
+    pub body: Vec<Stmt>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Buffer {
+    /// How much may be accessed. A back end may read more than a load asks for, as long as it stays within this.
+    pub bytes: usize,
+    pub written: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(pub usize);
+
+/// An integer that addresses depend on: a loop's counter or a loaded index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Var(pub usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Elem {
+    I8,
+    U8,
+    I16,
+    U16,
+    I32,
+    /// Only moved and widened to: there is no 64-bit arithmetic.
+    I64,
+    F32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Type {
+    pub elem: Elem,
+    pub lanes: usize,
+}
+
+/// A byte address: `buffer + offset + Σ terms`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Address {
+    pub buffer: usize,
+    pub offset: i64,
+    /// Sorted by variable.
+    pub terms: SmallVec<[Term; 4]>,
+}
+
+/// `var * stride`, less `pullback` when `var` is at its largest.
+///
+/// The pullback slides the last tile of a loop back over its neighbour, so that one body covers any extent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Term {
+    pub var: Var,
+    pub stride: i64,
+    pub pullback: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Stmt {
+    Let(Value, Op),
+    /// Stores the lanes `stride` bytes apart.
+    Store {
+        address: Address,
+        stride: i64,
+        value: Value,
+    },
+    /// Loads an i32 into `var`, and clamps it, as an unsigned number, to the variable's maximum.
+    Index {
+        var: Var,
+        address: Address,
+    },
+    Loop(Loop),
+}
+
+/// Runs `body` for each value of `var`, or for those in `begin..end` if it is the kernel's parallel loop.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Loop {
+    pub var: Var,
+    pub parallel: bool,
+    pub carried: Vec<Carried>,
+    pub body: Vec<Stmt>,
+}
+
+/// `value` is `initial` in the first iteration and the previous `next` in later ones, and the last `next` after them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Carried {
+    pub value: Value,
+    pub initial: Value,
+    pub next: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// Every lane is the low bits of this.
+    Splat(i32),
+    /// Loads the lanes `stride` bytes apart.
+    Load {
+        address: Address,
+        stride: i64,
+    },
+    /// Loads `period` lanes, of 1, 2 or 4 bytes in all, and repeats them.
+    LoadRepeated {
+        address: Address,
+        period: usize,
+    },
+    /// Loads each lane from `address + min(index, max) * stride`, with the i32 indices taken as unsigned.
+    Gather {
+        address: Address,
+        indices: Value,
+        stride: i64,
+        max: usize,
+    },
+    /// Replaces each u8 by its entry in the 256 bytes at `table`.
+    Lookup {
+        table: Address,
+        indices: Value,
+    },
+    /// Repeats `period` lanes, of 1, 2 or 4 bytes in all, from `first` on, which is a multiple of `period`.
+    Repeat {
+        value: Value,
+        first: usize,
+        period: usize,
+    },
+    /// The lanes from `first` on. They start at a multiple of their size, rounded up to a power of two.
+    Extract {
+        value: Value,
+        first: usize,
+    },
+    /// All but the last must fill whole registers.
+    Concat(SmallVec<[Value; 4]>),
+    /// The 32-bit lanes of `value`, and then the remaining ones of the longer `filler`.
+    Fill {
+        value: Value,
+        filler: Value,
+    },
+    /// Takes `unit` lanes from each of 2 or 4 sources in turn.
+    Interleave {
+        sources: SmallVec<[Value; 4]>,
+        unit: usize,
+    },
+    /// The same bytes as another type.
+    Bitcast(Value),
+    /// Extends integers, by their own signedness.
+    Widen(Value),
+    /// Narrows i32 lanes, with saturation.
+    Narrow(Value),
+    Unary(Unary, Value),
+    Binary(Binary, Value, Value),
+    /// `if left compare right { then } else { otherwise }`, on 32-bit lanes.
+    Select {
+        compare: Compare,
+        left: Value,
+        right: Value,
+        then: Value,
+        otherwise: Value,
+    },
+    /// Adds to each lane of `sum` the products of as many adjacent lanes of `a` and `b` as fall to it: four of bytes
+    /// (`b` signed), one or two of i16, or one of f32, fused where the CPU can. Integers wrap only in the sum.
+    Dot {
+        sum: Value,
+        a: Value,
+        b: Value,
+    },
+    /// Adds to a 2×2 matrix of i32 the products of the two rows of eight i8 in `a` with those in `b`.
+    MatrixDot {
+        sum: Value,
+        a: Value,
+        b: Value,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unary {
+    Sqrt,
+    Floor,
+    Ceil,
+    /// Rounds a float to an integral one, ties to even.
+    Nearest,
+    ToFloat,
+    /// Truncates a float to i32. A value that does not fit gives any result.
+    ToInt,
+}
+
+/// Lane-wise operations. Integers wrap. Lanes narrower than 32 bits have only `Min`, `Max` and the bitwise ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Binary {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    /// For floats, a NaN on the right is the result. With a NaN on the left alone, either operand is.
+    Min,
+    Max,
+    And,
+    Or,
+    Xor,
+    /// Shifts take amounts from 0 to 31; others give any result.
+    Shl,
+    Shr,
+    ShrLogical,
+    /// `(a + 2^(b-1)) >> b` without overflow, and `a` for `b = 0`.
+    ShrRound,
+    /// `(a * b) >> 32`.
+    MulHigh,
+    /// `(a * b + 2^30) >> 31`, for `b >= 0`.
+    MulQ31,
+}
+
+/// Signed or floating-point comparisons; all are false for a NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Compare {
+    Equal,
+    Greater,
+    GreaterEqual,
+}
+
+impl Elem {
+    pub fn bytes(self) -> usize {
+        match self {
+            Elem::I8 | Elem::U8 => 1,
+            Elem::I16 | Elem::U16 => 2,
+            Elem::I32 | Elem::F32 => 4,
+            Elem::I64 => 8,
+        }
+    }
+
+    pub fn is_unsigned(self) -> bool {
+        matches!(self, Elem::U8 | Elem::U16)
+    }
+
+    pub fn times(self, lanes: usize) -> Type {
+        Type { elem: self, lanes }
+    }
+}
+
+impl Type {
+    pub fn bytes(self) -> usize {
+        self.elem.bytes() * self.lanes
+    }
+}
+
+impl Address {
+    pub fn new(buffer: usize, offset: i64) -> Address {
+        Address { buffer, offset, terms: SmallVec::new() }
+    }
+
+    pub fn plus(&self, bytes: i64) -> Address {
+        Address { offset: self.offset + bytes, ..self.clone() }
+    }
+
+    pub fn add_term(&mut self, term: Term) {
+        if term.stride == 0 && term.pullback == 0 {
+            return;
+        }
+        match self.terms.binary_search_by_key(&term.var, |known| known.var) {
+            Ok(at) => {
+                self.terms[at].stride += term.stride;
+                self.terms[at].pullback += term.pullback;
+            }
+            Err(at) => self.terms.insert(at, term),
+        }
+    }
+}
+
+impl Op {
+    pub fn operands(&self) -> SmallVec<[Value; 4]> {
+        match *self {
+            Op::Splat(_) | Op::Load { .. } | Op::LoadRepeated { .. } => SmallVec::new(),
+            Op::Gather { indices: value, .. }
+            | Op::Lookup { indices: value, .. }
+            | Op::Repeat { value, .. }
+            | Op::Extract { value, .. }
+            | Op::Bitcast(value)
+            | Op::Widen(value)
+            | Op::Narrow(value)
+            | Op::Unary(_, value) => SmallVec::from_slice(&[value]),
+            Op::Concat(ref sources) | Op::Interleave { ref sources, .. } => sources.clone(),
+            Op::Fill { value: a, filler: b } | Op::Binary(_, a, b) => SmallVec::from_slice(&[a, b]),
+            Op::Select { left, right, then, otherwise, .. } => SmallVec::from_slice(&[left, right, then, otherwise]),
+            Op::Dot { sum, a, b } | Op::MatrixDot { sum, a, b } => SmallVec::from_slice(&[sum, a, b]),
+        }
+    }
+
+    pub fn address(&self) -> Option<&Address> {
+        match self {
+            Op::Load { address, .. }
+            | Op::LoadRepeated { address, .. }
+            | Op::Gather { address, .. }
+            | Op::Lookup { table: address, .. } => Some(address),
+            _ => None,
+        }
+    }
+}
+
+impl Stmt {
+    pub fn address(&self) -> Option<&Address> {
+        match self {
+            Stmt::Let(_, op) => op.address(),
+            Stmt::Store { address, .. } | Stmt::Index { address, .. } => Some(address),
+            Stmt::Loop(_) => None,
+        }
+    }
+}
+
+impl Kernel {
+    pub fn type_of(&self, value: Value) -> Type {
+        self.types[value.0]
+    }
+
+    /// Calls `visit` on every statement, in order, with how often it runs.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Stmt, u64)) {
+        fn block<'a>(kernel: &Kernel, body: &'a [Stmt], runs: u64, visit: &mut impl FnMut(&'a Stmt, u64)) {
+            for stmt in body {
+                visit(stmt, runs);
+                if let Stmt::Loop(inner) = stmt {
+                    block(kernel, &inner.body, runs.saturating_mul(kernel.var_max[inner.var.0] as u64 + 1), visit);
+                }
+            }
+        }
+        block(self, &self.body, 1, visit);
+    }
+
+    /// The extent of the parallel loop, or 1 if there is none.
+    pub fn tasks(&self) -> usize {
+        let mut tasks = 1;
+        self.walk(&mut |stmt, _| {
+            if let Stmt::Loop(Loop { var, parallel: true, .. }) = stmt {
+                tasks = self.var_max[var.0] + 1;
+            }
+        });
+        tasks
+    }
+
+    /// The least and the greatest offset that `address` takes in its buffer.
+    pub fn offsets(&self, address: &Address) -> (i64, i64) {
+        address.terms.iter().fold((address.offset, address.offset), |(least, greatest), term| {
+            let max = self.var_max[term.var.0] as i64;
+            let last = max * term.stride - term.pullback;
+            let (first, before_last) = if max == 0 { (last, last) } else { (0, (max - 1) * term.stride) };
+            (least + first.min(before_last).min(last), greatest + first.max(before_last).max(last))
+        })
+    }
+}

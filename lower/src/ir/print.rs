@@ -1,0 +1,122 @@
+//! The text form of the loop IR, for people to read.
+
+use std::fmt::{self, Debug, Display, Formatter};
+
+use super::{Address, Elem, Kernel, Op, Stmt, Type, Value, Var};
+
+impl Display for Value {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "v{}", self.0)
+    }
+}
+
+impl Display for Var {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "i{}", self.0)
+    }
+}
+
+impl Display for Type {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}x{}", snake_case(self.elem), self.lanes)
+    }
+}
+
+impl Display for Address {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "b{}[{}", self.buffer, self.offset)?;
+        for term in &self.terms {
+            write!(f, " + {}*{}", term.stride, term.var)?;
+            if term.pullback != 0 {
+                write!(f, " - {}*last({})", term.pullback, term.var)?;
+            }
+        }
+        write!(f, "]")
+    }
+}
+
+impl Display for Kernel {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let buffers = self.buffers.iter().enumerate().map(|(index, buffer)| {
+            format!("b{index}: {}{} bytes", if buffer.written { "out " } else { "" }, buffer.bytes)
+        });
+        writeln!(f, "kernel({}) {{", buffers.collect::<Vec<_>>().join(", "))?;
+        block(f, self, &self.body, 2)?;
+        writeln!(f, "}}")
+    }
+}
+
+fn block(f: &mut Formatter<'_>, kernel: &Kernel, body: &[Stmt], indent: usize) -> fmt::Result {
+    for stmt in body {
+        write!(f, "{:indent$}", "")?;
+        match stmt {
+            Stmt::Let(value, op) => {
+                let ty = kernel.type_of(*value);
+                writeln!(f, "{value}: {ty} = {}", operation(op, ty))?;
+            }
+            Stmt::Store { address, stride, value } => {
+                writeln!(f, "store {address}{}, {value}", unless_dense(*stride, kernel.type_of(*value)))?;
+            }
+            Stmt::Index { var, address } => writeln!(f, "{var} = index {address} max {}", kernel.var_max[var.0])?,
+            Stmt::Loop(inner) => {
+                let parallel = if inner.parallel { "parallel " } else { "" };
+                write!(f, "{parallel}for {} in 0..{}", inner.var, kernel.var_max[inner.var.0] + 1)?;
+                let carried: Vec<_> = inner.carried.iter().map(|c| format!("{} = {}", c.value, c.initial)).collect();
+                if !carried.is_empty() {
+                    write!(f, " carrying {}", carried.join(", "))?;
+                }
+                writeln!(f, " {{")?;
+                block(f, kernel, &inner.body, indent + 2)?;
+                if !carried.is_empty() {
+                    writeln!(f, "{:indent$}  next {}", "", list(inner.carried.iter().map(|carried| carried.next)))?;
+                }
+                writeln!(f, "{:indent$}}}", "")?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn operation(op: &Op, ty: Type) -> String {
+    let operands = list(op.operands());
+    match op {
+        Op::Splat(bits) if ty.elem == Elem::F32 => format!("splat {:?}", f32::from_bits(*bits as u32)),
+        Op::Splat(bits) => format!("splat {bits}"),
+        Op::Load { address, stride } => format!("load {address}{}", unless_dense(*stride, ty)),
+        Op::LoadRepeated { address, period } => format!("load_repeated {address} period {period}"),
+        Op::Gather { address, stride, max, .. } => format!("gather {address}, {operands} stride {stride} max {max}"),
+        Op::Lookup { table, .. } => format!("lookup {table}, {operands}"),
+        Op::Repeat { first, period, .. } => format!("repeat {operands}[{first}..{}]", first + period),
+        Op::Extract { first, .. } => format!("extract {operands}[{first}..{}]", first + ty.lanes),
+        Op::Concat(_) => format!("concat {operands}"),
+        Op::Fill { .. } => format!("fill {operands}"),
+        Op::Interleave { unit, .. } => format!("interleave {operands} unit {unit}"),
+        Op::Bitcast(_) => format!("bitcast {operands}"),
+        Op::Widen(_) => format!("widen {operands}"),
+        Op::Narrow(_) => format!("narrow_sat {operands}"),
+        Op::Unary(op, _) => format!("{} {operands}", snake_case(op)),
+        Op::Binary(op, ..) => format!("{} {operands}", snake_case(op)),
+        Op::Select { compare, .. } => format!("select_{} {operands}", snake_case(compare)),
+        Op::Dot { .. } => format!("dot {operands}"),
+        Op::MatrixDot { .. } => format!("matrix_dot {operands}"),
+    }
+}
+
+fn unless_dense(stride: i64, ty: Type) -> String {
+    if stride == ty.elem.bytes() as i64 { String::new() } else { format!(" stride {stride}") }
+}
+
+fn list(values: impl IntoIterator<Item = Value>) -> String {
+    values.into_iter().map(|value| value.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+fn snake_case(variant: impl Debug) -> String {
+    let mut name = String::new();
+    for letter in format!("{variant:?}").chars() {
+        if letter.is_uppercase() && !name.is_empty() {
+            name.push('_');
+        }
+        name.push(letter.to_ascii_lowercase());
+    }
+    name
+}

@@ -1,0 +1,231 @@
+//! Checks the invariants that the back ends and the runtime rely on:
+//!
+//! - Every value and variable is defined before its use, in a block that is still open.
+//! - Every operation has operands of the types that it is defined for.
+//! - Every access stays inside its buffer, for all values of the variables and of gathered indices.
+//! - Stores go only to written buffers, and loads only to the others.
+//! - At most one loop is parallel, and it carries nothing.
+
+use super::{Address, Binary, Elem, Kernel, Op, Stmt, Type, Unary, Value};
+
+/// A broken invariant, which is a fault of the lowering and never of its input.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Malformed(String);
+
+pub fn verify(kernel: &Kernel) -> Result<(), Malformed> {
+    let mut verifier = Verifier {
+        kernel,
+        value_visible: vec![false; kernel.types.len()],
+        var_visible: vec![false; kernel.var_max.len()],
+        seen_parallel: false,
+    };
+    verifier.block(&kernel.body)
+}
+
+struct Verifier<'a> {
+    kernel: &'a Kernel,
+    value_visible: Vec<bool>,
+    var_visible: Vec<bool>,
+    seen_parallel: bool,
+}
+
+fn require(holds: bool, fault: impl FnOnce() -> String) -> Result<(), Malformed> {
+    if holds { Ok(()) } else { Err(Malformed(fault())) }
+}
+
+impl Verifier<'_> {
+    fn block(&mut self, body: &[Stmt]) -> Result<(), Malformed> {
+        for stmt in body {
+            match stmt {
+                Stmt::Let(value, op) => {
+                    let ty = self.kernel.type_of(*value);
+                    op.operands().into_iter().try_for_each(|operand| self.used(operand))?;
+                    require(ty.lanes > 0 && self.well_typed(ty, op), || {
+                        format!("{value}: {ty} = {op:?} is ill-typed")
+                    })?;
+                    self.loads(ty, op)?;
+                    self.value_visible[value.0] = true;
+                }
+                Stmt::Store { address, stride, value } => {
+                    self.used(*value)?;
+                    let ty = self.kernel.type_of(*value);
+                    self.access(address, ty.lanes, *stride, ty.elem.bytes(), true)?;
+                }
+                Stmt::Index { var, address } => {
+                    self.access(address, 1, 0, 4, false)?;
+                    self.var_visible[var.0] = true;
+                }
+                Stmt::Loop(inner) => {
+                    let misplaced = inner.parallel && (self.seen_parallel || !inner.carried.is_empty());
+                    require(!misplaced, || format!("{} cannot be parallel", inner.var))?;
+                    self.seen_parallel |= inner.parallel;
+                    inner.carried.iter().try_for_each(|carried| self.used(carried.initial))?;
+                    inner.carried.iter().for_each(|carried| self.value_visible[carried.value.0] = true);
+                    self.var_visible[inner.var.0] = true;
+                    self.block(&inner.body)?;
+                    for carried in &inner.carried {
+                        self.used(carried.next)?;
+                        let [a, b, c] = [carried.value, carried.initial, carried.next].map(|v| self.kernel.type_of(v));
+                        require(a == b && a == c, || format!("{} changes its type", carried.value))?;
+                    }
+                    self.var_visible[inner.var.0] = false;
+                    self.hide(&inner.body);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn hide(&mut self, body: &[Stmt]) {
+        for stmt in body {
+            match stmt {
+                Stmt::Let(value, _) => self.value_visible[value.0] = false,
+                Stmt::Index { var, .. } => self.var_visible[var.0] = false,
+                Stmt::Loop(inner) => inner.carried.iter().for_each(|c| self.value_visible[c.value.0] = false),
+                Stmt::Store { .. } => {}
+            }
+        }
+    }
+
+    fn used(&self, value: Value) -> Result<(), Malformed> {
+        require(self.value_visible[value.0], || format!("{value} is used outside its scope"))
+    }
+
+    fn loads(&self, ty: Type, op: &Op) -> Result<(), Malformed> {
+        let size = ty.elem.bytes();
+        match op {
+            Op::Load { address, stride } => self.access(address, ty.lanes, *stride, size, false),
+            Op::LoadRepeated { address, period } => self.access(address, 1, 0, period * size, false),
+            Op::Gather { address, stride, max, .. } => self.access(address, max + 1, *stride, size, false),
+            Op::Lookup { table, .. } => self.access(table, 1, 0, 256, false),
+            _ => Ok(()),
+        }
+    }
+
+    /// Checks `count` accesses of `size` bytes, `stride` bytes apart.
+    fn access(&self, address: &Address, count: usize, stride: i64, size: usize, store: bool) -> Result<(), Malformed> {
+        let in_scope = address.terms.iter().all(|term| self.var_visible[term.var.0]);
+        require(in_scope, || format!("{address} uses a variable outside its scope"))?;
+        let buffer = self.kernel.buffers.get(address.buffer).filter(|buffer| buffer.written == store);
+        let buffer = buffer.ok_or_else(|| Malformed(format!("{address} cannot be accessed that way")))?;
+        let (least, greatest) = self.kernel.offsets(address);
+        let reach = (count as i64 - 1) * stride;
+        let (start, end) = (least + reach.min(0), greatest + reach.max(0) + size as i64);
+        require(start >= 0 && end <= buffer.bytes as i64, || {
+            format!("{address} reaches the bytes {start}..{end} of {}", buffer.bytes)
+        })
+    }
+
+    fn well_typed(&self, ty: Type, op: &Op) -> bool {
+        let of = |value: &Value| self.kernel.type_of(*value);
+        let repeatable = |period: usize| matches!(period * ty.elem.bytes(), 1 | 2 | 4);
+        let (int, float) = (Elem::I32.times(ty.lanes), Elem::F32.times(ty.lanes));
+        match op {
+            Op::Splat(_) => ty.elem != Elem::I64,
+            Op::Load { .. } => true,
+            Op::LoadRepeated { period, .. } => repeatable(*period),
+            Op::Gather { indices, .. } => of(indices) == int,
+            Op::Lookup { indices, .. } => of(indices) == Elem::U8.times(ty.lanes) && ty.elem.bytes() == 1,
+            Op::Repeat { value, first, period } => {
+                of(value).elem == ty.elem && repeatable(*period) && first % period == 0 && *first < of(value).lanes
+            }
+            Op::Extract { value, first } => {
+                of(value).elem == ty.elem
+                    && first % ty.lanes.next_power_of_two() == 0
+                    && first + ty.lanes <= of(value).lanes
+            }
+            Op::Concat(sources) => {
+                sources.iter().all(|source| of(source).elem == ty.elem)
+                    && sources.iter().map(|source| of(source).lanes).sum::<usize>() == ty.lanes
+                    && sources.iter().rev().skip(1).all(|source| of(source).bytes() % 16 == 0)
+            }
+            Op::Fill { value, filler } => {
+                of(filler) == ty && ty.elem.bytes() == 4 && of(value).elem == ty.elem && of(value).lanes <= ty.lanes
+            }
+            Op::Interleave { sources, unit } => {
+                matches!((sources.len(), unit * ty.elem.bytes()), (2, 1 | 2 | 4 | 8) | (4, 1 | 2 | 4))
+                    && sources.iter().all(|source| of(source) == ty.elem.times(ty.lanes / sources.len()))
+            }
+            Op::Bitcast(value) => of(value).bytes() == ty.bytes(),
+            Op::Widen(value) => {
+                let from = of(value);
+                let integers = from.elem != Elem::F32 && ty.elem != Elem::F32;
+                from.lanes == ty.lanes && from.elem.bytes() < ty.elem.bytes() && integers
+            }
+            Op::Narrow(value) => of(value) == int && ty.elem.bytes() < 4,
+            Op::Unary(Unary::ToFloat, value) => (of(value), ty) == (int, float),
+            Op::Unary(Unary::ToInt, value) => (of(value), ty) == (float, int),
+            Op::Unary(_, value) => (of(value), ty) == (float, float),
+            Op::Binary(op, a, b) => {
+                let defined = match op {
+                    Binary::Add | Binary::Sub | Binary::Mul => ty == int || ty == float,
+                    Binary::Div => ty == float,
+                    Binary::Min | Binary::Max => ty.elem != Elem::I64,
+                    Binary::And | Binary::Or | Binary::Xor => ty != float,
+                    _ => ty == int,
+                };
+                defined && of(a) == ty && of(b) == ty
+            }
+            Op::Select { left, right, then, otherwise, .. } => {
+                let wide = |ty: Type| ty == int || ty == float;
+                wide(ty) && wide(of(left)) && of(left) == of(right) && of(then) == ty && of(otherwise) == ty
+            }
+            Op::Dot { sum, a, b } => {
+                let (a, b) = (of(a), of(b));
+                let defined = matches!(
+                    (ty.elem, a.elem, b.elem, a.lanes / ty.lanes),
+                    (Elem::I32, Elem::I8 | Elem::U8, Elem::I8, 4)
+                        | (Elem::I32, Elem::I16, Elem::I16, 1 | 2)
+                        | (Elem::F32, Elem::F32, Elem::F32, 1)
+                );
+                defined && of(sum) == ty && a.lanes == b.lanes && a.lanes % ty.lanes == 0
+            }
+            Op::MatrixDot { sum, a, b } => {
+                ty == Elem::I32.times(4) && of(sum) == ty && of(a) == Elem::I8.times(16) && of(b) == of(a)
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::{Buffer, Builder, Term};
+
+    /// Copies `bytes` bytes in three tiles of 16, the last one pulled back by `pullback`.
+    fn copy(bytes: usize, pullback: i64, written: [bool; 2]) -> Result<(), Malformed> {
+        let mut builder = Builder::default();
+        let (var, _) = builder.open_loop(3, true, &[]);
+        let [from, to] = [0, 1].map(|buffer| {
+            let mut address = Address::new(buffer, 0);
+            address.add_term(Term { var, stride: 16, pullback });
+            address
+        });
+        let value = builder.load_dense(Elem::I8.times(16), from);
+        builder.store(to, 1, value);
+        verify(&builder.finish(written.map(|written| Buffer { bytes, written }).to_vec()))
+    }
+
+    #[test]
+    fn accesses_are_proved_in_bounds_to_the_byte() {
+        assert!(copy(48, 0, [false, true]).is_ok());
+        assert!(copy(41, 7, [false, true]).is_ok());
+        assert!(copy(41, 6, [false, true]).unwrap_err().to_string().contains("0..42 of 41"));
+        assert!(copy(41, 33, [false, true]).unwrap_err().to_string().contains("-1..32 of 41"));
+    }
+
+    #[test]
+    fn buffers_are_read_or_written() {
+        assert!(copy(48, 0, [false, false]).is_err());
+        assert!(copy(48, 0, [true, true]).is_err());
+    }
+
+    #[test]
+    fn operands_of_different_types_are_refused() {
+        let mut builder = Builder::default();
+        let (a, b) = (builder.splat(Elem::I32.times(4), 1), builder.splat(Elem::I32.times(5), 1));
+        builder.binary(Binary::Add, a, b);
+        assert!(verify(&builder.finish(Vec::new())).unwrap_err().to_string().contains("ill-typed"));
+    }
+}

@@ -1,0 +1,44 @@
+//! What the schedules need to know of a CPU and its back end, as data.
+
+/// The instruction that multiplies and accumulates 8-bit data fastest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Int8Dot {
+    /// One 16-bit product per 32-bit lane (`smlal`).
+    Widening,
+    /// Two 16-bit products per lane (`pmaddwd`).
+    Pairs,
+    /// Four products of unsigned and signed bytes per lane (`vpdpbusd`).
+    UnsignedQuads,
+    /// Four products of signed bytes per lane (`sdot`).
+    SignedQuads,
+    /// `SignedQuads`, and also 2×8 by 8×2 matrices of signed bytes (`smmla`).
+    Matrix,
+}
+
+/// A target description. It only steers choices: every kernel is correct on every back end that accepts it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    pub vector_bytes: usize,
+    /// Vector registers that a schedule may count on.
+    pub registers: usize,
+    pub int8_dot: Int8Dot,
+    /// Repeating a lane of a loaded vector is cheaper than a repeating load.
+    pub repeats_lanes: bool,
+    /// Integer multiplies take a repeated lane as it is, with no register to hold the repetition.
+    pub dots_by_lane: bool,
+    /// Each lane can shift by its own amount in one instruction.
+    pub lane_shifts: bool,
+    /// The cheap high multiply is the rounding one, `MulQ31`, and not `MulHigh`.
+    pub rounding_multiply: bool,
+    /// A 256-entry byte lookup costs as much as this many operations on 32-bit lanes.
+    pub lookup_cost: usize,
+    pub l1_bytes: usize,
+    pub l2_bytes: usize,
+}
+
+impl Target {
+    /// The 32-bit lanes of one register.
+    pub fn lanes(&self) -> usize {
+        self.vector_bytes / 4
+    }
+}
