@@ -1,0 +1,239 @@
+//! Constant tensors, whose data is shared with the file that they came from.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::{Deref, Range};
+use std::sync::Arc;
+
+use half::{bf16, f16};
+
+use super::types::{Dims, ElementType, Type, element_count};
+
+/// A slice of a mapped file or of owned bytes. Cloning it copies nothing.
+#[derive(Clone)]
+pub(crate) struct SharedBytes {
+    owner: Arc<dyn AsRef<[u8]> + Send + Sync + std::panic::RefUnwindSafe>,
+    range: Range<usize>,
+}
+
+impl SharedBytes {
+    pub(crate) fn new(owner: impl AsRef<[u8]> + Send + Sync + std::panic::RefUnwindSafe + 'static) -> Self {
+        Self { range: 0..owner.as_ref().len(), owner: Arc::new(owner) }
+    }
+
+    /// The part of these bytes at `range`, if it lies within them.
+    pub(crate) fn slice(&self, range: Range<usize>) -> Option<Self> {
+        self.get(range.clone())?;
+        Some(Self { owner: self.owner.clone(), range: self.range.start + range.start..self.range.start + range.end })
+    }
+}
+
+impl Deref for SharedBytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &(*self.owner).as_ref()[self.range.clone()]
+    }
+}
+
+/// A tensor's elements, row-major and little-endian, with no promise of alignment.
+///
+/// The constructors do not check that the data fills the shape: `verify` and `evaluate` do.
+#[derive(Clone)]
+pub struct Tensor {
+    element: ElementType,
+    shape: Dims,
+    data: SharedBytes,
+    /// `data` holds one element, which stands for all.
+    splat: bool,
+}
+
+impl Tensor {
+    pub fn from_bytes(element: ElementType, shape: &[usize], bytes: Vec<u8>) -> Self {
+        Self::from_shared(element, shape, SharedBytes::new(bytes))
+    }
+
+    pub(crate) fn from_shared(element: ElementType, shape: &[usize], data: SharedBytes) -> Self {
+        Self { element, shape: Dims::from_slice(shape), data, splat: false }
+    }
+
+    /// Keeps the low bits of each value, so `255` and `-1` are the same `i8`. Any value but 0 is a true `Bool`.
+    pub fn from_ints(element: ElementType, shape: &[usize], values: impl IntoIterator<Item = i64>) -> Self {
+        let values = values.into_iter();
+        if element.is_float() {
+            return Self::from_floats(element, shape, values.map(|value| value as f64));
+        }
+        let narrow = |value| if element == ElementType::Bool { i64::from(value != 0) } else { element.wrap(value) };
+        Self::from_bits(element, shape, values.map(narrow))
+    }
+
+    /// Rounds each value to the nearest of the type.
+    ///
+    /// # Panics
+    /// If `element` is not `F16`, `BF16`, `F32` or `F64`.
+    pub fn from_floats(element: ElementType, shape: &[usize], values: impl IntoIterator<Item = f64>) -> Self {
+        let bits = |value| float_to_bits(element, value).expect("a float type of 16 bits or more");
+        Self::from_bits(element, shape, values.into_iter().map(bits))
+    }
+
+    /// Stores the low bytes of each value as they are: the inverse of [`Tensor::int`] for every type.
+    pub(crate) fn from_bits(element: ElementType, shape: &[usize], values: impl IntoIterator<Item = i64>) -> Self {
+        let values = values.into_iter();
+        let bytes = match element.bytes() {
+            1 => values.map(|value| value as u8).collect(),
+            2 => values.flat_map(|value| (value as u16).to_le_bytes()).collect(),
+            4 => values.flat_map(|value| (value as u32).to_le_bytes()).collect(),
+            _ => values.flat_map(i64::to_le_bytes).collect(),
+        };
+        Self::from_bytes(element, shape, bytes)
+    }
+
+    /// A tensor of `shape` whose every element is this tensor's first.
+    pub fn splat(&self, shape: &[usize]) -> Self {
+        let data = self.data.slice(0..self.element.bytes()).unwrap_or_else(|| self.data.clone());
+        Self { element: self.element, shape: Dims::from_slice(shape), data, splat: true }
+    }
+
+    /// The same elements, shared, in another shape of as many.
+    pub fn reshaped(&self, shape: &[usize]) -> Self {
+        Self { shape: Dims::from_slice(shape), ..self.clone() }
+    }
+
+    pub fn element(&self) -> ElementType {
+        self.element
+    }
+
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    pub fn ty(&self) -> Type {
+        Type::new(self.element, &self.shape)
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        element_count(&self.shape)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Whether one stored element stands for all. A dense tensor of equal elements is not a splat.
+    pub fn is_splat(&self) -> bool {
+        self.splat
+    }
+
+    /// The bytes of every element; a splat is expanded.
+    pub fn bytes(&self) -> Cow<'_, [u8]> {
+        if self.splat && self.len() != 1 { Cow::Owned(self.data.repeat(self.len())) } else { Cow::Borrowed(&self.data) }
+    }
+
+    /// The bytes that are held: one element for a splat.
+    pub fn stored_bytes(&self) -> &[u8] {
+        &self.data
+    }
+
+    /// The number of elements that are held.
+    pub(crate) fn stored_len(&self) -> usize {
+        if self.splat { 1 } else { self.len() }
+    }
+
+    /// Element `index`, sign-extended. For a float type, these are its bits.
+    pub fn int(&self, index: usize) -> i64 {
+        let width = self.element.bytes();
+        let start = if self.splat { 0 } else { index * width };
+        sign_extended(&self.data[start..start + width])
+    }
+
+    /// Element `index` as a float.
+    ///
+    /// # Panics
+    /// For float types of fewer than 16 bits, which `verify` refuses.
+    pub fn float(&self, index: usize) -> f64 {
+        let bits = self.int(index);
+        if self.element.is_float() {
+            float_from_bits(self.element, bits).expect("a float type of 16 bits or more")
+        } else {
+            bits as f64
+        }
+    }
+
+    /// Every element, as [`Tensor::int`] gives it.
+    pub fn ints(&self) -> Vec<i64> {
+        if self.splat {
+            return vec![self.int(0); self.len()];
+        }
+        self.data.chunks_exact(self.element.bytes()).map(sign_extended).collect()
+    }
+
+    /// Every element, as [`Tensor::float`] gives it.
+    pub fn floats(&self) -> Vec<f64> {
+        (0..self.len()).map(|index| self.float(index)).collect()
+    }
+}
+
+/// Equal types and equal bits, however they are stored.
+impl PartialEq for Tensor {
+    fn eq(&self, other: &Self) -> bool {
+        let same_elements = || match (self.splat, other.splat) {
+            (true, false) => other.data.chunks(self.element.bytes()).all(|element| element == &*self.data),
+            (false, true) => other == self,
+            _ => *self.data == *other.data,
+        };
+        self.element == other.element && self.shape == other.shape && same_elements()
+    }
+}
+
+impl Eq for Tensor {}
+
+impl fmt::Debug for Tensor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 64;
+        let stored = self.data.len() / self.element.bytes();
+        write!(f, "{}{} ", self.ty(), if self.splat { " splat" } else { "" })?;
+        let mut list = f.debug_list();
+        for bits in (0..stored.min(SHOWN)).map(|index| self.int(index)) {
+            match float_from_bits(self.element, bits) {
+                Some(value) => list.entry(&value),
+                None => list.entry(&bits),
+            };
+        }
+        if stored > SHOWN { list.finish_non_exhaustive() } else { list.finish() }
+    }
+}
+
+/// The little-endian integer of one to eight `bytes`.
+pub(crate) fn sign_extended(bytes: &[u8]) -> i64 {
+    match *bytes {
+        [a] => (a as i8).into(),
+        [a, b, c, d] => i32::from_le_bytes([a, b, c, d]).into(),
+        _ => {
+            let unused = 64 - 8 * bytes.len();
+            bytes.iter().rev().fold(0, |value, &byte| value << 8 | i64::from(byte)) << unused >> unused
+        }
+    }
+}
+
+/// The value of `bits` in a float type of 16 bits or more.
+pub(crate) fn float_from_bits(element: ElementType, bits: i64) -> Option<f64> {
+    match element {
+        ElementType::F16 => Some(f16::from_bits(bits as u16).to_f64()),
+        ElementType::BF16 => Some(bf16::from_bits(bits as u16).to_f64()),
+        ElementType::F32 => Some(f32::from_bits(bits as u32).into()),
+        ElementType::F64 => Some(f64::from_bits(bits as u64)),
+        _ => None,
+    }
+}
+
+/// The bits of the value nearest to `value` in a float type of 16 bits or more.
+pub(crate) fn float_to_bits(element: ElementType, value: f64) -> Option<i64> {
+    match element {
+        ElementType::F16 => Some(f16::from_f64(value).to_bits().into()),
+        ElementType::BF16 => Some(bf16::from_f64(value).to_bits().into()),
+        ElementType::F32 => Some((value as f32).to_bits().into()),
+        ElementType::F64 => Some(value.to_bits() as i64),
+        _ => None,
+    }
+}
