@@ -1,0 +1,63 @@
+//! Compiles loop IR to machine code, and makes that code executable.
+//!
+//! [`walk`] takes a kernel apart into loops, pointers and single registers. A [`machine::Machine`] picks the
+//! instructions: [`cranelift`] for every kernel and CPU.
+//!
+//! Internal to `tosajit`: nothing here is a stable interface.
+
+mod code;
+mod cpu;
+mod cranelift;
+mod executable;
+mod machine;
+mod walk;
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use tosajit_lower::ir::Kernel;
+
+pub use code::MachineCode;
+pub use cpu::{Backend, Cpu};
+pub use cranelift::clif;
+pub use executable::Executable;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("unknown CPU {name:?}; the names are {}", Cpu::names().collect::<Vec<_>>().join(", "))]
+    UnknownCpu { name: String },
+    #[error("this machine is neither aarch64 nor x86-64 with SSE4.2")]
+    UnsupportedHost,
+    #[error("this machine cannot run code for {cpu}")]
+    ForeignCpu { cpu: &'static str },
+    #[error("cannot generate code: {0}")]
+    Codegen(String),
+    #[error("cannot make code executable: {0}")]
+    Memory(String),
+}
+
+/// Compiles `kernels` on up to `threads` threads. The code does not depend on their number.
+pub fn compile(kernels: &[Kernel], cpu: &Cpu, backend: Backend, threads: usize) -> Result<Vec<MachineCode>, Error> {
+    let next = AtomicUsize::new(0);
+    let work = || -> Result<Vec<(usize, MachineCode)>, Error> {
+        let mut cranelift = cranelift::Compiler::new(cpu)?;
+        let mut done = Vec::new();
+        loop {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some(kernel) = kernels.get(index) else { return Ok(done) };
+            let _ = backend;
+            done.push((index, cranelift.compile(kernel)?));
+        }
+    };
+    let mut compiled = std::thread::scope(|scope| {
+        // A helper that cannot be started only leaves more for the others.
+        let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
+        let helpers: Vec<_> = (1..threads.min(kernels.len())).filter_map(spawn).collect();
+        let mut compiled = work()?;
+        for helper in helpers {
+            compiled.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+        }
+        Ok::<_, Error>(compiled)
+    })?;
+    compiled.sort_by_key(|(index, _)| *index);
+    Ok(compiled.into_iter().map(|(_, code)| code).collect())
+}

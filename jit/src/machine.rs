@@ -1,0 +1,160 @@
+//! What a back end provides: loops, pointer arithmetic, and operations on one vector register at a time.
+
+use smallvec::SmallVec;
+use tosajit_lower::ir::{Binary, Compare, Elem, Unary};
+
+/// The registers of one value, lowest lanes first. Bytes past the value's end hold anything.
+pub type Parts<V> = SmallVec<[V; 4]>;
+
+/// A back end has no instructions for a kernel.
+#[derive(Debug)]
+pub struct Declined(pub &'static str);
+
+pub type Emitted<T> = Result<T, Declined>;
+
+#[derive(Clone, Copy)]
+pub struct Memory<I> {
+    pub base: I,
+    pub offset: i64,
+    /// At least this many bytes may be read from here.
+    pub readable: i64,
+}
+
+impl<I: Copy> Memory<I> {
+    pub fn plus(self, bytes: i64) -> Memory<I> {
+        Memory { base: self.base, offset: self.offset + bytes, readable: self.readable - bytes }
+    }
+}
+
+/// The products that one 32-bit lane accumulates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Product {
+    Float,
+    /// One of i16, from the low halves of the operands.
+    Widening,
+    Pairs,
+    SignedQuads,
+    /// `a` is unsigned.
+    UnsignedQuads,
+    Matrix,
+}
+
+/// A vector that an operation may overwrite if it is `spent`, that is, has no other use.
+#[derive(Clone, Copy)]
+pub struct Operand<V> {
+    pub vector: V,
+    pub spent: bool,
+}
+
+pub trait Machine {
+    /// A mutable, pointer-sized variable.
+    type Int: Copy;
+    type Vector: Copy;
+    type Loop;
+
+    fn vector_bytes(&self) -> usize;
+
+    fn buffer(&mut self, index: usize) -> Self::Int;
+    /// The kernel's `begin` and `end`.
+    fn range(&mut self) -> (Self::Int, Self::Int);
+    fn int(&mut self, value: i64) -> Self::Int;
+    fn copy_int(&mut self, int: Self::Int) -> Self::Int;
+    /// A new variable that holds `base + index * scale`.
+    fn add_scaled(&mut self, base: Self::Int, index: Self::Int, scale: i64) -> Emitted<Self::Int>;
+    fn advance(&mut self, int: Self::Int, by: i64) -> Emitted<()>;
+    /// Advances each of `ints` if `counter` is 1.
+    fn advance_if_last(&mut self, counter: Self::Int, ints: &[(Self::Int, i64)]) -> Emitted<()>;
+    /// Loads a u32, and clamps it to `max`.
+    fn load_index(&mut self, from: Memory<Self::Int>, max: usize) -> Emitted<Self::Int>;
+
+    /// Starts a loop that runs at least once, and returns the vectors that it carries.
+    fn start_loop(&mut self, initial: &[Operand<Self::Vector>]) -> (Self::Loop, Vec<Self::Vector>);
+    /// Decrements `counter` and repeats until it is `stop`, or else 0. Returns the final carried vectors.
+    fn end_loop(
+        &mut self,
+        started: Self::Loop,
+        counter: Self::Int,
+        stop: Option<Self::Int>,
+        next: &[Self::Vector],
+    ) -> Emitted<Vec<Self::Vector>>;
+
+    /// Four bytes, repeated.
+    fn splat(&mut self, bits: i32) -> Self::Vector;
+    /// A whole register's bytes.
+    fn constant(&mut self, bytes: &[u8]) -> Self::Vector;
+    fn load(&mut self, from: Memory<Self::Int>, bytes: usize) -> Emitted<Self::Vector>;
+    fn load_repeated(&mut self, from: Memory<Self::Int>, bytes: usize) -> Emitted<Self::Vector>;
+    fn store(&mut self, to: Memory<Self::Int>, bytes: usize, vector: Self::Vector) -> Emitted<()>;
+    fn load_strided(&mut self, from: Memory<Self::Int>, lanes: Lanes) -> Emitted<Self::Vector>;
+    fn store_strided(&mut self, to: Memory<Self::Int>, lanes: Lanes, vector: Self::Vector) -> Emitted<()>;
+    /// As `load_strided`, but each lane is at its own index, clamped to `max`.
+    fn gather(
+        &mut self,
+        from: Memory<Self::Int>,
+        lanes: Lanes,
+        indices: &[Self::Vector],
+        max: usize,
+    ) -> Emitted<Self::Vector>;
+    fn lookup(&mut self, table: Memory<Self::Int>, indices: Self::Vector) -> Emitted<Self::Vector>;
+
+    /// Repeats the `bytes` bytes at `offset`.
+    fn repeat(&mut self, vector: Self::Vector, offset: usize, bytes: usize) -> Emitted<Self::Vector>;
+    /// Moves the bytes at `offset` to the start: as many as the largest power of two that divides `offset`.
+    fn move_down(&mut self, vector: Self::Vector, offset: usize) -> Emitted<Self::Vector>;
+    /// Takes `unit` bytes from each source in turn, until `bytes` of each are taken.
+    fn interleave(&mut self, sources: &[Self::Vector], unit: usize, bytes: usize) -> Emitted<Parts<Self::Vector>>;
+    /// Extends the lanes that start `offset` bytes into `vector`.
+    fn widen(&mut self, vector: Self::Vector, offset: usize, from: Elem, to: Elem) -> Emitted<Self::Vector>;
+    /// Saturates as many registers of i32 as fill one of `to`, or fewer.
+    fn narrow(&mut self, parts: &[Self::Vector], to: Elem) -> Emitted<Self::Vector>;
+
+    fn unary(&mut self, op: Unary, a: Self::Vector) -> Emitted<Self::Vector>;
+    fn binary(&mut self, op: Binary, elem: Elem, a: Self::Vector, b: Self::Vector) -> Emitted<Self::Vector>;
+    /// One of the shifts, by an amount from 1 to 31.
+    fn shift(&mut self, op: Binary, a: Self::Vector, amount: u8) -> Emitted<Self::Vector>;
+    /// `compared` are of type `elem`; the first of `choices` is taken where the comparison holds.
+    fn select(
+        &mut self,
+        compare: Compare,
+        elem: Elem,
+        compared: [Self::Vector; 2],
+        choices: [Self::Vector; 2],
+    ) -> Emitted<Self::Vector>;
+    fn dot(
+        &mut self,
+        product: Product,
+        sum: Operand<Self::Vector>,
+        a: Self::Vector,
+        b: Self::Vector,
+    ) -> Emitted<Self::Vector>;
+}
+
+/// `count` elements that lie `stride` bytes apart in memory.
+#[derive(Clone, Copy)]
+pub struct Lanes {
+    pub elem: Elem,
+    pub count: usize,
+    pub stride: i64,
+}
+
+/// `ShrRound` for machines without it: the shifted value plus the last bit that was shifted out.
+pub fn rounding_shift<M: Machine>(
+    machine: &mut M,
+    a: M::Vector,
+    mut shift_right: impl FnMut(&mut M, M::Vector) -> Emitted<M::Vector>,
+) -> Emitted<M::Vector> {
+    let doubled = machine.binary(Binary::Add, Elem::I32, a, a)?;
+    let (shifted, with_last_bit) = (shift_right(machine, a)?, shift_right(machine, doubled)?);
+    let one = machine.splat(1);
+    let last_bit = machine.binary(Binary::And, Elem::I32, with_last_bit, one)?;
+    machine.binary(Binary::Add, Elem::I32, shifted, last_bit)
+}
+
+/// Cuts `bytes` into powers of two, largest first, as `(offset, size)`. Each offset is a multiple of its size.
+pub fn pieces(bytes: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..8)
+        .rev()
+        .map(|bit| 1 << bit)
+        .filter(move |size| bytes & size != 0)
+        .map(move |size| (bytes & !(2 * size - 1), size))
+}

@@ -1,0 +1,161 @@
+//! Splits operations on vectors of any lane count into operations on registers.
+
+use tosajit_lower::ir::{Address, Binary, Compare, Elem, Op, Type, Value};
+
+use super::{Defined, Walker};
+use crate::machine::{Declined, Emitted, Lanes, Machine, Parts, Product};
+
+impl<M: Machine> Walker<'_, M> {
+    pub(super) fn operation(&mut self, ty: Type, op: &Op) -> Emitted<Defined<M::Vector>> {
+        let splat = if let Op::Splat(bits) = op { Some(*bits) } else { None };
+        let owned_at = matches!(op, Op::Dot { .. } | Op::MatrixDot { .. }).then_some(self.depth);
+        Ok(Defined { parts: self.registers(ty, op)?, splat, owned_at })
+    }
+
+    pub(super) fn store(&mut self, address: &Address, stride: i64, value: Value) -> Emitted<()> {
+        let (ty, to) = (self.kernel.type_of(value), self.memory(address));
+        for ((first, count), vector) in self.lanes_by_register(ty).zip(self.parts(value)) {
+            let to = to.plus(first as i64 * stride);
+            if stride == ty.elem.bytes() as i64 {
+                self.machine.store(to, count * ty.elem.bytes(), vector)?;
+            } else {
+                self.machine.store_strided(to, Lanes { elem: ty.elem, count, stride }, vector)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// For each register of a value, its first lane and how many it holds.
+    fn lanes_by_register(&self, ty: Type) -> impl Iterator<Item = (usize, usize)> + use<M> {
+        let lanes = self.machine.vector_bytes() / ty.elem.bytes();
+        (0..ty.lanes).step_by(lanes).map(move |first| (first, lanes.min(ty.lanes - first)))
+    }
+
+    /// The register of `value` that holds `lane`, and the lane's byte offset in it.
+    fn locate(&self, value: Value, lane: usize) -> (M::Vector, usize) {
+        let (byte, width) = (lane * self.kernel.type_of(value).elem.bytes(), self.machine.vector_bytes());
+        (self.values[value.0].parts[byte / width], byte % width)
+    }
+
+    /// A register whose first lane is `lane` of `value`.
+    fn starting_at(&mut self, value: Value, lane: usize) -> Emitted<M::Vector> {
+        match self.locate(value, lane) {
+            (vector, 0) => Ok(vector),
+            (vector, offset) => self.machine.move_down(vector, offset),
+        }
+    }
+
+    /// The operations that make their registers together, and otherwise `register` for each.
+    fn registers(&mut self, ty: Type, op: &Op) -> Emitted<Parts<M::Vector>> {
+        let (width, size) = (self.machine.vector_bytes(), ty.elem.bytes());
+        let repeated = match op {
+            Op::Splat(bits) => self.machine.splat(match size {
+                1 => (*bits as u8 as u32 * 0x0101_0101) as i32,
+                2 => (*bits as u16 as u32 * 0x0001_0001) as i32,
+                _ => *bits,
+            }),
+            Op::LoadRepeated { address, period } => self.machine.load_repeated(self.memory(address), period * size)?,
+            Op::Repeat { value, first, period } => {
+                let (vector, offset) = self.locate(*value, *first);
+                self.machine.repeat(vector, offset, period * size)?
+            }
+            Op::Bitcast(value) => return Ok(self.parts(*value)),
+            Op::Concat(sources) => {
+                if sources
+                    .iter()
+                    .rev()
+                    .skip(1)
+                    .any(|&source| !self.kernel.type_of(source).bytes().is_multiple_of(width))
+                {
+                    return Err(Declined("a concatenation of partial registers"));
+                }
+                return Ok(sources.iter().flat_map(|&source| self.parts(source)).collect());
+            }
+            Op::Narrow(value) => {
+                return self.parts(*value).chunks(4 / size).map(|parts| self.machine.narrow(parts, ty.elem)).collect();
+            }
+            Op::Interleave { sources, unit } => {
+                let mut parts = Parts::new();
+                for (first, count) in self.lanes_by_register(self.kernel.type_of(sources[0])) {
+                    let vectors: Parts<_> = sources.iter().map(|&source| self.locate(source, first).0).collect();
+                    parts.extend(self.machine.interleave(&vectors, unit * size, count * size)?);
+                }
+                return Ok(parts);
+            }
+            _ => return self.lanes_by_register(ty).map(|(first, count)| self.register(ty, op, first, count)).collect(),
+        };
+        Ok(Parts::from_elem(repeated, ty.bytes().div_ceil(width)))
+    }
+
+    /// The register that holds `count` lanes of the result from `first` on.
+    fn register(&mut self, ty: Type, op: &Op, first: usize, count: usize) -> Emitted<M::Vector> {
+        let (elem, size) = (ty.elem, ty.elem.bytes());
+        let part = |value: &Value| self.locate(*value, first).0;
+        match op {
+            Op::Load { address, stride } => {
+                let from = self.memory(address).plus(first as i64 * stride);
+                if *stride == size as i64 {
+                    self.machine.load(from, count * size)
+                } else {
+                    self.machine.load_strided(from, Lanes { elem, count, stride: *stride })
+                }
+            }
+            Op::Gather { address, indices, stride, max } => {
+                let lanes = (first..first + count).step_by(self.machine.vector_bytes() / 4);
+                let indices = lanes.map(|lane| self.starting_at(*indices, lane)).collect::<Emitted<Parts<_>>>()?;
+                self.machine.gather(self.memory(address), Lanes { elem, count, stride: *stride }, &indices, *max)
+            }
+            Op::Lookup { table, indices } => self.machine.lookup(self.memory(table), part(indices)),
+            Op::Extract { value, first: start } => self.starting_at(*value, start + first),
+            Op::Fill { value, filler } => {
+                let kept = self.kernel.type_of(*value).lanes.saturating_sub(first);
+                if kept == 0 || kept >= count {
+                    return Ok(part(if kept == 0 { filler } else { value }));
+                }
+                let choices = [part(value), part(filler)];
+                let mask: Vec<u8> = (0..self.machine.vector_bytes()).map(|byte| u8::from(byte >= 4 * kept)).collect();
+                let compared = [self.machine.constant(&mask), self.machine.splat(0)];
+                self.machine.select(Compare::Equal, Elem::I32, compared, choices)
+            }
+            Op::Widen(value) => {
+                let (vector, offset) = self.locate(*value, first);
+                self.machine.widen(vector, offset, self.kernel.type_of(*value).elem, elem)
+            }
+            Op::Unary(op, a) => self.machine.unary(*op, part(a)),
+            Op::Binary(op, a, b) => {
+                let shifts = matches!(op, Binary::Shl | Binary::Shr | Binary::ShrLogical | Binary::ShrRound);
+                match self.values[b.0].splat.filter(|_| shifts).map(|amount| amount as u8 % 32) {
+                    Some(0) => Ok(part(a)),
+                    Some(amount) => self.machine.shift(*op, part(a), amount),
+                    None => self.machine.binary(*op, elem, part(a), part(b)),
+                }
+            }
+            Op::Select { compare, left, right, then, otherwise } => {
+                let compared = self.kernel.type_of(*left).elem;
+                self.machine.select(*compare, compared, [left, right].map(part), [then, otherwise].map(part))
+            }
+            Op::Dot { sum, a, b } | Op::MatrixDot { sum, a, b } => {
+                let factor = self.kernel.type_of(*a);
+                let depth = factor.lanes / ty.lanes;
+                let product = match (op, factor.elem, depth) {
+                    (Op::MatrixDot { .. }, ..) => Product::Matrix,
+                    (_, Elem::F32, _) => Product::Float,
+                    (_, Elem::I8, _) => Product::SignedQuads,
+                    (_, Elem::U8, _) => Product::UnsignedQuads,
+                    (_, _, 1) => Product::Widening,
+                    _ => Product::Pairs,
+                };
+                let sum = self.operands(*sum)[first * 4 / self.machine.vector_bytes()];
+                let (a, b) = (self.starting_at(*a, first * depth)?, self.starting_at(*b, first * depth)?);
+                self.machine.dot(product, sum, a, b)
+            }
+            Op::Splat(_)
+            | Op::LoadRepeated { .. }
+            | Op::Repeat { .. }
+            | Op::Bitcast(_)
+            | Op::Concat(_)
+            | Op::Narrow(_)
+            | Op::Interleave { .. } => unreachable!("`registers` makes these"),
+        }
+    }
+}
