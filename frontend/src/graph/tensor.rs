@@ -135,9 +135,18 @@ impl Tensor {
         &self.data
     }
 
-    /// The number of elements that are held.
-    pub(crate) fn stored_len(&self) -> usize {
-        if self.splat { 1 } else { self.len() }
+    /// The elements that are held, as [`Tensor::int`] gives them.
+    pub(crate) fn stored_ints(&self) -> impl Iterator<Item = i64> {
+        self.data.chunks_exact(self.element.bytes()).map(sign_extended)
+    }
+
+    /// Whether the data fills the shape with values of the type; if not, why.
+    pub(crate) fn check_data(&self) -> Result<(), String> {
+        let stored = if self.splat { 1 } else { self.len() };
+        let (expected, found) = (stored.saturating_mul(self.element.bytes()), self.data.len());
+        ensure!(expected == found, format!("a {} needs {expected} bytes of data, found {found}", self.ty()));
+        ensure!(self.element != ElementType::Bool || self.data.iter().all(|&byte| byte <= 1), "an i1 must be 0 or 1");
+        Ok(())
     }
 
     /// Element `index`, sign-extended. For a float type, these are its bits.
@@ -165,7 +174,7 @@ impl Tensor {
         if self.splat {
             return vec![self.int(0); self.len()];
         }
-        self.data.chunks_exact(self.element.bytes()).map(sign_extended).collect()
+        self.stored_ints().collect()
     }
 
     /// Every element, as [`Tensor::float`] gives it.
@@ -194,7 +203,7 @@ impl fmt::Debug for Tensor {
         let stored = self.data.len() / self.element.bytes();
         write!(f, "{}{} ", self.ty(), if self.splat { " splat" } else { "" })?;
         let mut list = f.debug_list();
-        for bits in (0..stored.min(SHOWN)).map(|index| self.int(index)) {
+        for bits in self.stored_ints().take(SHOWN) {
             match float_from_bits(self.element, bits) {
                 Some(value) => list.entry(&value),
                 None => list.entry(&bits),

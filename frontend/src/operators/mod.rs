@@ -6,6 +6,13 @@ pub use table::OpKind;
 
 use crate::graph::{Attr, AttrName, ElementType};
 
+impl OpKind {
+    /// Whether this is `const` or `const_shape`.
+    pub fn is_constant(self) -> bool {
+        matches!(self, Self::Const | Self::ConstShape)
+    }
+}
+
 /// The declaration of an operator.
 pub(crate) struct Signature {
     pub operands: &'static [Parameter],

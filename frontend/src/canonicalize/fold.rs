@@ -1,0 +1,62 @@
+//! Constant folding, through the evaluator.
+//!
+//! Folding is never needed for a right answer, so it declines whatever could make compiling slow or large. An operator
+//! whose operands break a REQUIRE stays too, and behaves as it would have with those values as inputs.
+
+use super::Candidate;
+use crate::evaluate::Call;
+use crate::graph::{AttrName, Graph, Op, Tensor, element_count};
+use crate::operators::OpKind::*;
+
+/// A fold of up to this many steps is cheap, whatever its operands.
+const SMALL: usize = 1 << 16;
+/// A larger fold may take this many steps for each element that its operands store.
+const MAX_GROWTH: usize = 4;
+/// All folds together may take this many steps, and `MAX_GROWTH` for each byte of the graph's constants.
+const BASE_BUDGET: usize = 1 << 24;
+
+pub(super) struct Folder {
+    /// The steps left.
+    budget: usize,
+}
+
+impl Folder {
+    pub(super) fn new(graph: &Graph) -> Self {
+        let constants = graph.ops().iter().filter_map(|op| graph.constant(op.result()));
+        Self { budget: BASE_BUDGET + MAX_GROWTH * constants.map(|tensor| tensor.stored_bytes().len()).sum::<usize>() }
+    }
+
+    /// Makes `candidate` a constant, if its operands are and that is affordable.
+    pub(super) fn fold(&mut self, graph: &Graph, candidate: &mut Candidate) {
+        if candidate.constant.is_none() {
+            candidate.constant = self.evaluate(graph, candidate);
+        }
+    }
+
+    fn evaluate(&mut self, graph: &Graph, Candidate { op, ty, .. }: &Candidate) -> Option<Tensor> {
+        let operands = op.operands.iter().map(|&operand| graph.constant(operand).cloned());
+        let operands = operands.collect::<Option<Vec<_>>>()?;
+        let steps = steps(op, &operands, element_count(ty.shape()));
+        let stored: usize = operands.iter().map(|operand| if operand.is_splat() { 1 } else { operand.len() }).sum();
+        if steps > SMALL.max(MAX_GROWTH * stored) {
+            return None;
+        }
+        self.budget = self.budget.checked_sub(steps)?;
+        Call { op, operands: &operands, element: ty.element(), shape: ty.shape() }.run().ok()
+    }
+}
+
+/// About how many elements the evaluator touches to compute the `results` elements of `op`.
+fn steps(op: &Op, operands: &[Tensor], results: usize) -> usize {
+    let per_result = match op.kind {
+        // These share the bytes of their input.
+        Identity | Reshape => return 0,
+        Reverse | Slice | Tile | Transpose if operands[0].is_splat() => return 0,
+        Conv2d => element_count(&operands[1].shape()[1..]),
+        DepthwiseConv2d => element_count(&operands[1].shape()[..2]),
+        Matmul => operands[0].shape()[2],
+        AvgPool2d | MaxPool2d => op.ints(AttrName::Kernel).iter().product::<i64>() as usize,
+        _ => 1,
+    };
+    operands.iter().map(Tensor::len).fold(results.saturating_mul(per_result), usize::max)
+}
