@@ -84,6 +84,22 @@ pub(crate) enum AttrKind {
     ResizeMode,
 }
 
+impl AttrKind {
+    /// Completes "the attribute must be".
+    pub(crate) fn description(self) -> &'static str {
+        match self {
+            Self::Flag => "true or false",
+            Self::Int => "an integer",
+            Self::Ints => "an array of integers",
+            Self::Number => "a value of the result's element type",
+            Self::Element => "an element type",
+            Self::RoundingMode => "SINGLE_ROUND, INEXACT_ROUND or DOUBLE_ROUND",
+            Self::NanMode => "PROPAGATE or IGNORE",
+            Self::ResizeMode => "NEAREST_NEIGHBOR or BILINEAR",
+        }
+    }
+}
+
 impl AttrName {
     pub(crate) fn kind(self) -> AttrKind {
         match self {

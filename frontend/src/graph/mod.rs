@@ -136,6 +136,10 @@ impl Graph {
         value
     }
 
+    pub(crate) fn name_inputs(&mut self, names: Vec<String>) {
+        self.inputs.iter_mut().zip(names).for_each(|(port, name)| port.name = name);
+    }
+
     pub(crate) fn push_constant(&mut self, tensor: Tensor, location: Location) -> ValueId {
         let kind = if tensor.element() == ElementType::Shape { OpKind::ConstShape } else { OpKind::Const };
         let value = self.push_op(kind, Vec::new(), Attributes::new(), tensor.ty(), location);
@@ -170,6 +174,7 @@ impl Graph {
         id
     }
 
+    /// Each operator, with the type of its result and the data of a constant.
     pub(crate) fn into_ops(self) -> impl Iterator<Item = (Op, Type, Option<Tensor>)> {
         let results = self.values.into_iter().filter(|value| value.producer.is_some());
         self.ops.into_iter().zip(results).map(|(op, value)| (op, value.ty, value.constant))

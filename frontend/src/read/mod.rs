@@ -1,6 +1,7 @@
 //! Turns the bytes of a model into a [`Graph`], which is not verified yet.
 
 mod flatbuffer;
+mod text;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -34,7 +35,6 @@ fn map_file(path: &Path) -> io::Result<SharedBytes> {
 
 fn read(file: SharedBytes) -> Result<Graph, Error> {
     match *file {
-        [] => Err(Error::Empty),
         // A flatbuffer opens with an aligned offset, which the `/` of a comment about TOSA is not.
         [offset, _, _, _, b'T', b'O', b'S', b'A', ..] if offset != b'/' => flatbuffer::read(&file),
         [_, _, _, _, b'T', b'F', b'L', b'3', ..] => Err(Error::Unrecognized("a TensorFlow Lite file")),
@@ -43,6 +43,6 @@ fn read(file: SharedBytes) -> Result<Graph, Error> {
         _ if file.iter().take(64).any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()) => {
             Err(Error::Unrecognized("truncated, or a binary file of an unknown format"))
         }
-        _ => Err(Error::Unrecognized("text")),
+        _ => text::read(&file),
     }
 }

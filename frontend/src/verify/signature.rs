@@ -57,7 +57,7 @@ impl Checker<'_> {
                 | (AttrKind::ResizeMode, Attr::ResizeMode(_)) => true,
                 _ => false,
             };
-            ensure!(fits, format!("the attribute {} has a value of the wrong kind, {value:?}", name.name()));
+            ensure!(fits, format!("the attribute {} must be {}", name.name(), name.kind().description()));
         }
         Ok(())
     }
