@@ -1,0 +1,41 @@
+//! What can go wrong in setting up a run, or in one.
+
+use std::{fmt, io};
+
+/// Tells a run's inputs from its outputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Input,
+    Output,
+}
+
+impl fmt::Display for Side {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Side::Input => "input",
+            Side::Output => "output",
+        })
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot allocate {bytes} bytes for {purpose}: {cause}")]
+    Memory { purpose: &'static str, bytes: usize, cause: io::Error },
+
+    #[error("cannot start a thread: {0}")]
+    Thread(io::Error),
+
+    /// A fault of the compiler: the plan breaks what `Plan` promises.
+    #[error("step {step} of the plan {fault}")]
+    Plan { step: usize, fault: &'static str },
+
+    #[error("wrong number of {side}s: expected {expected}, got {found}")]
+    BufferCount { side: Side, expected: usize, found: usize },
+
+    #[error("{side} {index} must have {expected} bytes, but has {found}")]
+    BufferLength { side: Side, index: usize, expected: usize, found: usize },
+
+    #[error("{operator}: index {index} at position {position} is out of range 0..={max}")]
+    IndexOutOfRange { operator: String, index: i64, position: usize, max: u32 },
+}

@@ -1,0 +1,68 @@
+//! Aligned memory that comes straight from the operating system, and goes back to it when dropped.
+
+use std::io;
+
+use memmap2::{MmapOptions, MmapRaw};
+
+use crate::Error;
+
+/// A transparent huge page on x86-64, and on aarch64 with 4 KiB pages.
+const HUGE_PAGE: usize = 2 << 20;
+
+/// From here on a region has more small pages than a first-level TLB holds, and rounding it up at most doubles it.
+const HUGE_FROM: usize = 1 << 20;
+
+/// Zeroed bytes that start on a page boundary, and so meet the plan's alignment.
+pub(crate) struct Region {
+    map: MmapRaw,
+    offset: usize,
+}
+
+impl Region {
+    pub(crate) fn new(bytes: usize, purpose: &'static str) -> Result<Self, Error> {
+        let region = if bytes < HUGE_FROM { Self::map(bytes) } else { Self::map_huge(bytes) };
+        region.map_err(|cause| Error::Memory { purpose, bytes, cause })
+    }
+
+    pub(crate) fn start(&self) -> *mut u8 {
+        self.map.as_mut_ptr().wrapping_add(self.offset)
+    }
+
+    fn map(bytes: usize) -> io::Result<Self> {
+        Ok(Self { map: MmapOptions::new().len(bytes).map_anon()?.into(), offset: 0 })
+    }
+
+    /// Only whole, aligned ranges become huge pages, so this maps one more than it needs. The slack is never touched.
+    fn map_huge(bytes: usize) -> io::Result<Self> {
+        let padded = bytes.checked_next_multiple_of(HUGE_PAGE).and_then(|rounded| rounded.checked_add(HUGE_PAGE));
+        let Self { map, .. } = Self::map(padded.ok_or(io::ErrorKind::OutOfMemory)?)?;
+        let offset = map.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
+        // A kernel without huge pages refuses the advice, and the memory works all the same.
+        #[cfg(target_os = "linux")]
+        let _ = map.advise_range(memmap2::Advice::HugePage, offset, map.len() - HUGE_PAGE);
+        Ok(Self { map, offset })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn regions_are_aligned_and_long_enough() {
+        for bytes in [0, 1, 4097, HUGE_FROM - 1, HUGE_FROM, HUGE_PAGE, HUGE_PAGE + 1] {
+            let region = Region::new(bytes, "a test").unwrap();
+            let alignment = if bytes < HUGE_FROM { tosajit_lower::plan::ALIGNMENT } else { HUGE_PAGE };
+            assert_eq!(region.start().addr() % alignment, 0, "{bytes}");
+            assert!(region.offset + bytes <= region.map.len(), "{bytes}");
+        }
+    }
+
+    #[test]
+    fn too_much_memory_is_an_error() {
+        for bytes in [1 << 62, usize::MAX - HUGE_PAGE, usize::MAX] {
+            let message = Region::new(bytes, "the arena").err().unwrap().to_string();
+            assert!(message.starts_with(&format!("cannot allocate {bytes} bytes for the arena")), "{message}");
+        }
+    }
+}

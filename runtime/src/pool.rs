@@ -1,0 +1,259 @@
+//! A pool of threads for work that lasts microseconds. The caller is thread 0, and works too.
+//!
+//! A general pool such as rayon puts a caller from outside to sleep, which takes longer than many kernels do. Here the
+//! job is fixed when the pool starts and its pieces are numbered, so a dispatch is one store per thread: the range of
+//! pieces that is its share. A thread claims pieces from the front of its share, then from the back of the others.
+//!
+//! - A claim is an acquiring compare-and-swap on a share, which the caller stored with release. So a piece sees all
+//!   that happened before its dispatch. A share holds only unclaimed pieces of the current dispatch, so a worker that
+//!   comes late, even by many dispatches, either claims a current piece or nothing.
+//! - A worker counts its pieces in `finished` with release, which the caller loads with acquire. The caller waits for
+//!   claimed pieces alone: it runs the share of a sleeping or descheduled worker itself.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Arc, OnceLock};
+use std::thread::{self, JoinHandle, Thread};
+use std::time::{Duration, Instant};
+use std::{hint, io, iter};
+
+/// How long a waiting thread keeps its core to itself. Threads mostly finish a stage within this of each other.
+const SPIN: Duration = Duration::from_micros(20);
+
+/// How long an idle worker stays awake, offering its core to others. Waking it costs the caller a system call, and the
+/// worker tens of microseconds, so this should span the inline steps of a run and the gap between back-to-back runs.
+const LINGER: Duration = Duration::from_micros(500);
+
+/// Work in numbered pieces.
+pub(crate) trait Job: Send + Sync + 'static {
+    /// Must not panic: the caller would wait for the piece forever.
+    fn run(&self, piece: usize, thread: usize);
+}
+
+/// Keeps a value off its neighbours' cache lines. x86 prefetches lines in pairs, and some Arm cores have long ones.
+#[derive(Default)]
+#[repr(align(128))]
+struct Padded<T>(T);
+
+#[derive(Default)]
+struct Seat {
+    /// The unclaimed pieces: the first in the low half, the end in the high half.
+    share: AtomicU64,
+    /// A hint. If the caller misses it, the worker sleeps through one dispatch and is woken by the next.
+    asleep: AtomicBool,
+    thread: OnceLock<Thread>,
+}
+
+impl Seat {
+    fn assign(&self, pieces: &Range<u32>) {
+        self.share.store(u64::from(pieces.end) << 32 | u64::from(pieces.start), Release);
+    }
+
+    fn unpack(share: u64) -> Range<u32> {
+        share as u32..(share >> 32) as u32
+    }
+
+    fn has_work(&self) -> bool {
+        !Self::unpack(self.share.load(Relaxed)).is_empty()
+    }
+
+    fn claim(&self, shrink: impl Fn(u64) -> u64) -> Option<Range<u32>> {
+        let claim = |share| (!Self::unpack(share).is_empty()).then(|| shrink(share));
+        self.share.fetch_update(Acquire, Relaxed, claim).ok().map(Self::unpack)
+    }
+
+    fn claim_first(&self) -> Option<usize> {
+        self.claim(|share| share + 1).map(|pieces| pieces.start as usize)
+    }
+
+    fn claim_last(&self) -> Option<usize> {
+        self.claim(|share| share - (1 << 32)).map(|pieces| pieces.end as usize - 1)
+    }
+
+    /// Whether the worker was asleep.
+    fn wake(&self) -> bool {
+        let asleep = self.asleep.load(Relaxed) && self.asleep.swap(false, Relaxed);
+        if asleep && let Some(thread) = self.thread.get() {
+            thread.unpark();
+        }
+        asleep
+    }
+}
+
+struct Shared<J> {
+    job: J,
+    seats: Box<[Padded<Seat>]>,
+    /// The pieces that workers have ever run, wrapping.
+    finished: Padded<AtomicUsize>,
+    stop: AtomicBool,
+}
+
+impl<J: Job> Shared<J> {
+    /// Runs pieces until none is unclaimed, and reports each batch of them to `ran`.
+    fn drain(&self, thread: usize, mut ran: impl FnMut(usize)) {
+        let own = iter::from_fn(|| self.seats[thread].0.claim_first());
+        ran(own.fold(0, |count, piece| {
+            self.job.run(piece, thread);
+            count + 1
+        }));
+        for Padded(victim) in self.seats[thread + 1..].iter().chain(&self.seats[..thread]) {
+            while let Some(piece) = victim.claim_last() {
+                self.job.run(piece, thread);
+                ran(1);
+            }
+        }
+    }
+
+    fn serve(&self, thread: usize) {
+        let seat = &self.seats[thread].0;
+        while !self.stop.load(Relaxed) {
+            if !wait(LINGER, || seat.has_work() || self.stop.load(Relaxed)) {
+                seat.asleep.store(true, Relaxed);
+                thread::park();
+                seat.asleep.store(false, Relaxed);
+                // Only later seats, or two workers that are slow to wake could keep waking each other.
+                for Padded(other) in &self.seats[thread + 1..] {
+                    other.wake();
+                }
+            }
+            self.drain(thread, |count| _ = self.finished.0.fetch_add(count, Release));
+        }
+    }
+}
+
+/// Whether `ready` came true within `patience`.
+fn wait(patience: Duration, ready: impl Fn() -> bool) -> bool {
+    let mut since = None;
+    loop {
+        for _ in 0..32 {
+            if ready() {
+                return true;
+            }
+            hint::spin_loop();
+        }
+        let waited = since.get_or_insert_with(Instant::now).elapsed();
+        if waited > patience {
+            return false;
+        }
+        if waited > SPIN {
+            thread::yield_now();
+        }
+    }
+}
+
+pub(crate) struct Pool<J> {
+    shared: Arc<Shared<J>>,
+    workers: Vec<JoinHandle<()>>,
+    /// What `finished` is between dispatches.
+    finished: usize,
+}
+
+impl<J: Job> Pool<J> {
+    /// Starts `threads - 1` workers.
+    pub(crate) fn new(job: J, threads: usize) -> io::Result<Self> {
+        let seats = iter::repeat_with(Padded::default).take(threads).collect();
+        let shared = Arc::new(Shared { job, seats, finished: Padded::default(), stop: AtomicBool::new(false) });
+        let mut pool = Self { shared, workers: Vec::new(), finished: 0 };
+        for thread in 1..threads {
+            let shared = pool.shared.clone();
+            let worker =
+                thread::Builder::new().name(format!("tosajit-{thread}")).spawn(move || shared.serve(thread))?;
+            pool.shared.seats[thread].0.thread.get_or_init(|| worker.thread().clone());
+            pool.workers.push(worker);
+        }
+        Ok(pool)
+    }
+
+    pub(crate) fn job(&self) -> &J {
+        &self.shared.job
+    }
+
+    pub(crate) fn threads(&self) -> usize {
+        self.shared.seats.len()
+    }
+
+    /// Runs each piece of `shares` once, and returns when all are done. Thread `t` starts on `shares[t]`.
+    pub(crate) fn run(&mut self, shares: &[Range<u32>]) {
+        let shared = &*self.shared;
+        let seats = &shared.seats[..shares.len()];
+        for (Padded(seat), share) in seats.iter().zip(shares).rev() {
+            seat.assign(share);
+        }
+        // One system call at most: the first sleeper wakes the rest.
+        seats.iter().any(|Padded(seat)| seat.wake());
+
+        let mut elsewhere: usize = shares.iter().map(Range::len).sum();
+        shared.drain(0, |count| elsewhere -= count);
+        self.finished = self.finished.wrapping_add(elsewhere);
+        wait(Duration::MAX, || shared.finished.0.load(Acquire) == self.finished);
+    }
+}
+
+impl<J> Drop for Pool<J> {
+    fn drop(&mut self) {
+        self.shared.stop.store(true, Relaxed);
+        // Unparking publishes `stop`, and is remembered by a worker that has yet to park.
+        self.workers.iter().for_each(|worker| worker.thread().unpark());
+        self.workers.drain(..).for_each(|worker| _ = worker.join());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+
+    use super::*;
+
+    impl<F: Fn(usize, usize) + Send + Sync + 'static> Job for F {
+        fn run(&self, piece: usize, thread: usize) {
+            self(piece, thread);
+        }
+    }
+
+    #[test]
+    fn every_piece_runs_once_before_the_dispatch_returns() {
+        let counts: Arc<[AtomicUsize; 12]> = Arc::default();
+        let seen = counts.clone();
+        let job = move |piece: usize, _| {
+            if seen[piece].fetch_add(1, Relaxed) % 16 == piece {
+                thread::yield_now();
+            }
+        };
+        let mut pool = Pool::new(job, 4).unwrap();
+        for round in 1..=2000 {
+            pool.run(if round % 2 == 0 { &[0..3, 3..6, 6..9, 9..12] } else { &[0..0, 0..11, 11..12] });
+            assert!(counts.iter().all(|count| count.load(Relaxed) == round));
+        }
+    }
+
+    #[test]
+    fn sleeping_workers_wake_up_and_start_on_their_own_shares() {
+        // No piece ends until three threads hold one each.
+        let (barrier, strays) = (Barrier::new(3), Arc::new(AtomicUsize::new(0)));
+        let seen = strays.clone();
+        let job = move |piece, thread| {
+            seen.fetch_add(usize::from(piece != thread), Relaxed);
+            barrier.wait();
+        };
+        let mut pool = Pool::new(job, 3).unwrap();
+        for _ in 0..3 {
+            wait(Duration::MAX, || pool.shared.seats[1..].iter().all(|Padded(seat)| seat.asleep.load(Relaxed)));
+            pool.run(&[0..1, 1..2, 2..3]);
+        }
+        assert_eq!(strays.load(Relaxed), 0);
+    }
+
+    #[test]
+    fn the_caller_runs_the_share_of_a_worker_that_never_comes() {
+        let count = Arc::new(AtomicUsize::new(0));
+        let seen = count.clone();
+        let mut pool = Pool::new(move |_, _| _ = seen.fetch_add(1, Relaxed), 2).unwrap();
+        pool.shared.stop.store(true, Relaxed);
+        let worker = pool.workers.remove(0);
+        worker.thread().unpark();
+        worker.join().unwrap();
+        pool.run(&[0..4, 4..8]);
+        assert_eq!(count.load(Relaxed), 8);
+    }
+}

@@ -1,0 +1,125 @@
+//! Whole runs, on a kernel written in Rust.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tosajit_lower::ir::{Buffer, Kernel};
+use tosajit_lower::plan::Place::{Arena, Constant, Input, Output};
+use tosajit_lower::plan::{IndexCheck, Place, Plan, Step, Summary};
+
+use crate::{Error, Program, Session};
+
+const BYTES: usize = 256;
+
+/// Adds two buffers into a third, one byte a task.
+unsafe extern "C" fn add(buffers: *const *mut u8, begin: usize, end: usize) {
+    for task in begin..end {
+        // SAFETY: `plan` declares three buffers of `BYTES`, and no more tasks than that.
+        unsafe {
+            let [a, b, sum] = buffers.cast::<[*mut u8; 3]>().read().map(|buffer| buffer.add(task));
+            *sum = (*a).wrapping_add(*b);
+        }
+    }
+}
+
+pub(crate) fn step(arguments: &[Place], tasks: usize, work: u64) -> Step {
+    let summary = Summary { work, ..Summary::default() };
+    Step { kernel: 0, arguments: arguments.to_vec(), tasks, checks: Vec::new(), overlaps_previous: false, summary }
+}
+
+/// `(input + 1) + (input + 2)`, with the two inner sums in one stage.
+fn plan(work: u64) -> Plan {
+    let buffers = [false, false, true].map(|written| Buffer { bytes: BYTES, written }).to_vec();
+    Plan {
+        kernels: vec![Kernel { buffers, ..Kernel::default() }],
+        steps: vec![
+            step(&[Input(0), Constant(0), Arena(0)], BYTES, work),
+            Step { overlaps_previous: true, ..step(&[Input(0), Constant(1), Arena(BYTES)], BYTES, work) },
+            step(&[Arena(0), Arena(BYTES), Output(0)], BYTES, work),
+        ],
+        constants: vec![vec![1; BYTES + 1], vec![2; BYTES]],
+        arena_bytes: 2 * BYTES,
+        input_bytes: vec![BYTES],
+        output_bytes: vec![BYTES],
+    }
+}
+
+fn program(plan: Plan) -> Result<Arc<Program>, Error> {
+    // SAFETY: `add` stays within the buffers of the one kernel, and its tasks are independent.
+    unsafe { Program::new(plan, |_| add) }.map(Arc::new)
+}
+
+#[test]
+fn every_thread_count_gives_the_same_result_on_fresh_buffers() {
+    let program = program(plan(1_000_000)).unwrap();
+    assert_eq!(program.constant(1).addr() % 64, 0);
+    for threads in [1, 2, 5] {
+        let mut session = Session::new(program.clone(), threads).unwrap();
+        assert_eq!(session.threads(), threads);
+        let mut outputs = vec![0; BYTES * 200];
+        for (round, output) in outputs.chunks_mut(BYTES).enumerate() {
+            let input: Vec<u8> = (0..BYTES).map(|byte| (byte + round) as u8).collect();
+            session.run([&input[..]], [&mut *output]).unwrap();
+            assert!(input.iter().zip(output).all(|(x, y)| *y == x.wrapping_mul(2).wrapping_add(3)));
+        }
+    }
+}
+
+#[test]
+fn a_small_plan_starts_no_threads() {
+    assert_eq!(Session::new(program(plan(100)).unwrap(), 8).unwrap().threads(), 1);
+}
+
+#[test]
+fn wrong_buffers_are_refused() {
+    let mut session = Session::new(program(plan(1)).unwrap(), 1).unwrap();
+    let (input, mut output) = (&[0; BYTES][..], [0; BYTES]);
+    let mut refusal = |inputs: &[&[u8]], output_bytes| {
+        session.run(inputs.iter().copied(), [&mut output[..output_bytes]]).unwrap_err().to_string()
+    };
+    assert_eq!(refusal(&[], BYTES), "wrong number of inputs: expected 1, got 0");
+    assert_eq!(refusal(&[input, input], BYTES), "wrong number of inputs: expected 1, got 2");
+    assert_eq!(refusal(&[&input[1..]], BYTES), "input 0 must have 256 bytes, but has 255");
+    assert_eq!(refusal(&[input], 3), "output 0 must have 256 bytes, but has 3");
+}
+
+#[test]
+fn a_bad_index_stops_the_run_before_its_step() {
+    let mut plan = plan(1);
+    plan.steps[2].checks.push(IndexCheck { place: Input(0), count: 64, width: 4, max: 6, operator: "gather".into() });
+    let mut session = Session::new(program(plan).unwrap(), 1).unwrap();
+    let (mut input, mut output) = ([0; BYTES], [0; BYTES]);
+    input[252] = 7;
+    let error = session.run([&input[..]], [&mut output[..]]).unwrap_err();
+    assert_eq!(error.to_string(), "gather: index 7 at position 63 is out of range 0..=6");
+    assert_eq!(output, [0; BYTES]);
+    input[252] = 6;
+    session.run([&input[..]], [&mut output[..]]).unwrap();
+    assert_eq!(output[252], 15);
+}
+
+#[test]
+fn a_plan_that_leaves_its_memory_is_refused() {
+    for (argument, place) in [(0, Arena(BYTES + 1)), (0, Input(1)), (1, Constant(2)), (2, Input(0)), (2, Constant(0))] {
+        let mut plan = plan(1);
+        plan.steps[1].arguments[argument] = place;
+        assert!(matches!(program(plan), Err(Error::Plan { step: 1, .. })), "{place}");
+    }
+}
+
+#[test]
+fn a_profile_covers_every_task() {
+    for threads in [1, 3] {
+        let mut session = Session::new(program(plan(1_000_000)).unwrap(), threads).unwrap();
+        let mut output = [0; BYTES];
+        let profile = session.profile([&[1; BYTES][..]], [&mut output[..]]).unwrap();
+        assert_eq!(output, [5; BYTES]);
+        let mut tasks = [0; 3];
+        for span in &profile.spans {
+            assert!(span.thread < threads && span.start <= span.end);
+            tasks[span.step] += span.tasks.len();
+        }
+        assert_eq!(tasks, [BYTES; 3]);
+        assert!(profile.steps.iter().all(|&time| time > Duration::ZERO));
+    }
+}
