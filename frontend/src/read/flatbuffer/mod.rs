@@ -157,6 +157,9 @@ impl<'a> Reader<'a> {
         if table.get_or_default::<u32>(tensor::SCALE_TYPE)? != 0 {
             return Err(Error::Unsupported(format!("tensor '{name}' is block-scaled, which is not supported")));
         }
+        if table.get_or_default(tensor::VARIABLE)? {
+            return Err(Error::Unsupported(format!("tensor '{name}' is a variable, which is not supported")));
+        }
         let ty = if table.get_or_default(tensor::IS_UNRANKED)? {
             Type::unranked(element)
         } else {
@@ -274,12 +277,12 @@ impl<'a> Reader<'a> {
             _ => 8 * element.bytes(),
         };
         let size = count.saturating_mul(bits).div_ceil(8);
-        // Writers may pad the data to a multiple of eight bytes.
-        if !ty.is_static() || !(size..=size.next_multiple_of(8)).contains(&data.len()) {
-            return Err(Error::Malformed(format!("constant '{name}' is a {ty}, but has {} bytes", data.len())));
-        }
-        let data = self.file.slice(data.start..data.start + size);
-        let data = data.ok_or_else(|| Error::Truncated("the data of a constant lies past its end".into()))?;
+        let stored = self.file.slice(data.clone());
+        let stored = stored.ok_or_else(|| Error::Truncated("the data of a constant lies past its end".into()))?;
+        self.spend(stored.len().saturating_sub(size))?;
+        let data = stored.slice(0..size).filter(|data| ty.is_static() && is_filler(&stored[size..], data));
+        let wrong_size = || Error::Malformed(format!("constant '{name}' is a {ty}, but has {} bytes", stored.len()));
+        let data = data.ok_or_else(wrong_size)?;
         if bits == 8 * element.bytes() {
             return Ok(Tensor::from_shared(element, shape, data));
         }
@@ -320,6 +323,12 @@ impl<'a> Reader<'a> {
         }
         Ok(attributes)
     }
+}
+
+/// Whether the bytes stored after a constant's `data` can be ignored without loss. Writers pad with zeros, and
+/// ExecuTorch repeats a weight's one zero point for each channel.
+fn is_filler(surplus: &[u8], data: &[u8]) -> bool {
+    surplus.iter().all(|&byte| byte == 0) || (!data.is_empty() && surplus.chunks(data.len()).all(|copy| copy == data))
 }
 
 /// An enum field; none if it is `UNKNOWN`, as writers leave those that do not matter.

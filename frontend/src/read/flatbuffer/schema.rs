@@ -29,7 +29,7 @@ tables! {
     block "TosaBasicBlock" { OPERATORS 1, TENSORS 2, INPUTS 3, OUTPUTS 4, SHAPES 5 }
     // A union takes two slots: its tag, then its value.
     operator "TosaOperator" { OP 0, ATTRIBUTE_TYPE 1, ATTRIBUTE 2, INPUTS 3, OUTPUTS 4 }
-    tensor "TosaTensor" { NAME 0, SHAPE 1, TYPE 2, DATA 3, IS_UNRANKED 5, OFFSET 7, SIZE 8, SCALE_TYPE 9 }
+    tensor "TosaTensor" { NAME 0, SHAPE 1, TYPE 2, DATA 3, VARIABLE 4, IS_UNRANKED 5, OFFSET 7, SIZE 8, SCALE_TYPE 9 }
     shape "TosaShape" { NAME 0, RANK 1, DATA 2 }
 }
 
