@@ -1,0 +1,199 @@
+use std::path::Path;
+
+use tosajit_frontend::ElementType::*;
+use tosajit_frontend::{Error, Graph, Port, Tensor, canonicalize, evaluate, read_bytes, read_file, verify};
+
+use crate::support::*;
+
+const TEXT: &str = include_str!("../fixtures/layers.mlir");
+const FLATBUFFER: &[u8] = include_bytes!("../fixtures/layers.tosa");
+
+fn read(text: &str) -> Result<Graph, Error> {
+    read_bytes(text.into())
+}
+
+fn names(ports: &[Port]) -> Vec<&str> {
+    ports.iter().map(|port| port.name.as_str()).collect()
+}
+
+/// The sums are 11, 15, 23, 27 in channel 1, and 37, 47, 67, 77 in channel 0, which is halved and rounded up twice.
+fn assert_is_layers(graph: &Graph) {
+    let outputs = evaluate(graph, &[counting(I8, &[1, 3, 3, 1])]).unwrap();
+    assert_eq!(outputs[0].ints(), [1, 1, 1, 1]);
+    assert_eq!(outputs[1].floats(), [10.5, 11.0, 12.0, 15.0, 17.0, 23.0, 20.0, 25.0]);
+}
+
+#[test]
+fn both_formats_give_the_same_graph() {
+    let [text, binary] = ["mlir", "tosa"].map(|extension| {
+        read_file(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/layers").with_extension(extension))
+            .unwrap()
+    });
+    assert_is_layers(&text);
+    assert_is_layers(&binary);
+    assert_eq!(text.ops().len(), binary.ops().len());
+    for (a, b) in text.ops().iter().zip(binary.ops()) {
+        assert_eq!((a.kind, &a.operands, &a.attributes), (b.kind, &b.operands, &b.attributes));
+        assert_eq!(text.constant(a.result()), binary.constant(b.result()));
+    }
+    assert_eq!((names(text.inputs()), names(text.outputs())), (vec!["image"], vec!["class", "score"]));
+    assert_eq!(text.ops()[8].location.to_string(), "line 13, column 10");
+    assert_eq!(binary.ops()[8].location.to_string(), "operator 8 (output 'layer_8')");
+}
+
+#[test]
+fn text_is_read_however_it_was_saved() {
+    let variants = [
+        TEXT.replace('\n', "\r\n"),
+        format!("\u{feff}{TEXT}"),
+        TEXT.replace("  ", "\t"),
+        format!("//  TOSA, größer\n{TEXT}// no newline"),
+        TEXT.replace("DOUBLE_ROUND", "\"DOUBLE_ROUND\"").replace("IGNORE", "#tosa.nan_mode<IGNORE>"),
+        format!(
+            "#a = loc(\"f)\":1:2)\n{}",
+            TEXT.replace("-> tensor<4x2xi8>", "-> tensor<4x2xi8> loc(fused[#a, \"b\"(#a)])")
+        ),
+    ];
+    for text in variants {
+        assert_is_layers(&read(&text).unwrap());
+    }
+}
+
+#[test]
+fn generic_form_and_port_names() {
+    let graph = read(
+        r#""builtin.module"() ({
+          "func.func"() <{arg_attrs = [{tosa.tensor_name = "a\0Ab"}, {}], sym_name = "f",
+                          function_type = (tensor<2xui8>, tensor<i1>) -> tensor<2xi32>}> ({
+          ^bb0(%a: tensor<2xui8>, %b: tensor<i1>):
+            %0 = "tosa.cast"(%a) : (tensor<2xui8>) -> tensor<2xi32>
+            "func.return"(%0) : (tensor<2xi32>) -> ()
+          }) : () -> ()
+        }) : () -> ()"#,
+    )
+    .unwrap();
+    assert_eq!((names(graph.inputs()), names(graph.outputs())), (vec!["a\nb", "input_1"], vec!["output_0"]));
+    let flag = zeros(Bool, &[]);
+    assert_eq!(evaluate(&graph, &[vector(I8, &[255, 1]), flag.clone()]).unwrap(), [vector(I32, &[255, 1])]);
+    assert_fails(evaluate(&graph, &[flag.clone(), flag]), r"input 'a\nb' must be a tensor<2xi8>, found tensor<i1>");
+}
+
+fn constant(literal: &str, ty: &str) -> Result<Tensor, Error> {
+    let ty = format!("tensor<{ty}>");
+    let graph = read(&format!(
+        "func.func @main() -> {ty} {{ %0 = tosa.const {{values = dense<{literal}> : {ty}}} : () -> {ty} return %0 : {ty} }}"
+    ))?;
+    Ok(graph.constant(graph.outputs()[0].value).unwrap().clone())
+}
+
+#[test]
+fn constants() {
+    let cases = [
+        ("[[1, -2], [255, -128]]", "2x2xi8", ints(I8, &[2, 2], &[1, -2, -1, -128])),
+        ("\"0x0100FEFF\"", "2xi16", vector(I16, &[1, -2])),
+        ("\"0xFEFFFFFFFFFF\"", "2xi48", vector(I48, &[-2, -2])),
+        ("[true, false]", "2xi1", vector(Bool, &[1, 0])),
+        ("\"0x05\"", "3xi1", vector(Bool, &[1, 0, 1])),
+        ("\"0x010001\"", "3xi1", vector(Bool, &[1, 0, 1])),
+        ("-9223372036854775808", "i64", ints(I64, &[], &[i64::MIN])),
+        ("[-0.0, 2.5E-1, 0xFF800000]", "3xf32", floats(&[-0.0, 0.25, f64::NEG_INFINITY])),
+        ("1.5", "1xf16", Tensor::from_bytes(F16, &[1], vec![0x00, 0x3E])),
+    ];
+    for (literal, ty, expected) in cases {
+        assert_eq!(constant(literal, ty).unwrap(), expected, "{literal}");
+    }
+    assert_eq!(constant("7", "1000000x1000000xi32").unwrap().stored_bytes(), [7, 0, 0, 0]);
+    assert_fails(constant("256", "1xi8"), "'256' is not a value of i8");
+    assert_fails(constant("1.5", "1xi32"), "'1.5' is not a value of i32");
+    assert_fails(constant("[[1], [2, 3]]", "3xi8"), "must have one length");
+    assert_fails(constant("[1, 2]", "3xi8"), "a list of shape [2] is not a tensor<3xi8>");
+    assert_fails(constant("\"0x0102\"", "3xi8"), "2 bytes of data are not a tensor<3xi8>");
+    assert_fails(constant("\"0x0G\"", "1xi8"), "hex digits");
+    assert_fails(constant(&"[".repeat(100_000), "1xi8"), "nesting is deeper than 64");
+}
+
+#[test]
+fn bad_text_is_named_and_located() {
+    let cases = [
+        ("tosa.cast", "tosa.sin", "unsupported operator 'sin' at line 18, column 10"),
+        ("tosa.cast %4", "tosa.cast %9", "line 18, column 20: '%9' is not defined"),
+        ("%5 =", "%4 =", "'%4' is defined twice"),
+        ("(tensor<4x2xi8>)", "(tensor<8xi8>)", "is a tensor<4x2xi8>, but is used as a tensor<8xi8>"),
+        ("DOUBLE_ROUND", "UP", "'rounding_mode' must be SINGLE_ROUND"),
+        ("axis", "axes", "the attribute 'axes' at line 16"),
+        ("25 : i8", "25 : i16", "'max_val' must be a value of the result's element type"),
+        ("-> tensor<4x2xi8>", "-> tensor<4x2xi7>", "the element type 'i7'"),
+        (
+            "(tensor<1x2x2x2xi8>) -> tensor<1x2x2x2xi8>",
+            "(tensor<1x2x2x2xui8>) -> tensor<1x2x2x2xui8>",
+            "clamp of an unsigned",
+        ),
+    ];
+    for (from, to, message) in cases {
+        assert_fails(read(&TEXT.replace(from, to)), message);
+    }
+    assert_fails(read(&"module {".repeat(100_000)), "nesting is deeper than 64");
+    assert_fails(read("module {}"), "0 functions");
+}
+
+#[test]
+fn files_that_are_not_models() {
+    assert_fails(read_file(Path::new("no/such\nmodel.tosa")), r"cannot read 'no/such\nmodel.tosa'");
+    assert_fails(read_file(Path::new(env!("CARGO_MANIFEST_DIR"))), "cannot read");
+    assert_fails(read(""), "empty");
+    assert_fails(read("\x1c\0\0\0TFL3"), "TensorFlow Lite");
+    assert_fails(read("\x08\x07\x12"), "unknown format");
+    assert_fails(read("hello"), "expected a module or a function");
+    assert_fails(read_bytes(FLATBUFFER[..FLATBUFFER.len() / 2].to_vec()), "truncated or corrupt");
+}
+
+/// Whether the bytes get through every stage.
+fn survives(bytes: Vec<u8>) -> bool {
+    let Ok(graph) = read_bytes(bytes) else { return false };
+    verify(&graph).map(|()| verify(&canonicalize(graph, Default::default())).unwrap()).is_ok()
+}
+
+#[test]
+fn a_truncated_file_is_refused_unless_the_whole_graph_is_left() {
+    for file in [FLATBUFFER, TEXT.as_bytes()] {
+        let graphs = (0..=file.len()).filter_map(|length| read_bytes(file[..length].to_vec()).ok());
+        assert!(graphs.inspect(assert_is_layers).count() > 0);
+    }
+}
+
+#[test]
+fn a_flatbuffer_may_store_filler_after_a_constant_but_not_other_values() {
+    let weights = [1, 2, 3, 4, 0xFF, 0xFE, 5, 2];
+    let find = |file: &[u8], part: &[u8]| file.windows(part.len()).position(|window| window == part).unwrap();
+    let words = |words: &[u32]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>();
+    // Halves the weight's first dimension, which leaves four bytes over.
+    let with_data = |data: [u8; 8]| {
+        let mut file = FLATBUFFER.to_vec();
+        file[find(FLATBUFFER, &words(&[4, 2, 2, 2, 1])) + 4] = 1;
+        file[find(FLATBUFFER, &weights)..][..8].copy_from_slice(&data);
+        read_bytes(file).map(|graph| graph.constant(graph.ops()[0].result()).unwrap().ints())
+    };
+    assert_eq!(with_data([1, 2, 3, 4, 0, 0, 0, 0]).unwrap(), [1, 2, 3, 4]);
+    assert_eq!(with_data([1, 2, 3, 4, 1, 2, 3, 4]).unwrap(), [1, 2, 3, 4]);
+    assert_fails(with_data(weights), "is a tensor<1x2x2x1xi8>, but has 8 bytes");
+}
+
+#[test]
+fn a_corrupt_file_gives_an_error_or_a_valid_graph() {
+    let mut state = 1_u64;
+    let mut random = |below: usize| {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (state >> 33) as usize % below
+    };
+    for file in [FLATBUFFER, TEXT.as_bytes()] {
+        let corrupt = |_: &usize| {
+            let mut bytes = file.to_vec();
+            for _ in 0..=random(2) {
+                bytes[random(file.len())] ^= 1 << random(8);
+            }
+            survives(bytes)
+        };
+        let survivors = (0..1000).filter(corrupt).count();
+        assert!((1..1000).contains(&survivors), "{survivors} survived");
+    }
+}
