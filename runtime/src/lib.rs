@@ -5,6 +5,7 @@
 //!
 //! Internal to `tosajit`: nothing here is a stable interface.
 
+mod cores;
 mod error;
 mod indices;
 mod memory;

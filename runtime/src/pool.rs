@@ -18,11 +18,13 @@ use std::thread::{self, JoinHandle, Thread};
 use std::time::{Duration, Instant};
 use std::{hint, io, iter};
 
+use crate::cores;
+
 /// How long a waiting thread keeps its core to itself. Threads mostly finish a stage within this of each other.
 const SPIN: Duration = Duration::from_micros(20);
 
-/// How long an idle worker stays awake, offering its core to others. Waking it costs the caller a system call, and the
-/// worker tens of microseconds, so this should span the inline steps of a run and the gap between back-to-back runs.
+/// How long an idle worker stays awake, offering its core to others. Waking it is slow, so this should span
+/// the inline steps of a run and the gap between back-to-back runs.
 const LINGER: Duration = Duration::from_micros(500);
 
 /// Work in numbered pieces.
@@ -86,6 +88,8 @@ struct Shared<J> {
     seats: Box<[Padded<Seat>]>,
     /// The pieces that workers have ever run, wrapping.
     finished: Padded<AtomicUsize>,
+    /// Where the caller last began a run.
+    caller_core: AtomicUsize,
     stop: AtomicBool,
 }
 
@@ -108,7 +112,12 @@ impl<J: Job> Shared<J> {
     fn serve(&self, thread: usize) {
         let seat = &self.seats[thread].0;
         while !self.stop.load(Relaxed) {
-            if !wait(LINGER, || seat.has_work() || self.stop.load(Relaxed)) {
+            if let Some(core) = cores::current().filter(|&core| core == self.caller_core.load(Relaxed)) {
+                cores::leave(core);
+            }
+            if wait(LINGER, || seat.has_work() || self.stop.load(Relaxed)) {
+                self.drain(thread, |count| _ = self.finished.0.fetch_add(count, Release));
+            } else {
                 seat.asleep.store(true, Relaxed);
                 thread::park();
                 seat.asleep.store(false, Relaxed);
@@ -117,7 +126,6 @@ impl<J: Job> Shared<J> {
                     other.wake();
                 }
             }
-            self.drain(thread, |count| _ = self.finished.0.fetch_add(count, Release));
         }
     }
 }
@@ -147,14 +155,17 @@ pub(crate) struct Pool<J> {
     workers: Vec<JoinHandle<()>>,
     /// What `finished` is between dispatches.
     finished: usize,
+    last_run: Option<Instant>,
+    wakes_sleepers: bool,
 }
 
 impl<J: Job> Pool<J> {
     /// Starts `threads - 1` workers.
     pub(crate) fn new(job: J, threads: usize) -> io::Result<Self> {
         let seats = iter::repeat_with(Padded::default).take(threads).collect();
-        let shared = Arc::new(Shared { job, seats, finished: Padded::default(), stop: AtomicBool::new(false) });
-        let mut pool = Self { shared, workers: Vec::new(), finished: 0 };
+        let (caller_core, stop) = (AtomicUsize::new(cores::current().unwrap_or(usize::MAX)), AtomicBool::new(false));
+        let shared = Arc::new(Shared { job, seats, finished: Padded::default(), caller_core, stop });
+        let mut pool = Self { shared, workers: Vec::new(), finished: 0, last_run: None, wakes_sleepers: true };
         for thread in 1..threads {
             let shared = pool.shared.clone();
             let worker =
@@ -173,6 +184,20 @@ impl<J: Job> Pool<J> {
         self.shared.seats.len()
     }
 
+    /// Announces a run of dispatches. Waking a worker costs the caller up to 20 µs in a virtual machine, so sleepers
+    /// are woken only for a run that is `long`, or that follows another closely enough for them to stay awake.
+    pub(crate) fn begin(&mut self, long: bool) {
+        if self.workers.is_empty() {
+            return;
+        }
+        let now = Instant::now();
+        self.wakes_sleepers = long || self.last_run.replace(now).is_some_and(|last| now - last < LINGER);
+        // A needless store would take the cache line from the workers, which poll `stop` beside it.
+        if let Some(core) = cores::current().filter(|&core| core != self.shared.caller_core.load(Relaxed)) {
+            self.shared.caller_core.store(core, Relaxed);
+        }
+    }
+
     /// Runs each piece of `shares` once, and returns when all are done. Thread `t` starts on `shares[t]`.
     pub(crate) fn run(&mut self, shares: &[Range<u32>]) {
         let shared = &*self.shared;
@@ -180,8 +205,10 @@ impl<J: Job> Pool<J> {
         for (Padded(seat), share) in seats.iter().zip(shares).rev() {
             seat.assign(share);
         }
-        // One system call at most: the first sleeper wakes the rest.
-        seats.iter().any(|Padded(seat)| seat.wake());
+        if self.wakes_sleepers {
+            // One system call at most: the first sleeper wakes the rest.
+            seats.iter().any(|Padded(seat)| seat.wake());
+        }
 
         let mut elsewhere: usize = shares.iter().map(Range::len).sum();
         shared.drain(0, |count| elsewhere -= count);

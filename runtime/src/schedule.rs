@@ -16,6 +16,9 @@ const WORK_PER_PIECE: u64 = 8_000;
 /// The most pieces in one thread's share. A slow core holds up the others by at most one of them.
 const PIECES_PER_THREAD: u64 = 8;
 
+/// The least work in a run that pays for waking a sleeping worker: about 100 µs.
+const WORK_PER_WAKING: u64 = 700_000;
+
 /// One call of a step's kernel. It has at least one task.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Piece {
@@ -40,6 +43,11 @@ pub(crate) fn stages(steps: &[Step], threads: usize) -> Vec<Stage> {
         Stage { shares: share_out(chain, range.start, threads), steps: range }
     };
     steps.chunk_by(|_, next| next.overlaps_previous).map(stage).collect()
+}
+
+/// Whether a run of `steps` lasts long enough for a sleeping worker to be of help.
+pub(crate) fn is_long(steps: &[Step]) -> bool {
+    steps.iter().fold(0, |sum: u64, step| sum.saturating_add(step.summary.work)) >= WORK_PER_WAKING
 }
 
 /// Cuts up the steps of one stage, which are numbered from `first`.

@@ -81,6 +81,7 @@ pub struct Session {
     inputs: Vec<Port>,
     outputs: Vec<Port>,
     pool: Pool<Calls>,
+    is_long: bool,
     _arena: Region,
 }
 
@@ -135,7 +136,7 @@ impl Session {
         let timings = calls.iter().map(|_| Mutex::default()).collect();
         let calls = Calls { calls, addresses, timed: AtomicBool::new(false), timings };
         let pool = Pool::new(calls, widest).map_err(Error::Thread)?;
-        Ok(Self { program, actions, inputs, outputs, pool, _arena: arena })
+        Ok(Self { is_long: schedule::is_long(&program.steps), program, actions, inputs, outputs, pool, _arena: arena })
     }
 
     /// The threads that a run uses, the caller's among them.
@@ -196,6 +197,7 @@ impl Session {
     }
 
     fn execute(&mut self, mut after_action: impl FnMut()) -> Result<(), Error> {
+        self.pool.begin(self.is_long);
         for action in &self.actions {
             match *action {
                 Action::Inline(call) => self.pool.job().call(call),
