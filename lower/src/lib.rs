@@ -3,8 +3,44 @@
 //! Internal to `tosajit`: nothing here is a stable interface.
 #![forbid(unsafe_code)]
 
+mod expr;
+mod formula;
+mod fuse;
 pub mod ir;
+mod layout;
+mod memory;
 pub mod plan;
+mod schedule;
 mod target;
+mod tensors;
 
+use tosajit_frontend::{Graph, Op};
+
+use plan::Plan;
 pub use target::{Int8Dot, Target};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{operator} cannot be compiled: {reason}")]
+    Unsupported { operator: String, reason: &'static str },
+    #[error("internal error: the kernel for {operators} is malformed: {fault}")]
+    Malformed { operators: String, fault: ir::Malformed },
+}
+
+impl Error {
+    fn unsupported(op: &Op, reason: &'static str) -> Error {
+        Error::Unsupported { operator: describe(op), reason }
+    }
+}
+
+fn describe(op: &Op) -> String {
+    format!("tosa.{} at {}", op.kind.name(), op.location)
+}
+
+/// Lowers a verified graph.
+pub fn lower(graph: &Graph, target: &Target) -> Result<Plan, Error> {
+    let tensors = tensors::decompose(graph, target)?;
+    let fused = fuse::fuse(&tensors);
+    let scheduled = schedule::schedule(&tensors, fused, target)?;
+    Ok(memory::assign(scheduled))
+}

@@ -176,11 +176,15 @@ impl Builder {
         values
     }
 
-    /// Closes the loops that are still open, which must carry nothing.
-    pub fn finish(mut self, buffers: Vec<Buffer>) -> Kernel {
-        while self.depth() > 0 {
+    /// Closes loops that carry nothing until `depth` are open.
+    pub fn close_to(&mut self, depth: usize) {
+        while self.depth() > depth {
             self.close_loop(&[]);
         }
+    }
+
+    pub fn finish(mut self, buffers: Vec<Buffer>) -> Kernel {
+        self.close_to(0);
         Kernel { buffers, body: std::mem::take(&mut self.blocks[0].body), ..self.kernel }
     }
 

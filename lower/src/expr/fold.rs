@@ -1,0 +1,66 @@
+//! Integer operations on constants and parameters, done while compiling.
+
+use std::rc::Rc;
+
+use super::{Expr, Exprs, Node};
+use crate::ir::{Binary, Compare, Elem};
+
+impl Exprs {
+    /// `apply` at each position, if all of `operands` are constants or parameters that vary together.
+    pub fn fold<const N: usize>(&mut self, operands: [Expr; N], apply: impl Fn([i32; N]) -> i32) -> Option<Expr> {
+        let values: Rc<[i32]> = self.positions(operands)?.map(apply).collect();
+        let access = operands.iter().find_map(|&operand| match self.node(operand) {
+            Node::Parameter { access, .. } => Some(*access),
+            _ => None,
+        });
+        Some(match access {
+            Some(access) => self.parameter(Elem::I32, access, values),
+            None => self.int(values[0]),
+        })
+    }
+
+    /// The values of `operands` at each position, on the same condition as `fold`.
+    pub fn positions<const N: usize>(&self, operands: [Expr; N]) -> Option<impl Iterator<Item = [i32; N]> + Clone> {
+        let mut columns: [&[i32]; N] = [&[]; N];
+        let mut varying = None;
+        for (column, operand) in columns.iter_mut().zip(operands) {
+            *column = self.values(operand).filter(|_| self.elem(operand) == Elem::I32)?;
+            if let Node::Parameter { access, values } = self.node(operand)
+                && *varying.get_or_insert((*access, values.len())) != (*access, values.len())
+            {
+                return None;
+            }
+        }
+        let count = varying.map_or(1, |(_, count)| count);
+        Some((0..count).map(move |index| columns.map(|column| column[index.min(column.len() - 1)])))
+    }
+}
+
+pub fn binary(op: Binary, a: i32, b: i32) -> i32 {
+    let (wide_a, wide_b, amount) = (i64::from(a), i64::from(b), b as u32 % 32);
+    match op {
+        Binary::Add => a.wrapping_add(b),
+        Binary::Sub => a.wrapping_sub(b),
+        Binary::Mul => a.wrapping_mul(b),
+        Binary::Div => a.checked_div(b).unwrap_or(0),
+        Binary::Min => a.min(b),
+        Binary::Max => a.max(b),
+        Binary::And => a & b,
+        Binary::Or => a | b,
+        Binary::Xor => a ^ b,
+        Binary::Shl => a << amount,
+        Binary::Shr => a >> amount,
+        Binary::ShrLogical => (a as u32 >> amount) as i32,
+        Binary::ShrRound => ((wide_a + (1 << amount >> 1)) >> amount) as i32,
+        Binary::MulHigh => ((wide_a * wide_b) >> 32) as i32,
+        Binary::MulQ31 => ((wide_a * wide_b + (1 << 30)) >> 31) as i32,
+    }
+}
+
+pub fn holds(compare: Compare, left: i32, right: i32) -> bool {
+    match compare {
+        Compare::Equal => left == right,
+        Compare::Greater => left > right,
+        Compare::GreaterEqual => left >= right,
+    }
+}

@@ -1,0 +1,57 @@
+//! Index maps: where each element of a flat tensor is found in another.
+
+/// Counts through `axes` in row-major order; the element at a position is at `offset + Σ position * stride`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layout {
+    pub axes: Vec<Axis>,
+    pub offset: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Axis {
+    pub extent: usize,
+    pub stride: i64,
+}
+
+/// The strides of a dense, row-major tensor.
+pub fn dense_strides(shape: &[usize]) -> Vec<i64> {
+    (0..shape.len()).map(|axis| shape[axis + 1..].iter().product::<usize>() as i64).collect()
+}
+
+impl Layout {
+    /// Axes of one element are dropped, and neighbours that count as one are merged.
+    pub fn new(axes: impl IntoIterator<Item = (usize, i64)>, offset: i64) -> Layout {
+        let mut merged: Vec<Axis> = Vec::new();
+        for (extent, stride) in axes.into_iter().filter(|&(extent, _)| extent > 1) {
+            match merged.last_mut() {
+                Some(outer) if outer.stride == stride * extent as i64 => {
+                    *outer = Axis { extent: outer.extent * extent, stride }
+                }
+                _ => merged.push(Axis { extent, stride }),
+            }
+        }
+        Layout { axes: merged, offset }
+    }
+
+    pub fn dense(len: usize) -> Layout {
+        Layout::new([(len, 1)], 0)
+    }
+
+    /// The box of `size` at `start` in a dense tensor of `shape`.
+    pub fn region(shape: &[usize], start: &[usize], size: &[usize]) -> Layout {
+        let strides = dense_strides(shape);
+        let offset = start.iter().zip(&strides).map(|(&start, stride)| start as i64 * stride).sum();
+        Layout::new(size.iter().copied().zip(strides), offset)
+    }
+
+    /// A dense tensor of `shape`, repeated along its unit axes to fill `to`.
+    pub fn broadcast(shape: &[usize], to: &[usize]) -> Layout {
+        let strides =
+            dense_strides(shape).into_iter().zip(shape).map(|(stride, &extent)| if extent == 1 { 0 } else { stride });
+        Layout::new(to.iter().copied().zip(strides), 0)
+    }
+
+    pub fn len(&self) -> usize {
+        self.axes.iter().map(|axis| axis.extent).product()
+    }
+}

@@ -1,0 +1,337 @@
+//! Emits a body's expression as vector operations at a site.
+
+use rustc_hash::FxHashMap;
+use tosajit_frontend::NanMode;
+
+use super::Call;
+use super::body::Body;
+use super::frame::Frame;
+use super::site::Site;
+use crate::Target;
+use crate::expr::{Access, Expr, Node, Range, Reducer};
+use crate::fuse::{Reference, Storage};
+use crate::ir::{Address, Binary, Builder, Compare, Elem, Op, Term, Type, Value};
+use crate::plan::Summary;
+
+pub struct Vectorizer<'a> {
+    pub body: Body,
+    pub builder: Builder,
+    pub frame: Frame<'a>,
+    pub target: &'a Target,
+    /// The dimension that lanes run along.
+    pub axis: usize,
+    /// The result of each reduction at the current site, or for all lanes if it ran along them.
+    pub reduced: FxHashMap<Expr, Value>,
+    buffers: &'a [Storage],
+    tables: FxHashMap<(Expr, Elem), Address>,
+}
+
+impl<'a> Vectorizer<'a> {
+    pub fn new(body: Body, frame: Frame<'a>, buffers: &'a [Storage], target: &'a Target) -> Vectorizer<'a> {
+        let (reduced, tables) = Default::default();
+        Vectorizer { body, builder: Builder::default(), frame, target, axis: 0, reduced, buffers, tables }
+    }
+
+    pub fn finish(self, summary: Summary) -> Call {
+        self.frame.finish(self.builder, summary)
+    }
+
+    pub fn stored_elem(&self, reference: &Reference) -> Elem {
+        self.buffers[reference.buffer].elem
+    }
+
+    /// For each piece of a run of `lanes`, its index and its lanes.
+    pub fn pieces(&self, lanes: usize) -> impl Iterator<Item = (usize, usize)> + Clone + use<> {
+        let full = self.target.lanes();
+        (0..lanes.div_ceil(full)).map(move |piece| (piece, full.min(lanes - piece * full)))
+    }
+
+    /// Where `access` is at `site`, in elements of `size` bytes from `base`, and the bytes from lane to lane.
+    pub fn locate(&self, mut base: Address, access: Access, size: usize, site: &Site) -> (Address, i64) {
+        let (walk, size) = (self.body.domain.walk(access), size as i64);
+        base.offset += walk.offset * size;
+        site.positions
+            .iter()
+            .zip(&walk.strides)
+            .for_each(|(position, stride)| position.apply(&mut base, stride * size));
+        (base, walk.strides[self.axis] * size)
+    }
+
+    /// Stores the body's value at each of `sites`. It computes a piece for all sites before it goes on to the next, so
+    /// that they share the piece's per-channel constants.
+    pub fn store(&mut self, sites: &mut [Site]) {
+        let (root, elem) = (self.body.root, self.stored_elem(&self.body.store));
+        if let Some(wide) = self.wide_part(root, elem) {
+            for (piece, _) in self.pieces(sites[0].lanes) {
+                sites.iter_mut().for_each(|site| _ = self.piece(wide, site, piece));
+            }
+        }
+        for site in sites {
+            let value = self.whole(root, elem, site);
+            self.store_value(value, site);
+        }
+    }
+
+    /// An index of the store must be the same for all lanes.
+    pub fn store_value(&mut self, value: Value, site: &Site) {
+        let (store, base) = (self.body.store, self.frame.write(self.body.store.buffer));
+        let size = self.stored_elem(&store).bytes();
+        let (mut address, stride) = self.locate(base, store.access, size, site);
+        if let Some(index) = store.index {
+            let base = self.frame.read(index.buffer);
+            let (at, _) = self.locate(base, index.access, self.buffers[index.buffer].elem.bytes(), site);
+            address.add_term(Term {
+                var: self.builder.index(at, index.max),
+                stride: (index.stride * size) as i64,
+                pullback: 0,
+            });
+        }
+        self.builder.store(address, stride, value);
+    }
+
+    /// Loads a `ty` from the lane `first` on. It may be narrower or wider than the stored elements.
+    pub fn read(&mut self, read: Reference, ty: Type, site: &Site, first: usize) -> Value {
+        let (base, size) = (self.frame.read(read.buffer), self.stored_elem(&read).bytes());
+        let (address, stride) = self.locate(base, read.access, size, site);
+        let mut address = address.plus(first as i64 * stride);
+        let Some(index) = read.index else { return self.builder.load(ty, address, stride) };
+
+        let (base, row) = (self.frame.read(index.buffer), (index.stride * size) as i64);
+        let (at, index_stride) = self.locate(base, index.access, self.buffers[index.buffer].elem.bytes(), site);
+        let at = at.plus(first as i64 * index_stride);
+        if index_stride == 0 || ty.lanes == 1 {
+            address.add_term(Term { var: self.builder.index(at, index.max), stride: row, pullback: 0 });
+            return self.builder.load(ty, address, stride);
+        }
+        let int = Elem::I32.times(ty.lanes);
+        let indices = self.builder.load(int, at, index_stride);
+        if stride == 0 {
+            return self.builder.op(ty, Op::Gather { address, indices, stride: row, max: index.max });
+        }
+        // Each lane indexes a table of its own, so the tables' distances go into the indices.
+        let (step, last) = (stride / size as i64, ty.lanes as i64 - 1);
+        let lowest = (step * last).min(0);
+        let starts = self.frame.table((0..=last).flat_map(|lane| ((lane * step - lowest) as i32).to_le_bytes()));
+        let (starts, scale) = (self.builder.load_dense(int, starts), self.builder.splat(int, index.stride as i32));
+        let scaled = self.builder.binary(Binary::Mul, indices, scale);
+        let (indices, max) = (
+            self.builder.binary(Binary::Add, scaled, starts),
+            index.max * index.stride + (step * last).unsigned_abs() as usize,
+        );
+        self.builder
+            .op(ty, Op::Gather { address: address.plus(lowest * size as i64), indices, stride: size as i64, max })
+    }
+
+    /// `expr` for all of a site's lanes, saturated to `elem`.
+    pub fn whole(&mut self, expr: Expr, elem: Elem, site: &mut Site) -> Value {
+        if let Some(&value) = site.whole.get(&(expr, elem)) {
+            return value;
+        }
+        let ty = elem.times(site.lanes);
+        let value = match self.narrow_form(expr, elem) {
+            Narrow::Splat(bits) => self.builder.splat(ty, bits),
+            Narrow::Read(read) => self.read(read, ty, site, 0),
+            Narrow::Reduced(value) => value,
+            Narrow::Lookup(index) => {
+                let (table, indices) = (self.table(expr, elem), self.whole(index, Elem::U8, site));
+                self.builder.op(ty, Op::Lookup { table, indices })
+            }
+            Narrow::Flipped(inner, from) => {
+                let value = self.whole(inner, from, site);
+                let (value, sign) = (self.builder.op(ty, Op::Bitcast(value)), self.builder.splat(ty, 0x80));
+                self.builder.binary(Binary::Xor, value, sign)
+            }
+            Narrow::Same(inner) => self.whole(inner, elem, site),
+            Narrow::Bounded(op, a, b) => {
+                let (a, b) = (self.whole(a, elem, site), self.whole(b, elem, site));
+                self.builder.binary(op, a, b)
+            }
+            Narrow::Wide => {
+                let pieces: Vec<Value> =
+                    self.pieces(site.lanes).map(|(piece, _)| self.piece(expr, site, piece)).collect();
+                let wide = self.builder.concat(&pieces);
+                self.builder.op(ty, if elem == Elem::I64 { Op::Widen(wide) } else { Op::Narrow(wide) })
+            }
+        };
+        site.whole.insert((expr, elem), value);
+        value
+    }
+
+    /// How to get `expr` as an `elem`. Saturation keeps order, so it can be done before a minimum or a maximum.
+    fn narrow_form(&self, expr: Expr, elem: Elem) -> Narrow {
+        let (e, bounds) = (&self.body.exprs, Range::of(elem));
+        match *e.node(expr) {
+            Node::Read(read) if self.stored_elem(&self.body.reads[read]) == elem => Narrow::Read(self.body.reads[read]),
+            _ if elem.bytes() >= 4 => Narrow::Wide,
+            Node::Constant(value) => Narrow::Splat(i64::from(value).clamp(bounds.min, bounds.max) as i32),
+            Node::Lookup { ref table, index } if table.len() == 256 && elem.bytes() == 1 => Narrow::Lookup(index),
+            Node::Reduce { .. } => match self.reduced.get(&expr) {
+                Some(&value) if self.builder.type_of(value).elem == elem => Narrow::Reduced(value),
+                _ => Narrow::Wide,
+            },
+            Node::Binary(Binary::Add, a, b) if e.never_wraps(Binary::Add, a, b) => match (elem, e.as_constant(b)) {
+                (Elem::I8, Some(-128)) => Narrow::Flipped(a, Elem::U8),
+                (Elem::U8, Some(128)) => Narrow::Flipped(a, Elem::I8),
+                _ => Narrow::Wide,
+            },
+            Node::Binary(op @ (Binary::Min | Binary::Max), a, b) => match e.as_constant(b).map(i64::from) {
+                Some(bound) if op == Binary::Min && bound >= bounds.max || op == Binary::Max && bound <= bounds.min => {
+                    Narrow::Same(a)
+                }
+                Some(_) => Narrow::Bounded(op, a, b),
+                None => Narrow::Wide,
+            },
+            _ => Narrow::Wide,
+        }
+    }
+
+    /// What `whole` has to compute in 32-bit lanes, if anything.
+    pub fn wide_part(&self, expr: Expr, elem: Elem) -> Option<Expr> {
+        match self.narrow_form(expr, elem) {
+            Narrow::Splat(_) | Narrow::Read(_) | Narrow::Reduced(_) => None,
+            Narrow::Lookup(index) => self.wide_part(index, Elem::U8),
+            Narrow::Flipped(inner, from) => self.wide_part(inner, from),
+            Narrow::Same(inner) | Narrow::Bounded(_, inner, _) => self.wide_part(inner, elem),
+            Narrow::Wide => Some(expr),
+        }
+    }
+
+    /// One register of `expr`, in 32-bit lanes. Of an i64, that is the low half.
+    pub fn piece(&mut self, expr: Expr, site: &mut Site, piece: usize) -> Value {
+        if let Some(&value) = site.pieces.get(&(expr, piece)) {
+            return value;
+        }
+        let first = piece * self.target.lanes();
+        let elem = if self.body.exprs.elem(expr) == Elem::F32 { Elem::F32 } else { Elem::I32 };
+        let ty = elem.times(self.target.lanes().min(site.lanes - first));
+        let node = self.body.exprs.node(expr).clone();
+        let value = match node {
+            Node::Constant(bits) => self.builder.splat(ty, bits),
+            Node::Parameter { access, .. } => {
+                let table = self.table(expr, elem);
+                let (address, stride) = self.locate(table, access, 4, site);
+                self.builder.load(ty, address.plus(first as i64 * stride), stride)
+            }
+            Node::Read(read) => {
+                let read = self.body.reads[read];
+                let stored = Some(self.stored_elem(&read)).filter(|stored| stored.bytes() < 4).unwrap_or(elem);
+                let value = self.read(read, stored.times(ty.lanes), site, first);
+                self.builder.op(ty, Op::Widen(value))
+            }
+            Node::Accumulator => unreachable!("the schedule gives each site its accumulators"),
+            Node::Reduce { .. } => {
+                let along_lanes = self.body.domain.dims[self.axis].reduced;
+                self.widened_piece(self.reduced[&expr], if along_lanes { 0 } else { first }, ty)
+            }
+            Node::Lookup { ref table, index } => {
+                let range = self.body.exprs.range(expr);
+                match [Elem::I8, Elem::U8]
+                    .into_iter()
+                    .find(|&byte| table.len() == 256 && Range::of(byte).contains(range))
+                {
+                    Some(byte) => {
+                        let bytes = self.whole(expr, byte, site);
+                        self.widened_piece(bytes, first, ty)
+                    }
+                    None => {
+                        let (address, indices) = (self.table(expr, elem), self.piece(index, site, piece));
+                        self.builder.op(ty, Op::Gather { address, indices, stride: 4, max: table.len() - 1 })
+                    }
+                }
+            }
+            _ => {
+                let x: Vec<Value> =
+                    node.operands().into_iter().map(|operand| self.piece(operand, site, piece)).collect();
+                match node {
+                    Node::Unary(op, _) => self.builder.op(ty, Op::Unary(op, x[0])),
+                    Node::Binary(op, ..) => self.builder.binary(op, x[0], x[1]),
+                    Node::MultiplyAdd(..) => self.builder.dot(x[2], x[0], x[1]),
+                    Node::Select { compare, .. } => self.select(compare, [x[0], x[1]], [x[2], x[3]]),
+                    Node::Combine(reducer, ..) => self.combine(reducer, x[0], x[1]),
+                    _ => self.builder.op(ty, Op::Bitcast(x[0])),
+                }
+            }
+        };
+        site.pieces.insert((expr, piece), value);
+        value
+    }
+
+    fn widened_piece(&mut self, whole: Value, first: usize, ty: Type) -> Value {
+        let lanes = self.builder.extract(whole, first, ty.lanes);
+        self.builder.op(ty, Op::Widen(lanes))
+    }
+
+    fn select(&mut self, compare: Compare, [left, right]: [Value; 2], [then, otherwise]: [Value; 2]) -> Value {
+        self.builder.op(self.builder.type_of(then), Op::Select { compare, left, right, then, otherwise })
+    }
+
+    /// One step of a reduction.
+    pub fn combine(&mut self, reducer: Reducer, so_far: Value, next: Value) -> Value {
+        let combined = self.builder.binary(reducer.operation(), so_far, next);
+        match reducer {
+            _ if self.builder.type_of(next).elem != Elem::F32 => combined,
+            Reducer::Sum | Reducer::Product => combined,
+            // The IR's minimum and maximum already give a NaN that is on the right.
+            Reducer::Min(NanMode::Propagate) | Reducer::Max(NanMode::Propagate) => {
+                self.select(Compare::Equal, [so_far; 2], [combined, so_far])
+            }
+            Reducer::Min(NanMode::Ignore) | Reducer::Max(NanMode::Ignore) => {
+                let unless_next = self.select(Compare::Equal, [next; 2], [combined, so_far]);
+                self.select(Compare::Equal, [so_far; 2], [unless_next, next])
+            }
+        }
+    }
+
+    /// The values of a parameter or the table of a lookup, in memory as `elem`s.
+    fn table(&mut self, expr: Expr, elem: Elem) -> Address {
+        let (Node::Parameter { values, .. } | Node::Lookup { table: values, .. }) = self.body.exprs.node(expr) else {
+            unreachable!("only these have tables")
+        };
+        let bounds = Range::of(elem);
+        let bytes =
+            |&value: &i32| i64::from(value).clamp(bounds.min, bounds.max).to_le_bytes().into_iter().take(elem.bytes());
+        self.tables.entry((expr, elem)).or_insert_with(|| self.frame.table(values.iter().flat_map(bytes))).clone()
+    }
+
+    /// The expression that an anchor's sums stand for, and the constant that they must then start from, if any.
+    pub fn accumulated(&self) -> Option<(Expr, Option<Expr>)> {
+        let (e, live) = (&self.body.exprs, self.body.exprs.live(self.body.root));
+        let accumulator = *live.iter().find(|&&expr| *e.node(expr) == Node::Accumulator)?;
+        let users: Vec<Expr> =
+            live.into_iter().filter(|&expr| e.node(expr).operands().contains(&accumulator)).collect();
+        Some(match users[..] {
+            [user]
+                if let Some((_, bias)) = e.constant_operand(Binary::Add, user)
+                    && self.varies_only_by_lane(bias) =>
+            {
+                (user, Some(bias))
+            }
+            _ => (accumulator, None),
+        })
+    }
+
+    fn varies_only_by_lane(&self, constant: Expr) -> bool {
+        let Node::Parameter { access, .. } = self.body.exprs.node(constant) else { return true };
+        self.body.domain.walk(*access).strides.iter().enumerate().all(|(dim, &stride)| dim == self.axis || stride == 0)
+    }
+
+    /// The values that an anchor's sums start from at `site`.
+    pub fn initial_sums(&mut self, (sum, bias): (Expr, Option<Expr>), site: &mut Site) -> Vec<Value> {
+        let start = bias.unwrap_or_else(|| self.body.exprs.constant(self.body.exprs.elem(sum), 0));
+        self.pieces(site.lanes).map(|(piece, _)| self.piece(start, site, piece)).collect()
+    }
+}
+
+enum Narrow {
+    Splat(i32),
+    Read(Reference),
+    Reduced(Value),
+    Lookup(Expr),
+    /// The expression as the byte type of the other signedness, with its top bit flipped.
+    Flipped(Expr, Elem),
+    /// A bound that saturation applies anyway.
+    Same(Expr),
+    Bounded(Binary, Expr, Expr),
+    /// Computed in 32 bits.
+    Wide,
+}

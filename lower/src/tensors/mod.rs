@@ -1,0 +1,240 @@
+//! The graph in terms of a few primitives, on flat tensors. A reshape is nothing here: shapes live in the index maps
+//! and windows that need them.
+
+mod decompose;
+mod elementwise;
+mod movement;
+mod products;
+mod reductions;
+
+use tosajit_frontend::{self as frontend, Op};
+
+use crate::expr::{Range, Reducer};
+use crate::formula::Formula;
+use crate::ir::Elem;
+use crate::layout::Layout;
+use crate::{Int8Dot, Target};
+pub use decompose::decompose;
+pub use products::MAX_UNROLLED_TAPS;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Id(pub usize);
+
+/// Each tensor follows its operands.
+#[derive(Default)]
+pub struct Tensors<'a> {
+    pub all: Vec<Tensor<'a>>,
+    pub inputs: Vec<Id>,
+    /// Distinct, and each computed: neither an input nor a constant.
+    pub outputs: Vec<Id>,
+}
+
+pub struct Tensor<'a> {
+    pub len: usize,
+    pub elem: Elem,
+    pub range: Range,
+    pub def: Def<'a>,
+    pub origin: Option<&'a Op>,
+}
+
+pub enum Def<'a> {
+    Input(usize),
+    /// A splat or a `parameter` becomes part of the expressions that use it; any other constant is read from memory.
+    Constant {
+        data: frontend::Tensor,
+        parameter: bool,
+    },
+    /// The operands all have the result's length.
+    Map {
+        operands: Vec<Id>,
+        formula: Formula<'a>,
+    },
+    View {
+        source: Id,
+        layout: Layout,
+    },
+    /// Reduces the middle axis of a source of shape `[_, count, inner]`.
+    Reduce {
+        source: Id,
+        reducer: Reducer,
+        count: usize,
+        inner: usize,
+    },
+    /// The element of `values` at `layout`, moved on by `index`.
+    Gather {
+        values: Id,
+        layout: Layout,
+        index: Index,
+    },
+    /// Pieces that together cover the result. Only indexed ones overlap others, and then the later one wins.
+    Assemble(Vec<Piece>),
+    Anchor(Box<Anchor>),
+}
+
+/// An offset that depends on data: `stride` times the element of `indices` at `layout`, which is within `0..=max`.
+#[derive(Clone)]
+pub struct Index {
+    pub indices: Id,
+    pub layout: Layout,
+    pub stride: usize,
+    pub max: usize,
+    /// The indices are the user's, and may be out of range.
+    pub checked: bool,
+}
+
+pub struct Piece {
+    pub source: Id,
+    pub layout: Layout,
+    pub index: Option<Index>,
+}
+
+/// A computation over sliding windows of an NHWC tensor. It shapes the loops of its kernel.
+pub struct Anchor {
+    pub input: Id,
+    pub window: Window,
+    pub kind: AnchorKind,
+}
+
+#[derive(Clone, Copy)]
+pub struct Window {
+    pub input: [usize; 4],
+    pub output: [usize; 4],
+    pub kernel: [usize; 2],
+    pub stride: [usize; 2],
+    pub dilation: [usize; 2],
+    /// Top, bottom, left and right.
+    pub pad: [usize; 4],
+    /// The bits of the value that stands in the padding.
+    pub fill: i32,
+}
+
+pub enum AnchorKind {
+    Pool(Reducer),
+    /// Each output channel sums over the window and all input channels.
+    Contraction(Product),
+    /// Each channel sums over its own window.
+    Depthwise(Product),
+}
+
+/// `Σ input * (weight - zero_point)`, with the input as it is stored: an unsigned one is 128 more than its value.
+pub struct Product {
+    pub multiply: Multiply,
+    pub weights: Weights,
+    /// What is still to be subtracted from `weights`.
+    pub zero_point: i32,
+}
+
+pub enum Weights {
+    /// The weight for a channel and a position in the window, all its axes flattened, is at these strides.
+    Constant { data: frontend::Tensor, batch: usize, channel: usize, position: usize },
+    /// Made at run time, ready to be multiplied. The strides are in elements; a step is `depth` positions.
+    Packed { id: Id, batch: usize, channel: usize, step: usize },
+}
+
+/// The operands of the target's multiply-accumulate: each lane sums `depth` products.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Multiply {
+    pub input: Elem,
+    pub weight: Elem,
+    pub depth: usize,
+}
+
+impl Multiply {
+    /// One product for each lane, of the lane's own type.
+    pub fn plain(elem: Elem) -> Multiply {
+        Multiply { input: elem.computed(), weight: elem.computed(), depth: 1 }
+    }
+
+    pub fn best(elem: Elem, target: &Target) -> Multiply {
+        let (input, weight, depth) = match target.int8_dot {
+            _ if elem != Elem::I8 => return Multiply::plain(elem),
+            Int8Dot::Widening => (Elem::I16, Elem::I16, 1),
+            Int8Dot::Pairs => (Elem::I16, Elem::I16, 2),
+            Int8Dot::UnsignedQuads => (Elem::U8, Elem::I8, 4),
+            Int8Dot::SignedQuads | Int8Dot::Matrix => (Elem::I8, Elem::I8, 4),
+        };
+        Multiply { input, weight, depth }
+    }
+
+    /// The bytes of either operand that go into one lane.
+    pub fn step_bytes(self) -> usize {
+        self.depth * self.weight.bytes()
+    }
+}
+
+/// What is added to a signed value to store it as `elem`.
+pub fn storage_bias(elem: Elem) -> i32 {
+    if elem == Elem::U8 { 128 } else { 0 }
+}
+
+impl Window {
+    pub fn taps(&self) -> usize {
+        self.kernel[0] * self.kernel[1]
+    }
+
+    pub fn padded_shape(&self) -> [usize; 4] {
+        padded_shape(self.input, self.pad)
+    }
+}
+
+pub fn padded_shape([n, h, w, c]: [usize; 4], [top, bottom, left, right]: [usize; 4]) -> [usize; 4] {
+    [n, top + h + bottom, left + w + right, c]
+}
+
+impl<'a> std::ops::Index<Id> for Tensors<'a> {
+    type Output = Tensor<'a>;
+
+    fn index(&self, id: Id) -> &Tensor<'a> {
+        &self.all[id.0]
+    }
+}
+
+impl Tensor<'_> {
+    /// Whether its values are known to the expressions that use it.
+    pub fn is_immediate(&self) -> bool {
+        matches!(&self.def, Def::Constant { data, parameter } if (*parameter || data.is_splat() || data.len() == 1) && self.elem != Elem::I64)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.len * self.elem.bytes()
+    }
+
+    pub fn operands(&self) -> Vec<Id> {
+        match &self.def {
+            Def::Input(_) | Def::Constant { .. } => Vec::new(),
+            Def::Map { operands, .. } => operands.clone(),
+            Def::View { source, .. } | Def::Reduce { source, .. } => vec![*source],
+            Def::Gather { values, index, .. } => vec![*values, index.indices],
+            Def::Assemble(pieces) => pieces
+                .iter()
+                .flat_map(|piece| [Some(piece.source), piece.index.as_ref().map(|index| index.indices)])
+                .flatten()
+                .collect(),
+            Def::Anchor(anchor) => std::iter::once(anchor.input).chain(anchor.packed_weights()).collect(),
+        }
+    }
+}
+
+impl Anchor {
+    pub fn product(&self) -> Option<&Product> {
+        match &self.kind {
+            AnchorKind::Pool(_) => None,
+            AnchorKind::Contraction(product) | AnchorKind::Depthwise(product) => Some(product),
+        }
+    }
+
+    pub fn packed_weights(&self) -> Option<Id> {
+        match self.product()?.weights {
+            Weights::Packed { id, .. } => Some(id),
+            Weights::Constant { .. } => None,
+        }
+    }
+}
+
+/// The elements of a constant as expressions hold them: integers sign-extended, floats as bits. A splat gives one.
+pub fn immediate_values(data: &frontend::Tensor) -> Vec<i32> {
+    let value = |index| {
+        if data.element().is_float() { (data.float(index) as f32).to_bits() as i32 } else { data.int(index) as i32 }
+    };
+    (0..if data.is_splat() { 1 } else { data.len() }).map(value).collect()
+}
