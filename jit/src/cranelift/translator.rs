@@ -114,6 +114,11 @@ impl<'a> Translator<'a> {
                 let vector = self.cast(vector, ty);
                 self.builder.ins().insertlane(vector, scalar, lane as u8)
             }
+            // On x86, Cranelift has no rule that moves a byte into a vector register.
+            None if ty == I8X16 => {
+                let word = self.builder.ins().uextend(I32, scalar);
+                self.builder.ins().scalar_to_vector(I32X4, word)
+            }
             None => self.builder.ins().scalar_to_vector(ty, scalar),
         }
     }
