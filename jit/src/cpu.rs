@@ -87,8 +87,12 @@ impl Cpu {
         self.features.contains(&feature)
     }
 
-    pub fn target(&self, _backend: Backend) -> Target {
-        let direct = false;
+    pub(crate) fn uses_direct(&self, backend: Backend) -> bool {
+        backend == Backend::Auto && crate::direct::serves(self)
+    }
+
+    pub fn target(&self, backend: Backend) -> Target {
+        let direct = self.uses_direct(backend);
         // Cache sizes are the least that cores of each level commonly have: a block that fits these fits larger ones.
         match self.arch {
             Arch::X86_64 => {

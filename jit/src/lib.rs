@@ -1,13 +1,14 @@
 //! Compiles loop IR to machine code, and makes that code executable.
 //!
 //! [`walk`] takes a kernel apart into loops, pointers and single registers. A [`machine::Machine`] picks the
-//! instructions: [`cranelift`] for every kernel and CPU.
+//! instructions: [`cranelift`] for every kernel and CPU, or the [`direct`] back end where it does better.
 //!
 //! Internal to `tosajit`: nothing here is a stable interface.
 
 mod code;
 mod cpu;
 mod cranelift;
+mod direct;
 mod executable;
 mod machine;
 mod walk;
@@ -44,8 +45,8 @@ pub fn compile(kernels: &[Kernel], cpu: &Cpu, backend: Backend, threads: usize) 
         loop {
             let index = next.fetch_add(1, Ordering::Relaxed);
             let Some(kernel) = kernels.get(index) else { return Ok(done) };
-            let _ = backend;
-            done.push((index, cranelift.compile(kernel)?));
+            let direct = cpu.uses_direct(backend).then(|| direct::compile(kernel, cpu).ok()).flatten();
+            done.push((index, direct.map_or_else(|| cranelift.compile(kernel), Ok)?));
         }
     };
     let mut compiled = std::thread::scope(|scope| {

@@ -57,7 +57,7 @@ pub trait Machine {
     fn buffer(&mut self, index: usize) -> Self::Int;
     /// The kernel's `begin` and `end`.
     fn range(&mut self) -> (Self::Int, Self::Int);
-    fn int(&mut self, value: i64) -> Self::Int;
+    fn int(&mut self, value: i64) -> Emitted<Self::Int>;
     fn copy_int(&mut self, int: Self::Int) -> Self::Int;
     /// A new variable that holds `base + index * scale`.
     fn add_scaled(&mut self, base: Self::Int, index: Self::Int, scale: i64) -> Emitted<Self::Int>;
@@ -68,7 +68,7 @@ pub trait Machine {
     fn load_index(&mut self, from: Memory<Self::Int>, max: usize) -> Emitted<Self::Int>;
 
     /// Starts a loop that runs at least once, and returns the vectors that it carries.
-    fn start_loop(&mut self, initial: &[Operand<Self::Vector>]) -> (Self::Loop, Vec<Self::Vector>);
+    fn start_loop(&mut self, initial: &[Operand<Self::Vector>]) -> Emitted<(Self::Loop, Vec<Self::Vector>)>;
     /// Decrements `counter` and repeats until it is `stop`, or else 0. Returns the final carried vectors.
     fn end_loop(
         &mut self,

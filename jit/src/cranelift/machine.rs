@@ -28,9 +28,9 @@ impl Machine for Translator<'_> {
         (self.variable(self.parameters[1]), self.variable(self.parameters[2]))
     }
 
-    fn int(&mut self, value: i64) -> Variable {
+    fn int(&mut self, value: i64) -> Emitted<Variable> {
         let value = self.builder.ins().iconst(I64, value);
-        self.variable(value)
+        Ok(self.variable(value))
     }
 
     fn copy_int(&mut self, int: Variable) -> Variable {
@@ -70,13 +70,13 @@ impl Machine for Translator<'_> {
         Ok(self.variable(clamped))
     }
 
-    fn start_loop(&mut self, initial: &[Operand<Value>]) -> (Block, Vec<Value>) {
+    fn start_loop(&mut self, initial: &[Operand<Value>]) -> Emitted<(Block, Vec<Value>)> {
         let header = self.builder.create_block();
         let carried = initial.iter().map(|_| self.builder.append_block_param(header, I32X4)).collect();
         let initial: Vec<BlockArg> = initial.iter().map(|operand| self.cast(operand.vector, I32X4).into()).collect();
         self.builder.ins().jump(header, &initial);
         self.builder.switch_to_block(header);
-        (header, carried)
+        Ok((header, carried))
     }
 
     fn end_loop(

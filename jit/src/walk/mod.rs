@@ -89,7 +89,7 @@ impl<M: Machine> Walker<'_, M> {
     /// The counter holds the iterations left until the variable's maximum, so it is 1 in the last one, also when a
     /// parallel loop covers only part of the range.
     fn counted_loop(&mut self, inner: &Loop) -> Emitted<()> {
-        let count = self.machine.int(self.kernel.var_max[inner.var.0] as i64 + 1);
+        let count = self.machine.int(self.kernel.var_max[inner.var.0] as i64 + 1)?;
         let range = inner.parallel.then(|| self.machine.range());
         let (counter, stop) = match range {
             Some((begin, end)) => {
@@ -107,7 +107,7 @@ impl<M: Machine> Walker<'_, M> {
         }
 
         let initial: Vec<_> = inner.carried.iter().flat_map(|carried| self.operands(carried.initial)).collect();
-        let (started, carried) = self.machine.start_loop(&initial);
+        let (started, carried) = self.machine.start_loop(&initial)?;
         self.depth += 1;
         self.define_carried(inner, carried);
         let pulled_back = born.iter().filter(|pointer| pointer.term.pullback != 0);

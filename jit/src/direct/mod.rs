@@ -1,0 +1,28 @@
+//! The direct back end, which encodes kernels with the instructions and register widths that Cranelift lacks.
+//!
+//! An architecture selects instructions on virtual registers into a [`program`], which [`allocate`] maps to real ones,
+//! and then encodes the result. A kernel that needs anything else is declined, and goes to Cranelift.
+
+mod allocate;
+mod pool;
+mod program;
+mod x86;
+
+use tosajit_lower::ir::Kernel;
+
+use crate::cpu::{Arch, Feature};
+use crate::machine::{Declined, Emitted};
+use crate::{Cpu, MachineCode};
+
+/// Whether there is an encoder for `cpu`. Kernels follow the System V and Arm calling conventions, not that of Windows.
+pub fn serves(cpu: &Cpu) -> bool {
+    !cfg!(windows) && cpu.has(Feature::Avx2)
+}
+
+pub fn compile(kernel: &Kernel, cpu: &Cpu) -> Emitted<MachineCode> {
+    let bytes = match cpu.arch {
+        Arch::X86_64 => x86::compile(kernel, cpu)?,
+        Arch::Aarch64 => return Err(Declined("aarch64")),
+    };
+    Ok(MachineCode { bytes, arch: cpu.arch, generator: "direct" })
+}
