@@ -1,0 +1,43 @@
+//! A bit-exact JIT compiler and runtime for TOSA graphs, on aarch64 and x86-64.
+//!
+//! A [`Graph`] is a model that was read and verified. Compiling it gives a [`Model`], which is immutable and can be
+//! shared between threads. A [`Session`] runs a model on your own buffers, without allocating.
+//!
+//! ```
+//! use tosajit::{Graph, Input, Options, Output};
+//!
+//! let graph = Graph::from_bytes(
+//!     "func.func @main(%a: tensor<4xi32>, %b: tensor<4xi32>) -> tensor<4xi32> {
+//!        %sum = tosa.add %a, %b : (tensor<4xi32>, tensor<4xi32>) -> tensor<4xi32>
+//!        return %sum : tensor<4xi32>
+//!      }",
+//! )?;
+//! let mut session = graph.compile(&Options::new())?.session()?;
+//!
+//! let mut sum = [0; 4];
+//! session.run(&[Input::new(&[1, 2, 3, 4]), Input::new(&[10, 20, 30, 40])], &mut [Output::new(&mut sum)])?;
+//! assert_eq!(sum, [11, 22, 33, 44]);
+//! # Ok::<(), tosajit::Error>(())
+//! ```
+//!
+//! The default feature `cli` builds the `tosajit` command. A program that embeds the library can turn it off.
+#![warn(missing_docs)]
+
+mod buffer;
+mod error;
+mod graph;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod internal;
+mod model;
+mod options;
+mod session;
+mod tensor;
+
+pub use buffer::{Element, Input, Output};
+pub use error::Error;
+pub use graph::Graph;
+pub use model::Model;
+pub use options::{Backend, Options};
+pub use session::Session;
+pub use tensor::{ElementType, TensorInfo};

@@ -1,0 +1,142 @@
+//! A tensor's data in the command's hands, and how it reads to a person.
+
+use std::fmt;
+use std::io::{self, Write};
+
+use anyhow::{Context, Result};
+use memmap2::MmapMut;
+use tosajit::{ElementType, Input, Output, TensorInfo};
+
+/// An array of at most this many elements is printed in full.
+const PRINTED_IN_FULL: usize = 256;
+
+/// How many elements are printed of a larger one.
+const PREVIEW: usize = 8;
+
+/// The elements of one of a model's inputs or outputs, row-major and little-endian.
+pub struct Array {
+    pub info: TensorInfo,
+    /// Mapped, so that it is aligned as a runtime's tensors are, and so that too large a size is an error.
+    pub bytes: MmapMut,
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Number {
+    Int(i64),
+    Float(f32),
+}
+
+impl Number {
+    pub fn to_f64(self) -> f64 {
+        match self {
+            Self::Int(value) => value as f64,
+            Self::Float(value) => value.into(),
+        }
+    }
+}
+
+impl fmt::Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Int(value) => fmt::Debug::fmt(value, f),
+            Self::Float(value) => fmt::Debug::fmt(value, f),
+        }
+    }
+}
+
+impl Array {
+    pub fn zeros(info: &TensorInfo) -> Result<Self> {
+        let bytes = MmapMut::map_anon(info.byte_len()).with_context(|| format!("cannot allocate {info}"))?;
+        Ok(Self { info: info.clone(), bytes })
+    }
+
+    /// Arbitrary but repeatable values: floats in -1..1, and zeros for the types that indices have.
+    pub fn made_up(info: &TensorInfo) -> Result<Self> {
+        let mut array = Self::zeros(info)?;
+        let width = array.width();
+        let mut state = 1u32;
+        for element in array.bytes.chunks_exact_mut(width) {
+            state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+            let noise = (state >> 16) as i16;
+            let fraction = f32::from(noise) / 32768.0;
+            let bits = match info.element_type() {
+                ElementType::Bool => (noise < 0).into(),
+                ElementType::I8 => (noise >> 8) as u64,
+                ElementType::I16 => noise as u64,
+                ElementType::F32 => fraction.to_bits().into(),
+                _ => 0,
+            };
+            element.copy_from_slice(&bits.to_le_bytes()[..width]);
+        }
+        Ok(array)
+    }
+
+    pub fn as_input(&self) -> Input<'_> {
+        Input::from_bytes(&self.bytes)
+    }
+
+    pub fn as_output(&mut self) -> Output<'_> {
+        Output::from_bytes(&mut self.bytes)
+    }
+
+    /// The bytes of one element.
+    pub fn width(&self) -> usize {
+        self.info.byte_len() / self.info.element_count()
+    }
+
+    /// The elements, with integers read as signed.
+    pub fn numbers(&self) -> impl Iterator<Item = Number> + Clone {
+        self.bytes.chunks_exact(self.width()).map(|element| {
+            let unused = 64 - 8 * element.len();
+            let bits = element.iter().rev().fold(0, |bits, &byte| bits << 8 | i64::from(byte));
+            match self.info.element_type() {
+                ElementType::F32 => Number::Float(f32::from_bits(bits as u32)),
+                _ => Number::Int(bits << unused >> unused),
+            }
+        })
+    }
+
+    /// The coordinates of the element at a row-major position.
+    pub fn coordinates(&self, mut position: usize) -> Vec<usize> {
+        let mut coordinates = self.info.shape().to_vec();
+        for coordinate in coordinates.iter_mut().rev() {
+            (*coordinate, position) = (position % *coordinate, position / *coordinate);
+        }
+        coordinates
+    }
+
+    /// Prints the elements of a small array, and an outline of a large one.
+    pub fn print(&self, out: &mut dyn Write) -> io::Result<()> {
+        if self.info.element_count() <= PRINTED_IN_FULL { self.print_rows(out) } else { self.print_outline(out) }
+    }
+
+    fn print_rows(&self, out: &mut dyn Write) -> io::Result<()> {
+        let texts: Vec<String> = self.numbers().map(|number| number.to_string()).collect();
+        let width = texts.iter().map(String::len).max().unwrap_or(0);
+        let columns = self.info.shape().iter().rev().copied().find(|&dimension| dimension > 1).unwrap_or(1);
+        for row in texts.chunks(columns) {
+            write!(out, " ")?;
+            row.iter().try_for_each(|text| write!(out, " {text:>width$}"))?;
+            writeln!(out)?;
+        }
+        Ok(())
+    }
+
+    fn print_outline(&self, out: &mut dyn Write) -> io::Result<()> {
+        write!(out, " ")?;
+        self.numbers().take(PREVIEW).try_for_each(|number| write!(out, " {number}"))?;
+        writeln!(out, " ...")?;
+        let ordered = self.numbers().enumerate().filter(|(_, number)| !number.to_f64().is_nan());
+        let least = ordered.clone().reduce(|best, next| if next.1 < best.1 { next } else { best });
+        let greatest = ordered.clone().reduce(|best, next| if next.1 > best.1 { next } else { best });
+        let (count, sum) = ordered.fold((0, 0.0), |(count, sum), (_, number)| (count + 1, sum + number.to_f64()));
+        if let (Some((min_at, min)), Some((max_at, max))) = (least, greatest) {
+            let (min_at, max_at, mean) = (self.coordinates(min_at), self.coordinates(max_at), sum / count as f64);
+            writeln!(out, "  min {min} at {min_at:?}, max {max} at {max_at:?}, mean {:?}", mean as f32)?;
+        }
+        match self.info.element_count() - count {
+            0 => Ok(()),
+            nans => writeln!(out, "  NaN: {nans} of {}", self.info.element_count()),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! `tosajit bench`.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use clap::{Args, value_parser};
+use serde_json::json;
+use tosajit::{Session, internal};
+use tosajit_runtime::Side;
+
+use crate::array::Array;
+use crate::profile::{self, Report};
+use crate::{Source, tensors};
+
+/// Every run's time is kept, to find the median.
+const MAX_RUNS: u32 = 10_000_000;
+
+/// Profiled runs keep far more, and this many give steady medians.
+const MAX_PROFILED_RUNS: usize = 200;
+
+#[derive(Args)]
+pub struct Bench {
+    /// An input, in the model's order or by name. Those left out are made up: noise, or zeros for i32 and i64
+    #[arg(long = "input", value_name = "[NAME=]X.npy")]
+    inputs: Vec<PathBuf>,
+    /// Untimed runs to start with
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    warmup: u32,
+    /// Time this many runs
+    #[arg(long, value_name = "N", conflicts_with = "seconds", value_parser = value_parser!(u32).range(1..=MAX_RUNS.into()))]
+    runs: Option<u32>,
+    /// Time runs for this long
+    #[arg(long, value_name = "S", default_value = "1", value_parser = parse_seconds)]
+    seconds: Duration,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Also report each step's median time, from further runs
+    #[arg(long)]
+    profile: bool,
+    /// Write the kernel calls of a typical run as a Chrome trace, for ui.perfetto.dev
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    /// Write /tmp/perf-PID.map, from which `perf report` names the kernels
+    #[arg(long)]
+    perf_map: bool,
+    #[command(flatten)]
+    source: Source,
+}
+
+fn parse_seconds(text: &str) -> Result<Duration> {
+    Ok(Duration::try_from_secs_f64(text.parse()?)?)
+}
+
+impl Bench {
+    pub fn execute(&self, out: &mut dyn Write) -> Result<()> {
+        let start = Instant::now();
+        let model = self.source.load()?.compile(&self.source.options())?;
+        let mut session = model.session()?;
+        let compile_ms = milliseconds(start.elapsed());
+        if self.perf_map {
+            profile::write_perf_map(&model)?;
+        }
+
+        let given = tensors::read(Side::Input, model.inputs(), &self.inputs)?;
+        let or_made_up = |(array, info): (Option<Array>, _)| array.map_or_else(|| Array::made_up(info), Ok);
+        let inputs = given.into_iter().zip(model.inputs()).map(or_made_up).collect::<Result<Vec<_>>>()?;
+        let mut outputs = model.outputs().iter().map(Array::zeros).collect::<Result<Vec<_>>>()?;
+
+        let mut times = self.time(&mut session, &inputs, &mut outputs)?;
+        let runs = times.len();
+        let min_ms = milliseconds(times.iter().copied().min().unwrap_or_default());
+        let median_ms = milliseconds(profile::median(&mut times));
+
+        let mut report = None;
+        if self.profile || self.trace.is_some() {
+            let measured = Report::measure(&mut session, &inputs, &mut outputs, runs.min(MAX_PROFILED_RUNS))?;
+            if let Some(path) = &self.trace {
+                measured.write_trace(path)?;
+            }
+            report = self.profile.then_some(measured);
+        }
+
+        let (kernels, arena_bytes) = (internal::kernels(&model).len(), model.arena_bytes());
+        let threads = internal::runtime(&mut session).threads();
+        if self.json {
+            let mut json = json!({
+                "compile_ms": compile_ms,
+                "min_ms": min_ms,
+                "median_ms": median_ms,
+                "runs": runs,
+                "kernels": kernels,
+                "arena_bytes": arena_bytes,
+                "threads": threads,
+            });
+            if let Some(report) = report {
+                json["profile"] = report.to_json();
+            }
+            writeln!(out, "{json}")?;
+        } else {
+            if let Some(report) = report {
+                report.print(out)?;
+            }
+            writeln!(out, "compile  {compile_ms:.1} ms, kernels: {kernels}, arena: {arena_bytes} bytes")?;
+            writeln!(out, "run      median {median_ms:.4} ms, min {min_ms:.4} ms, runs: {runs}, threads: {threads}")?;
+        }
+        Ok(())
+    }
+
+    /// The time of each run after the warm-up. There is at least one.
+    fn time(&self, session: &mut Session, inputs: &[Array], outputs: &mut [Array]) -> Result<Vec<Duration>> {
+        let inputs: Vec<_> = inputs.iter().map(Array::as_input).collect();
+        let mut outputs: Vec<_> = outputs.iter_mut().map(Array::as_output).collect();
+        for _ in 0..self.warmup {
+            session.run(&inputs, &mut outputs)?;
+        }
+        let mut times = Vec::new();
+        let first = Instant::now();
+        for _ in 0..self.runs.unwrap_or(MAX_RUNS) {
+            let start = Instant::now();
+            session.run(&inputs, &mut outputs)?;
+            let end = Instant::now();
+            times.push(end - start);
+            if self.runs.is_none() && end - first >= self.seconds {
+                break;
+            }
+        }
+        Ok(times)
+    }
+}
+
+pub fn milliseconds(time: Duration) -> f64 {
+    time.as_nanos() as f64 / 1e6
+}

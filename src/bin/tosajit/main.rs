@@ -1,0 +1,116 @@
+//! The `tosajit` command. Status 0 is success, 1 any failure, and 2 bad usage.
+
+mod array;
+mod bench;
+mod emit;
+mod npy;
+mod profile;
+mod run;
+mod tensors;
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::builder::PossibleValuesParser;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use tosajit::{Backend, Graph, Options};
+use tosajit_frontend::Escaped;
+use tosajit_jit::Cpu;
+
+/// A bit-exact JIT compiler and runtime for TOSA graphs
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a model once, and print, save or check its outputs
+    Run(run::Run),
+    /// Time the compilation and the runs of a model
+    Bench(bench::Bench),
+    /// Print a stage of a model's compilation, for any CPU
+    Emit(emit::Emit),
+}
+
+/// A model, and how to compile it.
+#[derive(Args)]
+struct Source {
+    /// A TOSA flatbuffer (.tosa) or MLIR text (.mlir)
+    model: PathBuf,
+    /// The most threads to compile and run on; 0 is one per core
+    #[arg(long, value_name = "N", default_value_t = 1, help_heading = "Compilation")]
+    threads: usize,
+    /// What generates the machine code
+    #[arg(long, default_value = "auto", help_heading = "Compilation")]
+    backend: BackendName,
+    /// Use only the instructions of this CPU
+    #[arg(long, value_name = "NAME", default_value = "native", help_heading = "Compilation")]
+    #[arg(value_parser = PossibleValuesParser::new(Cpu::names()))]
+    cpu: String,
+    /// Leave operators on constants to the kernels
+    #[arg(long, help_heading = "Compilation")]
+    no_fold: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum BackendName {
+    Auto,
+    Cranelift,
+}
+
+impl Source {
+    fn load(&self) -> Result<Graph> {
+        Ok(Graph::load(&self.model)?)
+    }
+
+    fn options(&self) -> Options {
+        let backend = match self.backend {
+            BackendName::Auto => Backend::Auto,
+            BackendName::Cranelift => Backend::Cranelift,
+        };
+        Options::new().threads(self.threads).backend(backend).cpu(&self.cpu).fold_constants(!self.no_fold)
+    }
+}
+
+/// Standard output, whose reader may leave early. The command then finishes unheard, with the status that it earns.
+struct Stdout(io::StdoutLock<'static>);
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        unless_closed(self.0.write(bytes), bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        unless_closed(self.0.flush(), ())
+    }
+}
+
+fn unless_closed<T>(result: io::Result<T>, when_closed: T) -> io::Result<T> {
+    result.or_else(|error| match error.kind() {
+        io::ErrorKind::BrokenPipe => Ok(when_closed),
+        kind => Err(io::Error::new(kind, format!("cannot write to standard output: {error}"))),
+    })
+}
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let mut out = BufWriter::new(Stdout(io::stdout().lock()));
+    let result = match command {
+        Command::Run(run) => run.execute(&mut out),
+        Command::Bench(bench) => bench.execute(&mut out),
+        Command::Emit(emit) => emit.execute(&mut out),
+    };
+    let flushed = out.flush();
+    match result.and(flushed.map_err(Into::into)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "error: {}", Escaped(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! What `bench` says of single steps: a table, JSON, a Chrome trace, and names for `perf`.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+use tosajit::{Model, Session, internal};
+use tosajit_frontend::Escaped;
+use tosajit_lower::plan::Summary;
+use tosajit_runtime::Span;
+
+use crate::array::Array;
+use crate::bench::milliseconds;
+
+/// One step of the plan.
+struct Row {
+    kernel: usize,
+    backend: &'static str,
+    summary: Summary,
+    time: Duration,
+    /// Of the time of all steps, from 0 to 1.
+    share: f64,
+}
+
+impl Row {
+    /// Billions of `count` per second.
+    fn rate(&self, count: u64) -> f64 {
+        count as f64 / self.time.as_nanos().max(1) as f64
+    }
+}
+
+pub struct Report {
+    rows: Vec<Row>,
+    /// The calls of the run that took the median time.
+    spans: Vec<Span>,
+}
+
+impl Report {
+    /// Profiles `runs` runs, which must be at least one.
+    pub fn measure(session: &mut Session, inputs: &[Array], outputs: &mut [Array], runs: usize) -> Result<Self> {
+        let mut profiles = Vec::with_capacity(runs);
+        for _ in 0..runs {
+            let inputs = inputs.iter().map(|array| &array.bytes[..]);
+            let outputs = outputs.iter_mut().map(|array| &mut array.bytes[..]);
+            profiles.push(internal::runtime(session).profile(inputs, outputs)?);
+        }
+
+        let (steps, kernels) = (internal::steps(session.model()), internal::kernels(session.model()));
+        let time_of = |step: usize| median(&mut profiles.iter().map(|run| run.steps[step]).collect::<Vec<_>>());
+        let times: Vec<Duration> = (0..steps.len()).map(time_of).collect();
+        let total = times.iter().sum::<Duration>().max(Duration::from_nanos(1));
+        let rows = steps.iter().zip(times).map(|(step, time)| Row {
+            kernel: step.kernel,
+            backend: kernels[step.kernel].generator,
+            summary: step.summary.clone(),
+            time,
+            share: time.div_duration_f64(total),
+        });
+        profiles.sort_by_cached_key(|run| run.steps.iter().sum::<Duration>());
+        Ok(Self { rows: rows.collect(), spans: profiles.swap_remove(runs / 2).spans })
+    }
+
+    pub fn print(&self, out: &mut dyn Write) -> io::Result<()> {
+        let width = self.rows.iter().map(|row| row.summary.operators.len()).fold("operators".len(), usize::max);
+        writeln!(out, "step kernel   time/us  share  GMAC/s    GB/s  backend    {:width$}  shapes", "operators")?;
+        for (step, row) in self.rows.iter().enumerate() {
+            let Row { kernel, backend, summary, .. } = row;
+            let (time, share, gb) = (microseconds(row.time), 100.0 * row.share, row.rate(summary.bytes));
+            let gmac = if summary.macs == 0 { "-".into() } else { format!("{:.1}", row.rate(summary.macs)) };
+            let (operators, shapes) = (Escaped(&summary.operators).to_string(), Escaped(&summary.shapes));
+            write!(out, "{step:4} {kernel:6} {time:9.2} {share:5.1}% {gmac:>7} {gb:7.1}")?;
+            writeln!(out, "  {backend:9}  {operators:width$}  {shapes}")?;
+        }
+        writeln!(out)
+    }
+
+    pub fn to_json(&self) -> Value {
+        let entry = |(step, row): (usize, &Row)| {
+            json!({
+                "step": step,
+                "kernel": row.kernel,
+                "operators": row.summary.operators,
+                "shapes": row.summary.shapes,
+                "backend": row.backend,
+                "median_ms": milliseconds(row.time),
+                "share": row.share,
+                "gmac_per_s": row.rate(row.summary.macs),
+                "gb_per_s": row.rate(row.summary.bytes),
+            })
+        };
+        self.rows.iter().enumerate().map(entry).collect()
+    }
+
+    pub fn write_trace(&self, path: &Path) -> Result<()> {
+        let event = |span: &Span| {
+            let Row { kernel, backend, summary, .. } = &self.rows[span.step];
+            let tasks = format!("{:?}", span.tasks);
+            json!({
+                "name": summary.operators,
+                "cat": backend,
+                "ph": "X",
+                "ts": microseconds(span.start),
+                "dur": microseconds(span.end - span.start),
+                "pid": 0,
+                "tid": span.thread,
+                "args": { "step": span.step, "kernel": kernel, "shapes": summary.shapes, "tasks": tasks },
+            })
+        };
+        let trace = json!({ "displayTimeUnit": "ns", "traceEvents": self.spans.iter().map(event).collect::<Value>() });
+        fs::write(path, trace.to_string()).with_context(|| format!("cannot write '{}'", path.display()))
+    }
+}
+
+/// Names each kernel after the first step that uses it, at the fixed path where `perf` looks.
+pub fn write_perf_map(model: &Model) -> Result<()> {
+    let kernels = internal::kernels(model);
+    let mut lines = vec![String::new(); kernels.len()];
+    for step in internal::steps(model).iter().rev() {
+        let (kernel, Summary { operators, shapes, .. }) = (&kernels[step.kernel], &step.summary);
+        let name = format!("kernel {}: {} {}", step.kernel, Escaped(operators), Escaped(shapes));
+        lines[step.kernel] = format!("{:x} {:x} {name}\n", kernel.address, kernel.bytes);
+    }
+    let path = format!("/tmp/perf-{}.map", std::process::id());
+    // Anyone can put a link at that path, so a stale file is replaced, never opened.
+    let _ = fs::remove_file(&path);
+    File::create_new(&path)
+        .and_then(|mut file| file.write_all(lines.concat().as_bytes()))
+        .with_context(|| format!("cannot write '{path}'"))
+}
+
+/// The middle one of `times`, which must not be empty, or the mean of the middle two.
+pub fn median(times: &mut [Duration]) -> Duration {
+    let count = times.len();
+    let (below, &mut middle, _) = times.select_nth_unstable(count / 2);
+    match below.iter().max() {
+        Some(&lower) if count.is_multiple_of(2) => (lower + middle) / 2,
+        _ => middle,
+    }
+}
+
+fn microseconds(time: Duration) -> f64 {
+    time.as_nanos() as f64 / 1e3
+}

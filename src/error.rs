@@ -1,0 +1,129 @@
+//! The public error, and how those of the inner crates map to it.
+
+use std::io;
+use std::path::PathBuf;
+
+use tosajit_frontend::Escaped;
+
+/// Why a call failed. It displays as one line, in which text from the model has its control characters escaped.
+///
+/// Match on the variants: the wording of messages may change.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The model's file cannot be read.
+    #[error("cannot read '{}': {cause}", Escaped(&path.to_string_lossy()))]
+    #[non_exhaustive]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the operating system said.
+        cause: io::Error,
+    },
+
+    /// The model is empty, truncated or malformed, or breaks a rule of TOSA.
+    #[error("{message}")]
+    #[non_exhaustive]
+    InvalidModel {
+        /// The fault, and where it is.
+        message: String,
+    },
+
+    /// The model may be valid, but uses something that tosajit lacks or is past one of its limits.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Unsupported {
+        /// What is not supported, and where it is.
+        message: String,
+    },
+
+    /// The CPU that was asked for is unknown, or this machine cannot run its code.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Cpu {
+        /// Which of the two.
+        message: String,
+    },
+
+    /// The buffers of a run do not fit the model, in number, length or type, or hold a value that their type lacks.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Buffer {
+        /// What was expected, and what was given.
+        message: String,
+    },
+
+    /// A gather or scatter met an index outside `0..=max`.
+    #[error("{}: index {index} at position {position} is out of range 0..={max}", Escaped(operator))]
+    #[non_exhaustive]
+    IndexOutOfRange {
+        /// The operator, and its location in the model.
+        operator: String,
+        /// The first bad index.
+        index: i64,
+        /// Its row-major position among the operator's indices.
+        position: usize,
+        /// The greatest valid index.
+        max: i64,
+    },
+
+    /// The operating system refused memory or a thread.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Resources {
+        /// What was refused, and why.
+        message: String,
+    },
+
+    /// A bug in tosajit.
+    #[error("{message} (this is a bug in tosajit)")]
+    #[non_exhaustive]
+    Internal {
+        /// What went wrong.
+        message: String,
+    },
+}
+
+/// These are not `From` conversions, which would make the inner crates' errors part of the public interface.
+impl Error {
+    pub(crate) fn from_frontend(error: tosajit_frontend::Error) -> Self {
+        use tosajit_frontend::Error as Frontend;
+        let message = error.to_string();
+        match error {
+            Frontend::Io { path, cause } => Self::Io { path, cause },
+            Frontend::UnsupportedOperator { .. } | Frontend::Unsupported(_) => Self::Unsupported { message },
+            _ => Self::InvalidModel { message },
+        }
+    }
+
+    pub(crate) fn from_lower(error: tosajit_lower::Error) -> Self {
+        let message = Escaped(&error.to_string()).to_string();
+        match error {
+            tosajit_lower::Error::Malformed { .. } => Self::Internal { message },
+            _ => Self::Unsupported { message },
+        }
+    }
+
+    pub(crate) fn from_jit(error: tosajit_jit::Error) -> Self {
+        use tosajit_jit::Error as Jit;
+        let message = Escaped(&error.to_string()).to_string();
+        match error {
+            Jit::UnknownCpu { .. } | Jit::UnsupportedHost | Jit::ForeignCpu { .. } => Self::Cpu { message },
+            Jit::Memory(_) => Self::Resources { message },
+            _ => Self::Internal { message },
+        }
+    }
+
+    pub(crate) fn from_runtime(error: tosajit_runtime::Error) -> Self {
+        use tosajit_runtime::Error as Runtime;
+        let message = error.to_string();
+        match error {
+            Runtime::Memory { .. } | Runtime::Thread(_) => Self::Resources { message },
+            Runtime::Plan { .. } => Self::Internal { message },
+            Runtime::BufferCount { .. } | Runtime::BufferLength { .. } => Self::Buffer { message },
+            Runtime::IndexOutOfRange { operator, index, position, max } => {
+                Self::IndexOutOfRange { operator, index, position, max: max.into() }
+            }
+        }
+    }
+}

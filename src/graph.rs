@@ -1,0 +1,100 @@
+//! A model before it is compiled.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use tosajit_frontend::{self as frontend, CanonicalizeOptions};
+use tosajit_lower::plan::Plan;
+
+use crate::options::Machine;
+use crate::{Error, Model, Options, TensorInfo};
+
+/// A TOSA graph that was read and verified. It may be compiled any number of times.
+///
+/// The formats are TOSA flatbuffers (`.tosa`) and MLIR text (`.mlir`), told apart by their content.
+///
+/// ```
+/// use tosajit::{ElementType, Graph};
+///
+/// let graph = Graph::load("examples/digits/model.mlir")?;
+/// let images = &graph.inputs()[0];
+/// assert_eq!((images.name(), images.element_type()), ("images", ElementType::I8));
+/// assert_eq!(images.shape(), [10, 8, 8, 1]);
+/// # Ok::<(), tosajit::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Graph {
+    graph: frontend::Graph,
+    pub(crate) interface: Arc<Interface>,
+}
+
+/// What a graph and its models take and give.
+pub(crate) struct Interface {
+    pub(crate) inputs: Vec<TensorInfo>,
+    pub(crate) outputs: Vec<TensorInfo>,
+}
+
+impl Graph {
+    /// Reads a model's file.
+    ///
+    /// The file is mapped, not copied, so it must not change while the graph lives. A compiled [`Model`] does not
+    /// depend on it.
+    ///
+    /// # Errors
+    /// [`Error::Io`], [`Error::InvalidModel`] or [`Error::Unsupported`].
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::verified(frontend::read_file(path.as_ref()).map_err(Error::from_frontend)?)
+    }
+
+    /// Reads a model from memory. A `Vec` or `String` is taken over, and a slice is copied.
+    ///
+    /// # Errors
+    /// [`Error::InvalidModel`] or [`Error::Unsupported`].
+    pub fn from_bytes(bytes: impl Into<Vec<u8>>) -> Result<Self, Error> {
+        Self::verified(frontend::read_bytes(bytes.into()).map_err(Error::from_frontend)?)
+    }
+
+    fn verified(graph: frontend::Graph) -> Result<Self, Error> {
+        frontend::verify(&graph).map_err(Error::from_frontend)?;
+        let inputs = TensorInfo::list(&graph, graph.inputs())?;
+        let outputs = TensorInfo::list(&graph, graph.outputs())?;
+        Ok(Self { graph, interface: Arc::new(Interface { inputs, outputs }) })
+    }
+
+    /// The inputs, in the order that a run takes them.
+    pub fn inputs(&self) -> &[TensorInfo] {
+        &self.interface.inputs
+    }
+
+    /// The outputs, in the order that a run takes them.
+    pub fn outputs(&self) -> &[TensorInfo] {
+        &self.interface.outputs
+    }
+
+    /// Compiles the graph to machine code.
+    ///
+    /// # Errors
+    /// [`Error::Unsupported`], [`Error::Cpu`] or [`Error::Resources`].
+    pub fn compile(&self, options: &Options) -> Result<Model, Error> {
+        let (plan, machine) = self.lower(options)?;
+        Model::new(self.interface.clone(), plan, &machine)
+    }
+
+    pub(crate) fn lower(&self, options: &Options) -> Result<(Plan, Machine), Error> {
+        let machine = options.resolve()?;
+        let folding = CanonicalizeOptions { fold_constants: options.fold_constants };
+        let canonical = frontend::canonicalize(self.graph.clone(), folding);
+        let plan = tosajit_lower::lower(&canonical, &machine.cpu.target(machine.backend)).map_err(Error::from_lower)?;
+        Ok((plan, machine))
+    }
+}
+
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Graph")
+            .field("inputs", &self.inputs())
+            .field("outputs", &self.outputs())
+            .finish_non_exhaustive()
+    }
+}
