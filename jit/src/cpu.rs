@@ -1,6 +1,6 @@
 //! The CPUs that code can be generated for, and what the lowering is told about each.
 
-use tosajit_lower::{Int8Dot, Target};
+use tosajit_lower::{Arithmetic, Int8Dot, Target};
 
 use crate::Error;
 
@@ -96,6 +96,7 @@ impl Cpu {
         // Cache sizes are the least that cores of each level commonly have: a block that fits these fits larger ones.
         match self.arch {
             Arch::X86_64 => {
+                let arithmetic = Arithmetic { lane_shifts: direct, doubling_multiply: false };
                 let avx512 = direct && self.has(Feature::Avx512);
                 let vnni = self.has(Feature::Avx512Vnni) || self.has(Feature::AvxVnni) && !avx512;
                 Target {
@@ -110,9 +111,10 @@ impl Cpu {
                     int8_dot: if vnni { Int8Dot::UnsignedQuads } else { Int8Dot::Pairs },
                     repeats_lanes: false,
                     dots_by_lane: false,
-                    lane_shifts: direct,
-                    rounding_multiply: false,
+                    tile_arithmetic: arithmetic,
+                    arithmetic,
                     lookup_cost: if avx512 && self.has(Feature::Avx512Vbmi) { 3 } else { 20 },
+                    prefetches: direct,
                     l1_bytes: 32 << 10,
                     l2_bytes: if self.has(Feature::Avx512) { 1 << 20 } else { 512 << 10 },
                 }
@@ -127,11 +129,12 @@ impl Cpu {
                 },
                 repeats_lanes: true,
                 dots_by_lane: direct,
-                lane_shifts: direct,
-                rounding_multiply: true,
+                tile_arithmetic: Arithmetic { lane_shifts: direct, doubling_multiply: true },
+                arithmetic: Arithmetic { lane_shifts: false, doubling_multiply: true },
                 lookup_cost: 18,
+                prefetches: false,
                 l1_bytes: 32 << 10,
-                l2_bytes: 256 << 10,
+                l2_bytes: 512 << 10,
             },
         }
     }

@@ -85,6 +85,7 @@ pub trait Machine {
     fn load(&mut self, from: Memory<Self::Int>, bytes: usize) -> Emitted<Self::Vector>;
     fn load_repeated(&mut self, from: Memory<Self::Int>, bytes: usize) -> Emitted<Self::Vector>;
     fn store(&mut self, to: Memory<Self::Int>, bytes: usize, vector: Self::Vector) -> Emitted<()>;
+    fn prefetch(&mut self, from: Memory<Self::Int>) -> Emitted<()>;
     fn load_strided(&mut self, from: Memory<Self::Int>, lanes: Lanes) -> Emitted<Self::Vector>;
     fn store_strided(&mut self, to: Memory<Self::Int>, lanes: Lanes, vector: Self::Vector) -> Emitted<()>;
     /// As `load_strided`, but each lane is at its own index, clamped to `max`.
@@ -157,4 +158,22 @@ pub fn pieces(bytes: usize) -> impl Iterator<Item = (usize, usize)> {
         .map(|bit| 1 << bit)
         .filter(move |size| bytes & size != 0)
         .map(move |size| (bytes & !(2 * size - 1), size))
+}
+
+/// The first `count` registers of an interleaving, for a machine that can `zip` units of the low or the high halves.
+pub fn interleave_by_zips<V: Copy>(
+    sources: &[V],
+    unit: usize,
+    count: usize,
+    mut zip: impl FnMut(V, V, usize, usize) -> V,
+) -> Parts<V> {
+    let &[a, b, c, d] = sources else {
+        return (0..count).map(|half| zip(sources[0], sources[1], unit, half)).collect();
+    };
+    let mut parts = Parts::new();
+    for half in 0..count.div_ceil(2) {
+        let (ab, cd) = (zip(a, b, unit, half), zip(c, d, unit, half));
+        parts.extend((0..(count - 2 * half).min(2)).map(|quarter| zip(ab, cd, 2 * unit, quarter)));
+    }
+    parts
 }

@@ -17,7 +17,7 @@ mod tensors;
 use tosajit_frontend::{Graph, Op};
 
 use plan::Plan;
-pub use target::{Int8Dot, Target};
+pub use target::{Arithmetic, Int8Dot, Target};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -40,6 +40,7 @@ fn describe(op: &Op) -> String {
 /// Lowers a verified graph.
 pub fn lower(graph: &Graph, target: &Target) -> Result<Plan, Error> {
     let tensors = tensors::decompose(graph, target)?;
+    let tensors = tensors::split_into_bands(tensors, target);
     let fused = fuse::fuse(&tensors);
     let scheduled = schedule::schedule(&tensors, fused, target)?;
     Ok(memory::assign(scheduled))

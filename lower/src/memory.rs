@@ -12,6 +12,8 @@ use crate::schedule::{Allocation, Argument, Call, Home, Scheduled};
 
 /// More steps than this do not overlap each other, which bounds the search for conflicts.
 const MAX_OVERLAPPING: usize = 16;
+/// Equal constants up to this size are kept once. Larger ones are seldom equal, and slow to compare.
+const MAX_SHARED_BYTES: usize = 32 << 10;
 
 pub fn assign(Scheduled { calls, buffers, input_bytes, output_bytes }: Scheduled) -> Plan {
     let mut last_use = vec![0; buffers.len()];
@@ -19,7 +21,13 @@ pub fn assign(Scheduled { calls, buffers, input_bytes, output_bytes }: Scheduled
         touches(call).for_each(|touch| last_use[touch.buffer] = index);
     }
     let plan = Plan { input_bytes, output_bytes, ..Plan::default() };
-    let mut planner = Planner { buffers: &buffers, places: vec![None; buffers.len()], arena: Arena::default(), plan };
+    let mut planner = Planner {
+        buffers: &buffers,
+        places: vec![None; buffers.len()],
+        arena: Arena::default(),
+        shared: FxHashMap::default(),
+        plan,
+    };
     let mut kernels: FxHashMap<Kernel, usize> = FxHashMap::default();
     let mut overlapping: Vec<Vec<Touch>> = Vec::new();
     for (index, call) in calls.into_iter().enumerate() {
@@ -83,6 +91,7 @@ struct Planner<'a> {
     buffers: &'a [Allocation],
     places: Vec<Option<Place>>,
     arena: Arena,
+    shared: FxHashMap<Vec<u8>, usize>,
     plan: Plan,
 }
 
@@ -103,8 +112,11 @@ impl Planner<'_> {
     }
 
     fn constant(&mut self, bytes: Vec<u8>) -> Place {
-        self.plan.constants.push(bytes);
-        Place::Constant(self.plan.constants.len() - 1)
+        let fresh = self.plan.constants.len();
+        let index =
+            if bytes.len() <= MAX_SHARED_BYTES { *self.shared.entry(bytes.clone()).or_insert(fresh) } else { fresh };
+        self.plan.constants.extend((index == fresh).then_some(bytes));
+        Place::Constant(index)
     }
 
     fn in_arena(&self, buffer: usize) -> Option<Range<usize>> {

@@ -15,6 +15,15 @@ pub enum Int8Dot {
     Matrix,
 }
 
+/// The instructions that fixed-point arithmetic can count on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Arithmetic {
+    /// Each lane can shift by its own amount in one instruction.
+    pub lane_shifts: bool,
+    /// The cheap high multiplies are the doubling ones, such as `MulQ31`, and not `MulHigh`.
+    pub doubling_multiply: bool,
+}
+
 /// A target description. It only steers choices: every kernel is correct on every back end that accepts it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Target {
@@ -26,12 +35,13 @@ pub struct Target {
     pub repeats_lanes: bool,
     /// Integer multiplies take a repeated lane as it is, with no register to hold the repetition.
     pub dots_by_lane: bool,
-    /// Each lane can shift by its own amount in one instruction.
-    pub lane_shifts: bool,
-    /// The cheap high multiply is the rounding one, `MulQ31`, and not `MulHigh`.
-    pub rounding_multiply: bool,
+    /// What kernels with a multiply tile have, and what the others have. Different back ends may compile them.
+    pub tile_arithmetic: Arithmetic,
+    pub arithmetic: Arithmetic,
     /// A 256-entry byte lookup costs as much as this many operations on 32-bit lanes.
     pub lookup_cost: usize,
+    /// Prefetching the next weights is worth an instruction in the innermost loop.
+    pub prefetches: bool,
     pub l1_bytes: usize,
     pub l2_bytes: usize,
 }

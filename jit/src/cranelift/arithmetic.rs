@@ -53,8 +53,8 @@ impl Translator<'_> {
                 self.shuffle(low, high, 4, |lane| 2 * lane + 1)
             }
             Binary::MulQ31 if self.cpu.arch == Arch::Aarch64 => ins.sqmul_round_sat(a, b),
-            Binary::MulQ31 => {
-                let half = self.constant(&(1i64 << 30).to_le_bytes().repeat(BYTES / 8));
+            Binary::MulQ31 | Binary::MulQ31Floor => {
+                let half = self.constant(&(i64::from(op == Binary::MulQ31) << 30).to_le_bytes().repeat(BYTES / 8));
                 let half = self.cast(half, I64X2);
                 let [low, high] = self.products(a, b, false).map(|product| {
                     let rounded = self.builder.ins().iadd(product, half);

@@ -8,7 +8,9 @@ use tosajit_lower::ir::{Binary, Compare, Elem, Unary};
 
 use super::translator::{BYTES, LOAD, Translator, integer_types, vector_type};
 use crate::cpu::Arch;
-use crate::machine::{Emitted, Lanes, Machine, Memory, Operand, Parts, Product, pieces, rounding_shift};
+use crate::machine::{
+    Emitted, Lanes, Machine, Memory, Operand, Parts, Product, interleave_by_zips, pieces, rounding_shift,
+};
 
 impl Machine for Translator<'_> {
     type Int = Variable;
@@ -137,6 +139,11 @@ impl Machine for Translator<'_> {
         Ok(())
     }
 
+    /// Cranelift has no such instruction.
+    fn prefetch(&mut self, _: Memory<Variable>) -> Emitted<()> {
+        Ok(())
+    }
+
     fn load_strided(&mut self, from: Memory<Variable>, lanes: Lanes) -> Emitted<Value> {
         let vector = (0..lanes.count).fold(None, |vector, lane| {
             let scalar = self.load_as(integer_types(lanes.elem.bytes()).0, from.plus(lane as i64 * lanes.stride));
@@ -195,15 +202,7 @@ impl Machine for Translator<'_> {
 
     fn interleave(&mut self, sources: &[Value], unit: usize, bytes: usize) -> Emitted<Parts<Value>> {
         let count = (sources.len() * bytes).div_ceil(BYTES);
-        let &[a, b, c, d] = sources else {
-            return Ok((0..count).map(|half| self.zip(sources[0], sources[1], unit, half == 1)).collect());
-        };
-        let mut parts = Parts::new();
-        for half in 0..count.div_ceil(2) {
-            let (ab, cd) = (self.zip(a, b, unit, half == 1), self.zip(c, d, unit, half == 1));
-            parts.extend((0..(count - 2 * half).min(2)).map(|quarter| self.zip(ab, cd, 2 * unit, quarter == 1)));
-        }
-        Ok(parts)
+        Ok(interleave_by_zips(sources, unit, count, |a, b, unit, half| self.zip(a, b, unit, half == 1)))
     }
 
     fn widen(&mut self, vector: Value, mut offset: usize, from: Elem, to: Elem) -> Emitted<Value> {

@@ -3,6 +3,7 @@
 //! An architecture selects instructions on virtual registers into a [`program`], which [`allocate`] maps to real ones,
 //! and then encodes the result. A kernel that needs anything else is declined, and goes to Cranelift.
 
+mod aarch64;
 mod allocate;
 mod pool;
 mod program;
@@ -16,13 +17,15 @@ use crate::{Cpu, MachineCode};
 
 /// Whether there is an encoder for `cpu`. Kernels follow the System V and Arm calling conventions, not that of Windows.
 pub fn serves(cpu: &Cpu) -> bool {
-    !cfg!(windows) && cpu.has(Feature::Avx2)
+    !cfg!(windows) && (cpu.arch == Arch::Aarch64 || cpu.has(Feature::Avx2))
 }
 
 pub fn compile(kernel: &Kernel, cpu: &Cpu) -> Emitted<MachineCode> {
     let bytes = match cpu.arch {
         Arch::X86_64 => x86::compile(kernel, cpu)?,
-        Arch::Aarch64 => return Err(Declined("aarch64")),
+        Arch::Aarch64 if kernel.tiled => aarch64::compile(kernel, cpu)?,
+        // NEON is as wide as Cranelift goes, so only the multiplies have much to gain.
+        Arch::Aarch64 => return Err(Declined("a kernel without a multiply tile")),
     };
     Ok(MachineCode { bytes, arch: cpu.arch, generator: "direct" })
 }

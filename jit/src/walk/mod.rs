@@ -13,7 +13,11 @@ pub fn walk<M: Machine>(kernel: &Kernel, machine: &mut M) -> Emitted<()> {
     let pointers = Pointers::plan(kernel);
     let mut ints = vec![None; pointers.count()];
     for (buffer, int) in ints.iter_mut().enumerate().take(kernel.buffers.len()) {
-        *int = Some(machine.buffer(buffer));
+        let start = machine.buffer(buffer);
+        if pointers.start(buffer) != 0 {
+            machine.advance(start, pointers.start(buffer))?;
+        }
+        *int = Some(start);
     }
     let mut uses = Uses { now: vec![0; kernel.types.len()], after_loop: vec![0; kernel.types.len()] };
     uses.count(&kernel.body, &mut vec![false; kernel.types.len()]);
@@ -51,7 +55,7 @@ impl Uses {
             match stmt {
                 Stmt::Let(_, op) => op.operands().into_iter().for_each(|value| self.note(value, closed)),
                 Stmt::Store { value, .. } => self.note(*value, closed),
-                Stmt::Index { .. } => {}
+                Stmt::Prefetch(_) | Stmt::Index { .. } => {}
                 Stmt::Loop(inner) => {
                     inner.carried.iter().for_each(|carried| self.note(carried.initial, closed));
                     self.count(&inner.body, closed);
@@ -73,6 +77,7 @@ impl<M: Machine> Walker<'_, M> {
             match stmt {
                 Stmt::Let(value, op) => self.values[value.0] = self.operation(self.kernel.type_of(*value), op)?,
                 Stmt::Store { address, stride, value } => self.store(address, *stride, *value)?,
+                Stmt::Prefetch(address) => self.machine.prefetch(self.memory(address))?,
                 Stmt::Index { var, address } => {
                     let index = self.machine.load_index(self.memory(address), self.kernel.var_max[var.0])?;
                     for pointer in self.pointers.born_at(*var) {
@@ -153,6 +158,10 @@ impl<M: Machine> Walker<'_, M> {
 
     fn memory(&self, address: &Address) -> Memory<M::Int> {
         let readable = self.kernel.buffers[address.buffer].bytes as i64 - self.kernel.offsets(address).1;
-        Memory { base: self.int(self.pointers.of(address)), offset: address.offset, readable }
+        Memory {
+            base: self.int(self.pointers.of(address)),
+            offset: address.offset - self.pointers.start(address.buffer),
+            readable,
+        }
     }
 }

@@ -15,7 +15,8 @@ pub struct Pointer {
 
 /// The first pointers are the kernel's buffers.
 pub struct Pointers {
-    buffers: usize,
+    /// For each buffer, the least offset of its addresses. Its pointer starts there, which keeps offsets short.
+    starts: Vec<Option<i64>>,
     ids: FxHashMap<(usize, Term), usize>,
     born_at: Vec<Vec<Pointer>>,
     /// For each variable, its position in the order of definition.
@@ -26,7 +27,7 @@ impl Pointers {
     pub fn plan(kernel: &Kernel) -> Pointers {
         let vars = kernel.var_max.len();
         let mut plan = Pointers {
-            buffers: kernel.buffers.len(),
+            starts: vec![None; kernel.buffers.len()],
             ids: FxHashMap::default(),
             born_at: vec![Vec::new(); vars],
             rank: vec![0; vars],
@@ -48,7 +49,11 @@ impl Pointers {
     }
 
     pub fn count(&self) -> usize {
-        self.buffers + self.ids.len()
+        self.starts.len() + self.ids.len()
+    }
+
+    pub fn start(&self, buffer: usize) -> i64 {
+        self.starts[buffer].unwrap_or(0)
     }
 
     pub fn born_at(&self, var: Var) -> &[Pointer] {
@@ -60,6 +65,8 @@ impl Pointers {
     }
 
     fn add(&mut self, address: &Address) {
+        let start = &mut self.starts[address.buffer];
+        *start = Some(start.unwrap_or(i64::MAX).min(address.offset));
         let mut parent = address.buffer;
         for term in self.outermost_first(address) {
             let id = self.count();

@@ -53,6 +53,7 @@ pub fn binary(op: Binary, a: i32, b: i32) -> i32 {
         Binary::ShrLogical => (a as u32 >> amount) as i32,
         Binary::ShrRound => ((wide_a + (1 << amount >> 1)) >> amount) as i32,
         Binary::MulHigh => ((wide_a * wide_b) >> 32) as i32,
+        Binary::MulQ31Floor => ((wide_a * wide_b) >> 31) as i32,
         Binary::MulQ31 => ((wide_a * wide_b + (1 << 30)) >> 31) as i32,
     }
 }

@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use tosajit_frontend::NanMode;
 
+use crate::Arithmetic;
 use crate::ir::{Binary, Compare, Elem, Unary};
 pub use range::Range;
 
@@ -72,8 +73,9 @@ pub enum Reducer {
 }
 
 /// Expressions without duplicates. An operand always precedes its users.
-#[derive(Default)]
 pub struct Exprs {
+    /// What the expressions will run on.
+    pub arithmetic: Arithmetic,
     entries: Vec<Entry>,
     known: FxHashMap<(Node, Elem), Expr>,
 }
@@ -124,6 +126,10 @@ impl Node {
 }
 
 impl Exprs {
+    pub fn new(arithmetic: Arithmetic) -> Exprs {
+        Exprs { arithmetic, entries: Vec::new(), known: FxHashMap::default() }
+    }
+
     pub fn node(&self, expr: Expr) -> &Node {
         &self.entries[expr.0].node
     }
@@ -152,10 +158,15 @@ impl Exprs {
 
     /// All that `root` depends on, and `root`, operands first.
     pub fn live(&self, root: Expr) -> Vec<Expr> {
+        self.live_above(root, |_| false)
+    }
+
+    /// As `live`, without looking into the nodes that are `opaque`.
+    pub fn live_above(&self, root: Expr, opaque: impl Fn(&Node) -> bool) -> Vec<Expr> {
         let mut needed = vec![false; root.0 + 1];
         needed[root.0] = true;
         for index in (0..=root.0).rev() {
-            if needed[index] {
+            if needed[index] && !opaque(&self.entries[index].node) {
                 self.entries[index].node.operands().into_iter().for_each(|operand| needed[operand.0] = true);
             }
         }
@@ -166,6 +177,7 @@ impl Exprs {
     pub fn cost(&self, root: Expr) -> usize {
         let cost = |expr: Expr| match self.node(expr) {
             Node::Binary(Binary::MulHigh, ..) => 4,
+            Node::Binary(Binary::MulQ31, ..) if !self.arithmetic.doubling_multiply => 8,
             node => usize::from(!node.operands().is_empty()),
         };
         self.live(root).into_iter().map(cost).sum()

@@ -64,6 +64,7 @@ impl Range {
             Binary::Min => corners(i64::min),
             Binary::Max => corners(i64::max),
             Binary::MulHigh => corners(|a, b| (a * b) >> 32),
+            Binary::MulQ31Floor if other.min >= 0 => corners(|a, b| (a * b) >> 31),
             Binary::MulQ31 if other.min >= 0 => corners(|a, b| (a * b + (1 << 30)) >> 31),
             Binary::Shl if valid_shift => corners(|a, b| a << b),
             Binary::Shr if valid_shift => corners(|a, b| a >> b),

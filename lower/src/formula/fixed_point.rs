@@ -5,14 +5,12 @@
 //! fits 32 bits; the high half of the product suffices; or a rounding multiply and a rounding shift do, which holds
 //! for any operands.
 
-use crate::Target;
 use crate::expr::{Expr, Exprs, Range};
 use crate::ir::{Binary, Compare};
 
 /// One multiplication by `multiplier / 2^shift`.
 #[derive(Clone, Copy)]
-pub struct Scale<'a> {
-    pub target: &'a Target,
+pub struct Scale {
     pub multiplier: Expr,
     pub shift: Expr,
     pub double_round: bool,
@@ -20,16 +18,16 @@ pub struct Scale<'a> {
     pub ignores_negatives: bool,
 }
 
-impl Scale<'_> {
+impl Scale {
     /// `apply_scale_32`. As the specification requires, `x` must fit `shift` signed bits.
     pub fn apply_32(self, e: &mut Exprs, x: Expr) -> Expr {
-        let by_high_half = |e: &mut Exprs| (!self.target.rounding_multiply).then(|| self.by_high_half(e, x)).flatten();
+        let by_high_half = |e: &mut Exprs| (!e.arithmetic.doubling_multiply).then(|| self.by_high_half(e, x)).flatten();
         self.by_low_half(e, x).or_else(|| by_high_half(e)).unwrap_or_else(|| self.by_rounding_multiply(e, x))
     }
 
     /// `apply_scale_16`, whose only requirement is that the result fit 32 bits.
     pub fn apply_16(self, e: &mut Exprs, x: Expr) -> Expr {
-        self.by_low_half(e, x).unwrap_or_else(|| multiply(e, self.target, x, self.multiplier, self.shift))
+        self.by_low_half(e, x).unwrap_or_else(|| multiply(e, x, self.multiplier, self.shift))
     }
 
     /// Whether the sign of `x` changes the rounding term.
@@ -69,7 +67,7 @@ impl Scale<'_> {
         let round = self.per_channel(e, |m, s| self.round(s) >> common(m, s));
         let rounded = e.binary(Binary::Add, product, round);
         let amount = self.per_channel(e, |m, s| (s - common(m, s)).into());
-        Some(shift_right(e, self.target, rounded, amount, e.range(rounded).magnitude()))
+        Some(shift_right(e, rounded, amount, e.range(rounded).magnitude()))
     }
 
     /// `(mul_high((x << left) + nudge, m) + round) >> (s + left - 32)`.
@@ -99,7 +97,7 @@ impl Scale<'_> {
         let bound = self.channels(e)?.map(bound).max()?;
 
         let amount = self.per_channel(e, |_, s| left(s).into());
-        let lifted = shift_left(e, self.target, x, amount);
+        let lifted = shift_left(e, x, amount);
         let nudge = self.per_channel(e, nudge);
         let nudged = e.binary(Binary::Add, lifted, nudge);
         let high = e.binary(Binary::MulHigh, nudged, self.multiplier);
@@ -108,7 +106,7 @@ impl Scale<'_> {
         let round = self.per_channel(e, high_round);
         let rounded = e.binary(Binary::Add, high, round);
         let amount = self.per_channel(e, |_, s| (s + left(s) - 32).into());
-        Some(shift_right(e, self.target, rounded, amount, bound))
+        Some(shift_right(e, rounded, amount, bound))
     }
 
     /// `product`, less `gap` where double rounding has a smaller term for a negative `x`.
@@ -125,18 +123,25 @@ impl Scale<'_> {
     /// `shr_round(mul_q31(x << left, m) + correction, right)`. The multiply adds `2^30` of its own: the correction
     /// makes that `-2^30` for a negative `x` under double rounding, and takes it back under single rounding.
     fn by_rounding_multiply(self, e: &mut Exprs, x: Expr) -> Expr {
-        let (target, zero, limit) = (self.target, e.int(0), e.int(31));
+        let (zero, limit) = (e.int(0), e.int(31));
         let multiplier = e.with(Binary::Max, self.multiplier, 0);
         let shift = e.clamp(self.shift, Range::new(2, 62));
-        if !self.double_round && e.range(shift).min > 32 {
-            let (high, right) = (e.binary(Binary::MulHigh, x, multiplier), e.with(Binary::Sub, shift, 32));
-            return shift_right_rounding(e, target, high, right);
+        // Single rounding needs only a product that is cut off, with at least one bit left to round away.
+        let truncating = e.arithmetic.doubling_multiply && e.arithmetic.lane_shifts;
+        if !self.double_round && (truncating && e.range(shift).max > 31 || e.range(shift).min > 32) {
+            let (op, dropped) = if truncating { (Binary::MulQ31Floor, 31) } else { (Binary::MulHigh, 32) };
+            let lifted_shift = e.with(Binary::Max, shift, dropped + 1);
+            let (left, right) =
+                (e.binary(Binary::Sub, lifted_shift, shift), e.with(Binary::Sub, lifted_shift, dropped));
+            let lifted = shift_left(e, x, left);
+            let product = e.binary(op, lifted, multiplier);
+            return shift_right_rounding(e, product, right);
         }
         let [left, right] = [[limit, shift], [shift, limit]].map(|[a, b]| {
             let difference = e.binary(Binary::Sub, a, b);
             e.with(Binary::Max, difference, 0)
         });
-        let lifted = shift_left(e, target, x, left);
+        let lifted = shift_left(e, x, left);
         let product = e.binary(Binary::MulQ31, lifted, multiplier);
         let correction = if self.two_sided(e, x) {
             e.with(Binary::Shr, x, 31)
@@ -151,16 +156,16 @@ impl Scale<'_> {
         let applies = e.select(Compare::Greater, [shift, limit], choices);
         let correction = e.binary(Binary::And, correction, applies);
         let corrected = e.binary(Binary::Add, product, correction);
-        shift_right_rounding(e, target, corrected, right)
+        shift_right_rounding(e, corrected, right)
     }
 }
 
 /// `(a * b + 2^(shift-1)) >> shift` in 64 bits, or the plain product for a shift of 0. The result wraps to 32 bits.
-pub fn multiply(e: &mut Exprs, target: &Target, a: Expr, b: Expr, shift: Expr) -> Expr {
+pub fn multiply(e: &mut Exprs, a: Expr, b: Expr, shift: Expr) -> Expr {
     let shift = e.clamp(shift, Range::new(0, 63));
     let low = e.binary(Binary::Mul, a, b);
     if e.never_wraps(Binary::Mul, a, b) && e.range(shift).max < 32 {
-        return shift_right_rounding(e, target, low, shift);
+        return shift_right_rounding(e, low, shift);
     }
     let high = e.binary(Binary::MulHigh, a, b);
     let (zero, word) = (e.int(0), e.int(32));
@@ -168,9 +173,9 @@ pub fn multiply(e: &mut Exprs, target: &Target, a: Expr, b: Expr, shift: Expr) -
         let difference = e.binary(Binary::Sub, a, b);
         e.clamp(difference, Range::new(0, 31))
     });
-    let from_high = shift_right_rounding(e, target, high, over);
+    let from_high = shift_right_rounding(e, high, over);
     // The low word contributes its bits from `shift` on, and the one before them rounds.
-    let (upper, lower) = (shift_left(e, target, high, up), e.binary(Binary::ShrLogical, low, down));
+    let (upper, lower) = (shift_left(e, high, up), e.binary(Binary::ShrLogical, low, down));
     let (kept, round) = (e.with(Binary::ShrLogical, lower, 1), e.with(Binary::And, lower, 1));
     let joined = e.binary(Binary::Add, upper, kept);
     let from_both = e.binary(Binary::Add, joined, round);
@@ -179,16 +184,16 @@ pub fn multiply(e: &mut Exprs, target: &Target, a: Expr, b: Expr, shift: Expr) -
 }
 
 /// Whether `amount` is a parameter that the target is better off multiplying with.
-fn avoids_shift(e: &Exprs, target: &Target, amount: Expr) -> bool {
-    !target.lane_shifts && e.values(amount).is_some_and(|amounts| amounts.len() > 1)
+fn avoids_shift(e: &Exprs, amount: Expr) -> bool {
+    !e.arithmetic.lane_shifts && e.values(amount).is_some_and(|amounts| amounts.len() > 1)
 }
 
 fn power_of_two(e: &mut Exprs, amount: Expr, exponent: impl Fn(i32) -> i32) -> Expr {
     e.fold([amount], |[amount]| 1 << exponent(amount)).expect("`avoids_shift` has accepted it")
 }
 
-pub fn shift_left(e: &mut Exprs, target: &Target, x: Expr, amount: Expr) -> Expr {
-    if !avoids_shift(e, target, amount) {
+pub fn shift_left(e: &mut Exprs, x: Expr, amount: Expr) -> Expr {
+    if !avoids_shift(e, amount) {
         return e.binary(Binary::Shl, x, amount);
     }
     let factor = power_of_two(e, amount, |amount| amount);
@@ -196,13 +201,13 @@ pub fn shift_left(e: &mut Exprs, target: &Target, x: Expr, amount: Expr) -> Expr
 }
 
 /// `x >> amount`, where `|x| <= magnitude`.
-fn shift_right(e: &mut Exprs, target: &Target, x: Expr, amount: Expr, magnitude: i64) -> Expr {
+fn shift_right(e: &mut Exprs, x: Expr, amount: Expr, magnitude: i64) -> Expr {
     let Range { min, max } = e.range(amount);
-    if avoids_shift(e, target, amount) && magnitude << (max - min) <= i32::MAX.into() {
+    if avoids_shift(e, amount) && magnitude << (max - min) <= i32::MAX.into() {
         let factor = power_of_two(e, amount, |amount| max as i32 - amount);
         let aligned = e.binary(Binary::Mul, x, factor);
         e.with(Binary::Shr, aligned, max as i32)
-    } else if avoids_shift(e, target, amount) && min >= 2 {
+    } else if avoids_shift(e, amount) && min >= 2 {
         let factor = power_of_two(e, amount, |amount| 32 - amount);
         e.binary(Binary::MulHigh, x, factor)
     } else {
@@ -210,20 +215,20 @@ fn shift_right(e: &mut Exprs, target: &Target, x: Expr, amount: Expr, magnitude:
     }
 }
 
-pub fn shift_right_rounding(e: &mut Exprs, target: &Target, x: Expr, amount: Expr) -> Expr {
+pub fn shift_right_rounding(e: &mut Exprs, x: Expr, amount: Expr) -> Expr {
     let known = e.values(amount).is_some();
-    if known && target.rounding_multiply && !target.lane_shifts {
+    if known && e.arithmetic.doubling_multiply && !e.arithmetic.lane_shifts {
         // 2^31 is not a multiplier, but 2^31 - 1 leaves numbers below 2^30 as they are.
         if e.range(amount).min > 0 || e.range(amount).max > 0 && e.range(x).magnitude() < 1 << 30 {
             let factor = e.fold([amount], |[amount]| (1u32 << (31 - amount)).min(i32::MAX as u32) as i32);
             return e.binary(Binary::MulQ31, x, factor.expect("the amount is known"));
         }
-    } else if !target.rounding_multiply
+    } else if !e.arithmetic.doubling_multiply
         && let Some(half) = e.fold([amount], |[amount]| (1u32 << amount >> 1) as i32)
         && e.never_wraps(Binary::Add, x, half)
     {
         let rounded = e.binary(Binary::Add, x, half);
-        return shift_right(e, target, rounded, amount, e.range(rounded).magnitude());
+        return shift_right(e, rounded, amount, e.range(rounded).magnitude());
     }
     e.binary(Binary::ShrRound, x, amount)
 }

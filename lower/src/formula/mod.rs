@@ -7,7 +7,6 @@ use std::rc::Rc;
 
 use tosajit_frontend::{AttrName, ElementType, NanMode, Op, OpKind};
 
-use crate::Target;
 use crate::expr::{Expr, Exprs, Range, Reducer};
 use crate::ir::{Binary, Compare, Elem, Unary};
 pub use fixed_point::Scale;
@@ -19,7 +18,7 @@ pub const SIGN_BIT: i32 = i32::MIN;
 
 /// The formula of `op`, whose data operands have the type `input`, if it is elementwise and needs nothing but its
 /// operands' values.
-pub fn of<'a>(op: &'a Op, input: ElementType, output: ElementType, target: &'a Target) -> Option<Formula<'a>> {
+pub fn of<'a>(op: &'a Op, input: ElementType, output: ElementType) -> Option<Formula<'a>> {
     let float = input.is_float();
     let bits = input.bits().min(32) as i32;
     let binary = |op: Binary| -> Formula<'a> { Rc::new(move |e, x| e.binary(op, x[0], x[1])) };
@@ -30,7 +29,7 @@ pub fn of<'a>(op: &'a Op, input: ElementType, output: ElementType, target: &'a T
         OpKind::Add => binary(Binary::Add),
         OpKind::Sub => binary(Binary::Sub),
         OpKind::Mul if float => binary(Binary::Mul),
-        OpKind::Mul => Rc::new(|e, x| fixed_point::multiply(e, target, x[0], x[1], x[2])),
+        OpKind::Mul => Rc::new(|e, x| fixed_point::multiply(e, x[0], x[1], x[2])),
         OpKind::Maximum => combine(Reducer::Max(op.nan_mode())),
         OpKind::Minimum => combine(Reducer::Min(op.nan_mode())),
         OpKind::BitwiseAnd | OpKind::LogicalAnd => binary(Binary::And),
@@ -47,7 +46,7 @@ pub fn of<'a>(op: &'a Op, input: ElementType, output: ElementType, target: &'a T
         }),
         OpKind::LogicalLeftShift => Rc::new(move |e, x| {
             let amount = shift_amount(e, x[1], bits);
-            let shifted = fixed_point::shift_left(e, target, x[0], amount);
+            let shifted = fixed_point::shift_left(e, x[0], amount);
             truncate(e, shifted, bits)
         }),
         OpKind::LogicalRightShift => Rc::new(move |e, x| {
@@ -58,7 +57,7 @@ pub fn of<'a>(op: &'a Op, input: ElementType, output: ElementType, target: &'a T
         OpKind::ArithmeticRightShift => Rc::new(move |e, x| {
             let amount = shift_amount(e, x[1], bits);
             match op.flag(AttrName::Round) {
-                true => fixed_point::shift_right_rounding(e, target, x[0], amount),
+                true => fixed_point::shift_right_rounding(e, x[0], amount),
                 false => e.binary(Binary::Shr, x[0], amount),
             }
         }),

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::Storage;
 use super::domain::{Domain, Walk};
 use crate::expr::Access;
 use crate::layout::Layout;
@@ -79,6 +80,13 @@ impl Group {
             awaited: None,
             computed: 0,
         }
+    }
+
+    /// Groups can run in the order of these tensors.
+    pub fn turn(&self, tensors: &Tensors, buffers: &[Storage]) -> Id {
+        let stored = buffers[self.store.buffer].tensor;
+        let in_order = matches!(&tensors[stored].def, Def::Assemble(pieces) if pieces.last().is_some_and(|piece| piece.index.is_some()));
+        if self.anchor.is_some() && !in_order { self.root.id } else { stored }
     }
 
     pub fn index(&mut self, owner: Id, access: Access, index: &Index) -> Option<IndexReference> {

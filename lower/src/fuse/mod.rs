@@ -74,7 +74,9 @@ pub fn fuse(tensors: &Tensors) -> Fused {
         fuser.in_arena[output.0] = false;
     }
     (0..tensors.all.len()).rev().for_each(|index| fuser.place(Id(index)));
+    // A piece of a concatenation is written when it is computed, and not when the last piece is.
     fuser.fused.groups.reverse();
+    fuser.fused.groups.sort_by_key(|group| group.turn(tensors, &fuser.fused.buffers));
     fuser.fused
 }
 

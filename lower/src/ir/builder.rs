@@ -136,6 +136,11 @@ impl Builder {
         self.blocks[depth].body.push(Stmt::Store { address, stride, value });
     }
 
+    pub fn prefetch(&mut self, address: Address) {
+        let depth = self.depth();
+        self.blocks[depth].body.push(Stmt::Prefetch(address));
+    }
+
     /// A variable that holds the i32 at `address`, clamped to `0..=max`.
     pub fn index(&mut self, address: Address, max: usize) -> Var {
         let depth = self.address_depth(&address);

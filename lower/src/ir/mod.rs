@@ -21,6 +21,8 @@ pub struct Kernel {
     /// The largest value of each variable. The smallest is 0.
     pub var_max: Vec<usize>,
     pub body: Vec<Stmt>,
+    /// It is built around a register tile of multiplies, for the target's `tile_arithmetic`.
+    pub tiled: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -83,6 +85,8 @@ pub enum Stmt {
         stride: i64,
         value: Value,
     },
+    /// A hint that the line at an address will be read later. It need not lie in the buffer.
+    Prefetch(Address),
     /// Loads an i32 into `var`, and clamps it, as an unsigned number, to the variable's maximum.
     Index {
         var: Var,
@@ -223,6 +227,8 @@ pub enum Binary {
     MulHigh,
     /// `(a * b + 2^30) >> 31`, for `b >= 0`.
     MulQ31,
+    /// `(a * b) >> 31`, for `b >= 0`.
+    MulQ31Floor,
 }
 
 /// Signed or floating-point comparisons; all are false for a NaN.
@@ -315,7 +321,7 @@ impl Stmt {
     pub fn address(&self) -> Option<&Address> {
         match self {
             Stmt::Let(_, op) => op.address(),
-            Stmt::Store { address, .. } | Stmt::Index { address, .. } => Some(address),
+            Stmt::Store { address, .. } | Stmt::Prefetch(address) | Stmt::Index { address, .. } => Some(address),
             Stmt::Loop(_) => None,
         }
     }

@@ -57,6 +57,7 @@ fn block(f: &mut Formatter<'_>, kernel: &Kernel, body: &[Stmt], indent: usize) -
             Stmt::Store { address, stride, value } => {
                 writeln!(f, "store {address}{}, {value}", unless_dense(*stride, kernel.type_of(*value)))?;
             }
+            Stmt::Prefetch(address) => writeln!(f, "prefetch {address}")?,
             Stmt::Index { var, address } => writeln!(f, "{var} = index {address} max {}", kernel.var_max[var.0])?,
             Stmt::Loop(inner) => {
                 let parallel = if inner.parallel { "parallel " } else { "" };

@@ -52,6 +52,7 @@ impl Verifier<'_> {
                     let ty = self.kernel.type_of(*value);
                     self.access(address, ty.lanes, *stride, ty.elem.bytes(), true)?;
                 }
+                Stmt::Prefetch(address) => self.in_scope(address)?,
                 Stmt::Index { var, address } => {
                     self.access(address, 1, 0, 4, false)?;
                     self.var_visible[var.0] = true;
@@ -83,7 +84,7 @@ impl Verifier<'_> {
                 Stmt::Let(value, _) => self.value_visible[value.0] = false,
                 Stmt::Index { var, .. } => self.var_visible[var.0] = false,
                 Stmt::Loop(inner) => inner.carried.iter().for_each(|c| self.value_visible[c.value.0] = false),
-                Stmt::Store { .. } => {}
+                Stmt::Store { .. } | Stmt::Prefetch(_) => {}
             }
         }
     }
@@ -103,10 +104,14 @@ impl Verifier<'_> {
         }
     }
 
+    fn in_scope(&self, address: &Address) -> Result<(), Malformed> {
+        let visible = address.terms.iter().all(|term| self.var_visible[term.var.0]);
+        require(visible, || format!("{address} uses a variable outside its scope"))
+    }
+
     /// Checks `count` accesses of `size` bytes, `stride` bytes apart.
     fn access(&self, address: &Address, count: usize, stride: i64, size: usize, store: bool) -> Result<(), Malformed> {
-        let in_scope = address.terms.iter().all(|term| self.var_visible[term.var.0]);
-        require(in_scope, || format!("{address} uses a variable outside its scope"))?;
+        self.in_scope(address)?;
         let buffer = self.kernel.buffers.get(address.buffer).filter(|buffer| buffer.written == store);
         let buffer = buffer.ok_or_else(|| Malformed(format!("{address} cannot be accessed that way")))?;
         let (least, greatest) = self.kernel.offsets(address);

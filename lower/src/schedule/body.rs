@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::Arithmetic;
 use crate::expr::{Access, Expr, Exprs, Node, Range};
 use crate::fuse::{Domain, Feed, Fused, Group, Member, Reference, Walk};
 use crate::ir::Binary;
@@ -20,8 +21,8 @@ pub struct Body {
 
 impl Body {
     /// `ranges` are those of the tensors that are already stored.
-    pub fn build(tensors: &Tensors, fused: &Fused, group: &Group, ranges: &[Range]) -> Body {
-        let (mut domain, mut e, mut reads) = (group.domain.clone(), Exprs::default(), Vec::new());
+    pub fn build(tensors: &Tensors, fused: &Fused, group: &Group, ranges: &[Range], arithmetic: Arithmetic) -> Body {
+        let (mut domain, mut e, mut reads) = (group.domain.clone(), Exprs::new(arithmetic), Vec::new());
         let mut read = |e: &mut Exprs, reference: Reference| {
             let storage = &fused.buffers[reference.buffer];
             let (bias, mut range) = (storage_bias(storage.elem), ranges[storage.tensor.0]);

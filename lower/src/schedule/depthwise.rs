@@ -9,7 +9,7 @@ use super::site::{Position, Site};
 use super::tiling::{self, Tile};
 use super::vectorize::Vectorizer;
 use super::weights::tile_starts;
-use crate::expr::Expr;
+
 use crate::fuse::Feed;
 use crate::ir::{Address, Binary, Elem, Value};
 use crate::tensors::{MAX_UNROLLED_TAPS, Multiply, Product, Weights, Window};
@@ -109,7 +109,9 @@ pub fn emit(v: &mut Vectorizer, window: &Window, product: &Product, feed: &Feed)
     let mut store = |v: &mut Vectorizer, sums: &[Value], columns: usize| {
         for column in std::mem::replace(&mut stored, columns)..columns {
             let output = |row| {
-                with_sums(site.shifted([(ROW, row), (COLUMN, column)]), accumulated.0, &sums[sums_at(row, column)])
+                let mut output = site.shifted([(ROW, row), (COLUMN, column)]);
+                output.accumulate(accumulated.0, &sums[sums_at(row, column)]);
+                output
             };
             v.store(&mut (0..tile.height).map(output).collect::<Vec<_>>());
         }
@@ -141,17 +143,11 @@ pub fn emit(v: &mut Vectorizer, window: &Window, product: &Product, feed: &Feed)
         }
         // Outputs leave the registers as soon as their last column is in.
         if tap_loops == [1, 1] {
-            let span = (window.kernel[1] - 1) * window.dilation[1];
-            store(v, &sums, column.checked_sub(span).map_or(0, |start| start / window.stride[1] + 1));
+            store(v, &sums, (column + 1).checked_sub(window.span(1)).map_or(0, |start| start / window.stride[1] + 1));
         }
     }
     taps.iter().rev().for_each(|position| position.close(&mut v.builder, &mut sums));
     store(v, &sums, tile.width);
-}
-
-fn with_sums(mut site: Site, accumulated: Expr, sums: &[Value]) -> Site {
-    site.pieces.extend(sums.iter().enumerate().map(|(piece, &sum)| ((accumulated, piece), sum)));
-    site
 }
 
 fn multiply_add(v: &mut Vectorizer, sum: Value, a: Value, b: Value) -> Value {
@@ -270,8 +266,8 @@ fn choose_tile(v: &Vectorizer, window: &Window, multiply: Multiply, terms: usize
     let rows: Vec<RowGroups> =
         (1..=height.min(4)).map(|height| RowGroups::new(window, height, multiply.depth)).collect();
     let columns: Vec<usize> = (1..=width.min(16)).map(|width| reached(window, 1, width).len()).collect();
-    let open_columns = ((window.kernel[1] - 1) * window.dilation[1] / window.stride[1] + 1).min(16);
-    tiling::cheapest(target, [height, width, channels], target.registers, |tile, across| {
+    let open_columns = window.span(1).div_ceil(window.stride[1]).min(16);
+    let cost = |tile: Tile, across: usize| {
         let (rows, columns) = (rows.get(tile.height - 1)?, *columns.get(tile.width - 1)?);
         let multiplies = rows.uses.iter().map(Vec::len).sum::<usize>() * window.kernel[1] * tile.width * across * terms;
         let held = (rows.patterns.len() * window.kernel[1] * terms + constants) * across;
@@ -286,5 +282,6 @@ fn choose_tile(v: &Vectorizer, window: &Window, multiply: Multiply, terms: usize
             + (columns * shuffles) as f64
             + 0.6 * (columns * loads + held + reloads) as f64;
         (moving <= target.registers && multiplies <= MAX_MULTIPLIES).then_some(cost + finish + 4.0)
-    })
+    };
+    tiling::cheapest(target, [height, width, channels], cost).0
 }

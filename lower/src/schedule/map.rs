@@ -120,13 +120,17 @@ fn lanes(v: &Vectorizer, live: &[Expr], unit: Option<(Reference, Elem)>) -> usiz
             && reference.index.is_none_or(|index| v.body.domain.stride(index.access, v.axis) == 0)
     };
     let most = match v.body.exprs.cost(v.body.root) {
-        _ if dim.reduced => return dim.extent.min(UNROLL * v.target.lanes()),
+        // A row that fits the registers is computed once, for all passes over it.
+        _ if dim.reduced && dim.extent <= v.target.registers / 4 * v.target.lanes() => return dim.extent,
+        _ if dim.reduced => UNROLL * v.target.lanes(),
         _ if !reads(v, live).chain([store]).all(dense) => granule,
         0..=1 if v.wide_part(v.body.root, v.stored_elem(&store)).is_none() => UNROLL * granule,
         0..=16 => UNROLL * v.target.lanes(),
-        _ => granule.max(2 * v.target.lanes()),
+        _ => granule.max(v.target.registers / 8 * v.target.lanes()),
     };
-    dim.extent.div_ceil(dim.extent.div_ceil(most)).next_multiple_of(granule).min(dim.extent)
+    let even =
+        if dim.reduced { most } else { dim.extent.div_ceil(dim.extent.div_ceil(most)).next_multiple_of(granule) };
+    even.min(dim.extent)
 }
 
 /// Reduces each lane of `site` by itself.
@@ -175,6 +179,7 @@ fn reduce_along_lanes(v: &mut Vectorizer, reducer: Reducer, body: Expr, site: &S
     let identity = v.builder.splat(elem.times(width), reducer.identity(elem));
     let mut partial: Vec<Value> = Vec::new();
     let take = |v: &mut Vectorizer, partial: &mut Vec<Value>, mut site: Site| {
+        v.compute_pieces(body, std::slice::from_mut(&mut site));
         for (piece, _) in v.pieces(site.lanes) {
             let value = v.piece(body, &mut site, piece);
             let value = v.builder.op(elem.times(width), Op::Fill { value, filler: identity });

@@ -76,7 +76,16 @@ pub fn schedule(tensors: &Tensors, mut fused: Fused, target: &Target) -> Result<
         if std::mem::take(&mut needs_border[written]) {
             calls.push(border::fill(&fused.buffers[written], written, Frame::new(&buffers), target));
         }
-        let body = Body::build(tensors, &fused, &group, &ranges);
+        let tiled = group
+            .anchor
+            .is_some_and(|(id, _)| matches!(&tensors[id].def, Def::Anchor(anchor) if anchor.product().is_some()));
+        let body = Body::build(
+            tensors,
+            &fused,
+            &group,
+            &ranges,
+            if tiled { target.tile_arithmetic } else { target.arithmetic },
+        );
         if group.root.id.0 == written {
             ranges[written] = body.range;
         }
@@ -89,7 +98,8 @@ pub fn schedule(tensors: &Tensors, mut fused: Fused, target: &Target) -> Result<
             },
             _ => map::emit(&mut vectorizer),
         }
-        let call = vectorizer.finish(summary(tensors, &group));
+        let mut call = vectorizer.finish(summary(tensors, &group));
+        call.kernel.tiled = tiled;
         calls.push(Call { checks: checks(tensors, &group), overwrites: group.store.index.is_some(), ..call });
     }
     for call in &calls {

@@ -18,9 +18,10 @@ impl Tile {
     }
 }
 
-/// The tile of at most `most` registers that covers `[height, width, channels]` at the least cost. `cost` is that of one
-/// tile of so many registers across, or none if it does not fit.
-pub fn cheapest(target: &Target, extents: [usize; 3], most: usize, cost: impl Fn(Tile, usize) -> Option<f64>) -> Tile {
+/// The tile that covers `[height, width, channels]` at the least cost, and that cost. `cost` is that of one tile of so
+/// many registers across, or none if it does not fit.
+pub fn cheapest(target: &Target, extents: [usize; 3], cost: impl Fn(Tile, usize) -> Option<f64>) -> (Tile, f64) {
+    let most = target.registers;
     let mut best = (f64::INFINITY, Tile { height: 1, width: 1, channels: extents[2].min(target.lanes()) });
     for across in 1..=extents[2].div_ceil(target.lanes()).min(most) {
         for height in 1..=extents[0].min(most / across) {
@@ -35,7 +36,7 @@ pub fn cheapest(target: &Target, extents: [usize; 3], most: usize, cost: impl Fn
             }
         }
     }
-    best.1
+    (best.1, best.0)
 }
 
 /// The instructions of one multiply-accumulate, and the registers that it needs for a moment.

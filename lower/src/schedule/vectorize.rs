@@ -13,6 +13,9 @@ use crate::fuse::{Reference, Storage};
 use crate::ir::{Address, Binary, Builder, Compare, Elem, Op, Term, Type, Value};
 use crate::plan::Summary;
 
+/// More operations than this on one piece are more than a CPU overlaps with those on the next.
+const LONG_CHAIN: usize = 32;
+
 pub struct Vectorizer<'a> {
     pub body: Body,
     pub builder: Builder,
@@ -57,18 +60,34 @@ impl<'a> Vectorizer<'a> {
         (base, walk.strides[self.axis] * size)
     }
 
-    /// Stores the body's value at each of `sites`. It computes a piece for all sites before it goes on to the next, so
-    /// that they share the piece's per-channel constants.
+    /// Stores the body's value at each of `sites`.
     pub fn store(&mut self, sites: &mut [Site]) {
         let (root, elem) = (self.body.root, self.stored_elem(&self.body.store));
         if let Some(wide) = self.wide_part(root, elem) {
-            for (piece, _) in self.pieces(sites[0].lanes) {
-                sites.iter_mut().for_each(|site| _ = self.piece(wide, site, piece));
-            }
+            self.compute_pieces(wide, sites);
         }
         for site in sites {
             let value = self.whole(root, elem, site);
             self.store_value(value, site);
+        }
+    }
+
+    /// Computes `expr` for all pieces of `sites`. A piece is done for all sites before the next, so that they share its
+    /// per-channel constants. A few advance in step, so that one's long chain of operations does not stall the CPU.
+    pub fn compute_pieces(&mut self, expr: Expr, sites: &mut [Site]) {
+        let steps = self.body.exprs.live_above(expr, |node| matches!(node, Node::Reduce { .. } | Node::Lookup { .. }));
+        let in_step = if self.body.exprs.cost(expr) > LONG_CHAIN { self.target.registers / 8 } else { 2 };
+        let pieces: Vec<(usize, usize)> = self
+            .pieces(sites[0].lanes)
+            .flat_map(|(piece, _)| (0..sites.len()).map(move |site| (site, piece)))
+            .collect();
+        for batch in pieces.chunks(in_step) {
+            // Constants are loaded when they are first needed.
+            for &step in steps.iter() {
+                if self.body.exprs.values(step).is_none() && *self.body.exprs.node(step) != Node::Accumulator {
+                    batch.iter().for_each(|&(site, piece)| _ = self.piece(step, &mut sites[site], piece));
+                }
+            }
         }
     }
 

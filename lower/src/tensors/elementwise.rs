@@ -25,7 +25,7 @@ pub(super) struct ByteFunction {
 impl<'a> Decomposer<'a> {
     pub fn elementwise(&mut self, op: &'a Op) -> Result<Id, Error> {
         let (shape, output) = (self.graph.shape(op.result()), self.graph.element(op.result()));
-        let formula = formula::of(op, self.graph.element(op.operands[0]), output, self.target);
+        let formula = formula::of(op, self.graph.element(op.operands[0]), output);
         let formula = formula.ok_or_else(|| Error::unsupported(op, "it has no kernel"))?;
         let mut operands = Vec::new();
         for &value in &op.operands {
@@ -51,13 +51,12 @@ impl<'a> Decomposer<'a> {
             Users::One(user) if user.kind == OpKind::Clamp && !output_unsigned => user.int(AttrName::MinVal),
             _ => saturation.min,
         };
-        let target = self.target;
+
         self.map(output, operands, move |e, x| {
             let [value, input_zp] =
                 [x[0], x[3]].map(|x| if input_unsigned { zero_extend(e, x, input_bits) } else { x });
             let output_zp = if output_unsigned { zero_extend(e, x[4], output_bits) } else { x[4] };
             let scale = Scale {
-                target,
                 multiplier: x[1],
                 shift: x[2],
                 double_round: op.rounding_mode() == RoundingMode::DoubleRound,
@@ -148,7 +147,7 @@ impl<'a> Decomposer<'a> {
 
     /// Runs `formula` on all 256 values of a byte, if its operands depend on nothing else.
     fn byte_function(&self, operands: &[Id], formula: &Formula<'a>) -> Option<ByteFunction> {
-        let mut e = Exprs::default();
+        let mut e = Exprs::new(self.target.arithmetic);
         let (mut source, mut cost, mut all_values, mut unknowns) = (None, 0, Vec::new(), Vec::new());
         for (position, &id) in operands.iter().enumerate() {
             let tensor = &self.tensors[id];

@@ -1,6 +1,7 @@
 //! The graph in terms of a few primitives, on flat tensors. A reshape is nothing here: shapes live in the index maps
 //! and windows that need them.
 
+mod bands;
 mod decompose;
 mod elementwise;
 mod movement;
@@ -14,6 +15,7 @@ use crate::formula::Formula;
 use crate::ir::Elem;
 use crate::layout::Layout;
 use crate::{Int8Dot, Target};
+pub use bands::split_into_bands;
 pub use decompose::decompose;
 pub use products::MAX_UNROLLED_TAPS;
 
@@ -37,6 +39,7 @@ pub struct Tensor<'a> {
     pub origin: Option<&'a Op>,
 }
 
+#[derive(Clone)]
 pub enum Def<'a> {
     Input(usize),
     /// A splat or a `parameter` becomes part of the expressions that use it; any other constant is read from memory.
@@ -82,6 +85,7 @@ pub struct Index {
     pub checked: bool,
 }
 
+#[derive(Clone)]
 pub struct Piece {
     pub source: Id,
     pub layout: Layout,
@@ -89,6 +93,7 @@ pub struct Piece {
 }
 
 /// A computation over sliding windows of an NHWC tensor. It shapes the loops of its kernel.
+#[derive(Clone)]
 pub struct Anchor {
     pub input: Id,
     pub window: Window,
@@ -108,6 +113,7 @@ pub struct Window {
     pub fill: i32,
 }
 
+#[derive(Clone)]
 pub enum AnchorKind {
     Pool(Reducer),
     /// Each output channel sums over the window and all input channels.
@@ -117,6 +123,7 @@ pub enum AnchorKind {
 }
 
 /// `Σ input * (weight - zero_point)`, with the input as it is stored: an unsigned one is 128 more than its value.
+#[derive(Clone)]
 pub struct Product {
     pub multiply: Multiply,
     pub weights: Weights,
@@ -124,6 +131,7 @@ pub struct Product {
     pub zero_point: i32,
 }
 
+#[derive(Clone)]
 pub enum Weights {
     /// The weight for a channel and a position in the window, all its axes flattened, is at these strides.
     Constant { data: frontend::Tensor, batch: usize, channel: usize, position: usize },
@@ -172,6 +180,11 @@ impl Window {
         self.kernel[0] * self.kernel[1]
     }
 
+    /// How many rows (axis 0) or columns (axis 1) one window reaches over.
+    pub fn span(&self, axis: usize) -> usize {
+        (self.kernel[axis] - 1) * self.dilation[axis] + 1
+    }
+
     pub fn padded_shape(&self) -> [usize; 4] {
         padded_shape(self.input, self.pad)
     }
@@ -200,18 +213,40 @@ impl Tensor<'_> {
     }
 
     pub fn operands(&self) -> Vec<Id> {
-        match &self.def {
-            Def::Input(_) | Def::Constant { .. } => Vec::new(),
-            Def::Map { operands, .. } => operands.clone(),
-            Def::View { source, .. } | Def::Reduce { source, .. } => vec![*source],
-            Def::Gather { values, index, .. } => vec![*values, index.indices],
-            Def::Assemble(pieces) => pieces
-                .iter()
-                .flat_map(|piece| [Some(piece.source), piece.index.as_ref().map(|index| index.indices)])
-                .flatten()
-                .collect(),
-            Def::Anchor(anchor) => std::iter::once(anchor.input).chain(anchor.packed_weights()).collect(),
+        let mut operands = Vec::new();
+        self.def.clone().with_operands(|id| {
+            operands.push(id);
+            id
+        });
+        operands
+    }
+}
+
+impl Def<'_> {
+    /// The same definition, with each operand replaced.
+    pub fn with_operands(mut self, mut replace: impl FnMut(Id) -> Id) -> Self {
+        let mut visit = |id: &mut Id| *id = replace(*id);
+        match &mut self {
+            Def::Input(_) | Def::Constant { .. } => {}
+            Def::Map { operands, .. } => operands.iter_mut().for_each(visit),
+            Def::View { source, .. } | Def::Reduce { source, .. } => visit(source),
+            Def::Gather { values, index, .. } => [values, &mut index.indices].into_iter().for_each(visit),
+            Def::Assemble(pieces) => {
+                for piece in pieces {
+                    visit(&mut piece.source);
+                    piece.index.iter_mut().for_each(|index| visit(&mut index.indices));
+                }
+            }
+            Def::Anchor(anchor) => {
+                visit(&mut anchor.input);
+                if let AnchorKind::Contraction(product) | AnchorKind::Depthwise(product) = &mut anchor.kind
+                    && let Weights::Packed { id, .. } = &mut product.weights
+                {
+                    visit(id);
+                }
+            }
         }
+        self
     }
 }
 

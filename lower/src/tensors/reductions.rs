@@ -104,10 +104,10 @@ impl<'a> Decomposer<'a> {
         let multipliers = self.ints(counts.clone().map(|count| (((1 << 30) + 1) << bits(count)) / count));
         let shifts = self.ints(counts.map(|count| 30 + bits(count)));
         let operands = vec![sums, per_position(self, multipliers), per_position(self, shifts)];
-        let target = self.target;
+
         Ok(self.map(element, operands, move |e, x| {
             let centred = e.with(Binary::Sub, x[0], input_zp.wrapping_mul(window.taps() as i32));
-            let scale = Scale { target, multiplier: x[1], shift: x[2], double_round: false, ignores_negatives: false };
+            let scale = Scale { multiplier: x[1], shift: x[2], double_round: false, ignores_negatives: false };
             let mean = scale.apply_32(e, centred);
             let offset = e.with(Binary::Add, mean, output_zp);
             e.clamp(offset, range_of(element))

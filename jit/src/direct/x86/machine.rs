@@ -102,6 +102,11 @@ impl Machine for Selector<'_> {
         self.store_bytes(to, bytes, vector)
     }
 
+    fn prefetch(&mut self, from: Memory<Reg>) -> Emitted<()> {
+        self.emit(Prefetcht1_m8, &[at(from)?]);
+        Ok(())
+    }
+
     fn load_strided(&mut self, from: Memory<Reg>, lanes: Lanes) -> Emitted<Reg> {
         imm32(lanes.stride * lanes.count as i64)?;
         let offsets = self.lanes_of(4, |lane| lane.min(lanes.count - 1) as i64 * lanes.stride);

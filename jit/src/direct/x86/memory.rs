@@ -33,7 +33,7 @@ fn moves(bytes: usize) -> Option<(Register, [Code; 2], [Code; 2])> {
 fn masked_moves(bytes: usize) -> (Register, Code, Code) {
     match bytes {
         ..=16 => (XMM, EVEX_Vmovdqu8_xmm_k1z_xmmm128, EVEX_Vmovdqu8_xmmm128_k1z_xmm),
-        ..=32 => (YMM, EVEX_Vmovdqu8_ymm_k1z_ymmm256, EVEX_Vmovdqu8_ymmm256_k1z_ymm),
+        17..=32 => (YMM, EVEX_Vmovdqu8_ymm_k1z_ymmm256, EVEX_Vmovdqu8_ymmm256_k1z_ymm),
         _ => (ZMM, EVEX_Vmovdqu8_zmm_k1z_zmmm512, EVEX_Vmovdqu8_zmmm512_k1z_zmm),
     }
 }

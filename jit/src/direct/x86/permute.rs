@@ -7,7 +7,7 @@ use tosajit_lower::ir::Elem;
 use super::selector::{Arg, Selector, XMM, YMM, ZMM, read};
 use crate::cpu::Feature;
 use crate::direct::program::Reg;
-use crate::machine::{Declined, Emitted, Parts};
+use crate::machine::{Declined, Emitted, Parts, interleave_by_zips};
 
 const PERMUTE_WORDS: [Code; 2] = [VEX_Vpermd_ymm_ymm_ymmm256, EVEX_Vpermd_zmm_k1z_zmm_zmmm512b32];
 
@@ -105,17 +105,7 @@ impl Selector<'_> {
                 self.two(PERMUTE_WORDS, order, source)
             });
         }
-        let unpacks = UNPACKS[unit.ilog2() as usize];
-        let &[a, b, c, d] = &dealt[..] else {
-            return (0..count).map(|half| self.two(unpacks[half], dealt[0], dealt[1])).collect();
-        };
-        let mut parts = Parts::new();
-        for unpack in unpacks {
-            let (ab, cd) = (self.two(unpack, a, b), self.two(unpack, c, d));
-            parts.extend(UNPACKS[unit.ilog2() as usize + 1].map(|unpack| self.two(unpack, ab, cd)));
-        }
-        parts.truncate(count);
-        parts
+        interleave_by_zips(&dealt, unit, count, |a, b, unit, half| self.two(UNPACKS[unit.ilog2() as usize][half], a, b))
     }
 
     /// A byte permute reads two registers. Four sources are first paired up, half a register of each.

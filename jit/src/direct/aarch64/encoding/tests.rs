@@ -1,0 +1,184 @@
+//! Every encoding, beside its assembly text.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use super::*;
+
+fn cases() -> Vec<(u32, String)> {
+    let mut cases = Vec::new();
+    let mut case =
+        |form: Form, text: &str| cases.push((form.with(&[17, 22, 13, 9][..form.fields.len()]), text.to_owned()));
+    let words = [
+        (ADD, "add"),
+        (SUB, "sub"),
+        (MUL, "mul"),
+        (SMAX, "smax"),
+        (SMIN, "smin"),
+        (UMAX, "umax"),
+        (UMIN, "umin"),
+        (SSHL, "sshl"),
+        (USHL, "ushl"),
+        (SRSHL, "srshl"),
+        (SQDMULH, "sqdmulh"),
+        (SQRDMULH, "sqrdmulh"),
+        (CMEQ, "cmeq"),
+        (CMGT, "cmgt"),
+        (CMGE, "cmge"),
+        (UZP2, "uzp2"),
+    ];
+    let floats = [
+        (FADD, "fadd"),
+        (FSUB, "fsub"),
+        (FMUL, "fmul"),
+        (FDIV, "fdiv"),
+        (FMAX, "fmax"),
+        (FMIN, "fmin"),
+        (FMLA, "fmla"),
+        (FCMEQ, "fcmeq"),
+        (FCMGE, "fcmge"),
+        (FCMGT, "fcmgt"),
+    ];
+    for (form, name) in words.map(|(form, name)| (form.sized(4), name)).into_iter().chain(floats) {
+        case(form, &format!("{name} v17.4s, v22.4s, v13.4s"));
+    }
+    for (form, name) in [(AND, "and"), (ORR, "orr"), (EOR, "eor"), (BSL, "bsl"), (SUB, "sub"), (UMAX, "umax")] {
+        case(form, &format!("{name} v17.16b, v22.16b, v13.16b"));
+    }
+    let unary = [
+        (NEG.sized(4), "neg"),
+        (FSQRT, "fsqrt"),
+        (FRINTN, "frintn"),
+        (FRINTM, "frintm"),
+        (FRINTP, "frintp"),
+        (SCVTF, "scvtf"),
+        (FCVTZS, "fcvtzs"),
+    ];
+    for (form, name) in unary {
+        case(form, &format!("{name} v17.4s, v22.4s"));
+    }
+    for amount in [1, 20, 31] {
+        case(shl(amount), &format!("shl v17.4s, v22.4s, #{amount}"));
+        for (form, name) in [(SSHR, "sshr"), (USHR, "ushr"), (SRSHR, "srshr"), (SSRA, "ssra")] {
+            case(form.right_by(amount), &format!("{name} v17.4s, v22.4s, #{amount}"));
+        }
+    }
+    for (bytes, letter) in [(1, 'b'), (2, 'h'), (4, 's'), (8, 'd')] {
+        let all = format!("{}{letter}", 16 / bytes);
+        case(ZIP[0].sized(bytes), &format!("zip1 v17.{all}, v22.{all}, v13.{all}"));
+        case(ZIP[1].sized(bytes), &format!("zip2 v17.{all}, v22.{all}, v13.{all}"));
+        case(ld1r(bytes), &format!("ld1r {{v17.{all}}}, [x22]"));
+        for lane in 0..16 / bytes {
+            case(dup(lane * bytes, bytes), &format!("dup v17.{all}, v22.{letter}[{lane}]"));
+            case(lane_transfer(true, lane * bytes, bytes), &format!("ld1 {{v17.{letter}}}[{lane}], [x22]"));
+            case(lane_transfer(false, lane * bytes, bytes), &format!("st1 {{v17.{letter}}}[{lane}], [x22]"));
+        }
+    }
+    for (bytes, halves, wide) in [(1, ["8b", "16b"], "8h"), (2, ["4h", "8h"], "4s"), (4, ["2s", "4s"], "2d")] {
+        for (upper, suffix, narrow) in [(false, "", halves[0]), (true, "2", halves[1])] {
+            case(SQXTN.sized(bytes).upper(upper), &format!("sqxtn{suffix} v17.{narrow}, v22.{wide}"));
+            case(SQXTUN.sized(bytes).upper(upper), &format!("sqxtun{suffix} v17.{narrow}, v22.{wide}"));
+            case(SMULL.sized(bytes).upper(upper), &format!("smull{suffix} v17.{wide}, v22.{narrow}, v13.{narrow}"));
+            case(SMLAL.sized(bytes).upper(upper), &format!("smlal{suffix} v17.{wide}, v22.{narrow}, v13.{narrow}"));
+            case(extend(bytes, false).upper(upper), &format!("sshll{suffix} v17.{wide}, v22.{narrow}, #0"));
+            case(extend(bytes, true).upper(upper), &format!("ushll{suffix} v17.{wide}, v22.{narrow}, #0"));
+        }
+    }
+    for lane in 0..4 {
+        case(sdot_by_lane(lane), &format!("sdot v17.4s, v22.16b, v13.4b[{lane}]"));
+        case(fmla_by_lane(lane), &format!("fmla v17.4s, v22.4s, v13.s[{lane}]"));
+        case(smlal_by_lane(lane), &format!("smlal v17.4s, v22.4h, v13.h[{lane}]"));
+        case(smlal_by_lane(4 + lane).upper(true), &format!("smlal2 v17.4s, v22.8h, v13.h[{}]", 4 + lane));
+        case(umov(lane), &format!("umov w17, v22.s[{lane}]"));
+    }
+    case(SDOT, "sdot v17.4s, v22.16b, v13.16b");
+    case(SMMLA, "smmla v17.4s, v22.16b, v13.16b");
+    case(TBX, "tbx v17.16b, {v22.16b}, v13.16b");
+    case(ext(12), "ext v17.16b, v22.16b, v13.16b, #12");
+    case(movi_bytes(0xa7), "movi v17.16b, #0xa7");
+
+    case(ADD_X, "add x17, x22, x13");
+    case(ADD_EXTENDED_X, "add x17, x22, x13, uxtx");
+    case(MADD_X, "madd x17, x22, x13, x9");
+    case(MOV_X, "mov x17, x22");
+    case(CMP_X, "cmp x17, x22");
+    case(CMP_ONE_X, "cmp x17, #1");
+    case(SUBS_ONE_X, "subs x17, x22, #1");
+    case(CSEL_EQ_X, "csel x17, x22, x13, eq");
+    case(CSEL_LO_X, "csel x17, x22, x13, lo");
+    case(add_immediate(4095).unwrap(), "add x17, x22, #4095");
+    case(add_immediate(-0xfff000).unwrap(), "sub x17, x22, #4095, lsl #12");
+    for (form, text) in move_immediate(0x8765_0000_1234).zip(["movz x17, #0x1234", "movk x17, #0x8765, lsl #32"]) {
+        case(form, text);
+    }
+    case(load_literal(0xffff0).unwrap(), "ldr q17, #0xffff0");
+    for (load, name) in [(true, "ld"), (false, "st")] {
+        for (vector, bytes, letter) in [
+            (true, 1, 'b'),
+            (true, 2, 'h'),
+            (true, 4, 's'),
+            (true, 8, 'd'),
+            (true, 16, 'q'),
+            (false, 4, 'w'),
+            (false, 8, 'x'),
+        ] {
+            let (at, far) = (|offset| Transfer::new(load, vector, bytes, offset), 4095 * bytes as i64);
+            case(at(far).form().unwrap(), &format!("{name}r {letter}17, [x22, #{far}]"));
+            case(at(-255).form().unwrap(), &format!("{name}ur {letter}17, [x22, #-255]"));
+            case(
+                Transfer { post_indexed: true, ..at(255) }.form().unwrap(),
+                &format!("{name}r {letter}17, [x22], #255"),
+            );
+            if bytes >= 8 {
+                let (pair, [back, on]) =
+                    (|offset| Transfer { pair: true, ..at(offset) }, [-64, 63].map(|count| count * bytes as i64));
+                case(pair(back).form().unwrap(), &format!("{name}p {letter}17, {letter}22, [x13, #{back}]"));
+                case(
+                    Transfer { post_indexed: true, ..pair(on) }.form().unwrap(),
+                    &format!("{name}p {letter}17, {letter}22, [x13], #{on}"),
+                );
+            }
+        }
+    }
+    cases.extend(
+        [(RET, "ret"), (BTI_C, "bti c"), (branch_unless_equal(-1024).unwrap(), "b.ne #-1024")]
+            .map(|(word, text)| (word, text.to_owned())),
+    );
+    cases
+}
+
+#[test]
+fn immediates_that_do_not_fit_are_refused() {
+    assert!([4097, 1 << 24, -4097].into_iter().all(|value| add_immediate(value).is_none()));
+    assert!([257, -272, 4096 * 16].into_iter().all(|offset| Transfer::new(true, true, 16, offset).form().is_none()));
+    assert!(
+        [8, 1024, -1040]
+            .into_iter()
+            .all(|offset| Transfer { pair: true, ..Transfer::new(true, true, 16, offset) }.form().is_none())
+    );
+    assert!(branch_unless_equal(-(1 << 20) - 4).is_none() && load_literal(1 << 20).is_none());
+}
+
+#[test]
+#[ignore = "needs llvm-mc, named by LLVM_MC"]
+fn encodings_agree_with_llvm_mc() {
+    let cases = cases();
+    let mut assembler = Command::new(std::env::var("LLVM_MC").unwrap_or("llvm-mc".to_owned()))
+        .args(["-triple=aarch64", "-mattr=+dotprod,+i8mm,+bti", "-show-encoding"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let source: String = cases.iter().map(|(_, text)| format!("{text}\n")).collect();
+    assembler.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
+    let listing = String::from_utf8(assembler.wait_with_output().unwrap().stdout).unwrap();
+    let encodings: Vec<&str> = listing.lines().filter_map(|line| Some(line.split_once("encoding: ")?.1)).collect();
+    assert_eq!(encodings.len(), cases.len());
+    for ((word, text), encoding) in cases.iter().zip(encodings) {
+        assert_eq!(
+            format!("[{}]", word.to_le_bytes().map(|byte| format!("{byte:#04x}")).join(",")),
+            encoding,
+            "{text}"
+        );
+    }
+}

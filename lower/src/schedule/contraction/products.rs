@@ -1,0 +1,182 @@
+//! The multiplies of one tile.
+
+use super::choose::{Input, Shape};
+use super::loops::Ahead;
+use super::{Panel, Runs};
+use crate::ir::{Address, Binary, Elem, Op, Value};
+use crate::schedule::site::Position;
+use crate::schedule::vectorize::Vectorizer;
+use crate::tensors::Multiply;
+
+/// The next elements of each pixel, and the next weights.
+#[derive(Clone)]
+pub struct Operands {
+    pub pixels: Vec<Address>,
+    pub weights: Address,
+    pub ahead: Option<Ahead>,
+}
+
+impl Operands {
+    fn moved(mut self, position: &Position, input_bytes: i64, weight_bytes: i64) -> Operands {
+        self.pixels.iter_mut().for_each(|pixel| position.apply(pixel, input_bytes));
+        position.apply(&mut self.weights, weight_bytes);
+        self.ahead.iter_mut().for_each(|ahead| position.apply(&mut ahead.address, weight_bytes / ahead.slowdown));
+        self
+    }
+}
+
+pub struct Products<'a> {
+    pub shape: Shape,
+    pub panel: &'a Panel,
+    /// Still in the weights. Its products with the inputs are summed as one more piece, and subtracted at the end.
+    pub zero_point: i32,
+}
+
+impl Products<'_> {
+    /// Returns the pieces of each pixel in turn: `initial` plus all products.
+    pub fn sum(&self, v: &mut Vectorizer, runs: &Runs, operands: Operands, initial: &[Value]) -> Vec<Value> {
+        let (pixels, full) = (operands.pixels.len(), Elem::I32.times(v.target.lanes()));
+        if self.shape.input == Input::Paired {
+            return self.sum_in_matrices(v, runs, operands, initial);
+        }
+        let zero = (self.zero_point != 0).then(|| v.builder.splat(full, 0));
+        let mut sums = [initial, zero.as_slice()].concat().repeat(pixels);
+        self.accumulate(v, runs, operands, &mut sums);
+        if zero.is_none() {
+            return sums;
+        }
+        let with_excess = sums
+            .chunks(initial.len() + 1)
+            .flat_map(|sums| sums[..initial.len()].iter().map(|&sum| (sum, sums[initial.len()])));
+        let corrected = |(sum, excess): (Value, Value)| {
+            let excess = v.builder.extract(excess, 0, v.builder.type_of(sum).lanes);
+            v.builder.binary(Binary::Sub, sum, excess)
+        };
+        with_excess.map(corrected).collect()
+    }
+
+    /// A register holds two channels of two pixels. Interleaving by pairs turns two pieces into two of those, and back.
+    fn sum_in_matrices(&self, v: &mut Vectorizer, runs: &Runs, operands: Operands, initial: &[Value]) -> Vec<Value> {
+        let regrouped = |v: &mut Vectorizer, pair: &[Value]| {
+            let both = v.builder.interleave(pair, 2);
+            [0, 4].map(|first| v.builder.extract(both, first, 4))
+        };
+        let filler = v.builder.splat(Elem::I32.times(4), 0);
+        let start = |&value: &Value| {
+            let piece = v.builder.op(Elem::I32.times(4), Op::Fill { value, filler });
+            regrouped(v, &[piece, piece])
+        };
+        let mut sums = initial.iter().flat_map(start).collect::<Vec<_>>().repeat(operands.pixels.len() / 2);
+        self.accumulate(v, runs, operands, &mut sums);
+
+        let mut pieces = Vec::new();
+        for pair in sums.chunks(2 * initial.len()) {
+            let both: Vec<[Value; 2]> = pair.chunks(2).map(|matrices| regrouped(v, matrices)).collect();
+            for pixel in 0..2 {
+                pieces.extend(
+                    both.iter()
+                        .zip(initial)
+                        .map(|(both, &like)| v.builder.extract(both[pixel], 0, v.builder.type_of(like).lanes)),
+                );
+            }
+        }
+        pieces
+    }
+
+    fn accumulate(&self, v: &mut Vectorizer, runs: &Runs, mut operands: Operands, sums: &mut Vec<Value>) {
+        let multiply = self.shape.multiply;
+        let (depth, size, step_bytes) = (multiply.depth, multiply.input.bytes() as i64, multiply.step_bytes());
+        let run_bytes = runs.length.div_ceil(depth) as i64 * self.panel.step;
+        let taps = runs.loops.map(|(count, _)| Position::carrying(&mut v.builder, count, 1, sums));
+        operands = operands.moved(&taps[0], runs.loops[0].1 * size, runs.loops[1].0 as i64 * run_bytes);
+        operands = operands.moved(&taps[1], runs.loops[1].1 * size, run_bytes);
+
+        // The steps of one iteration: a register of each pixel, or enough multiplies to outweigh the loop.
+        let group = if self.shape.input == Input::Loaded {
+            (16 / sums.len()).max(1)
+        } else {
+            v.target.vector_bytes / step_bytes
+        };
+        let groups = runs.length / (group * depth);
+        let looped = if groups > 1 { groups * group } else { 0 };
+        if looped > 0 {
+            let position = Position::carrying(&mut v.builder, groups, group, sums);
+            self.steps(v, &operands.clone().moved(&position, step_bytes as i64, self.panel.step), group * depth, sums);
+            position.close(&mut v.builder, sums);
+        }
+        for first in (looped..runs.length.div_ceil(depth)).step_by(group) {
+            let operands =
+                operands.clone().moved(&Position { first, ..Position::default() }, step_bytes as i64, self.panel.step);
+            self.steps(v, &operands, (runs.length - first * depth).min(group * depth), sums);
+        }
+        taps.iter().rev().for_each(|tap| tap.close(&mut v.builder, sums));
+    }
+
+    /// Multiplies the next `count` elements of each pixel.
+    fn steps(&self, v: &mut Vectorizer, operands: &Operands, count: usize, sums: &mut [Value]) {
+        let (Multiply { input: elem, depth, .. }, input) = (self.shape.multiply, self.shape.input);
+        let load = |address: &Address| v.builder.load_dense(elem.times(count.next_multiple_of(depth)), address.clone());
+        let mut loaded: Vec<Value> =
+            if input == Input::Loaded { Vec::new() } else { operands.pixels.iter().map(load).collect() };
+        if input == Input::Paired {
+            loaded = loaded.chunks(2).map(|pair| v.builder.interleave(pair, depth)).collect();
+        }
+        let rows = if input == Input::Paired { loaded.len() } else { operands.pixels.len() };
+        let across = sums.len() / rows;
+        // Where repeated inputs take registers, the operand with fewer stays in them while the other passes through.
+        let rows_pass = rows > across && matches!(input, Input::Loaded | Input::Repeated);
+        let mut order: Vec<(usize, usize)> =
+            (0..rows).flat_map(|row| (0..across).map(move |piece| (row, piece))).collect();
+        order.sort_by_key(|&(row, piece)| if rows_pass { row } else { piece });
+
+        let repeated = elem.times(v.target.lanes() * depth);
+        for step in 0..count.div_ceil(depth) {
+            let weights_offset = step as i64 * self.panel.step;
+            if let Some(Ahead { address, slowdown }) = &operands.ahead {
+                v.builder.prefetch(address.plus(weights_offset / slowdown));
+            }
+            let (mut inputs, mut weights) = (vec![None; rows], vec![None; across]);
+            for &(row, piece) in &order {
+                let a = *inputs[row].get_or_insert_with(|| match input {
+                    Input::Loaded => {
+                        let address = operands.pixels[row].plus((step * depth * elem.bytes()) as i64);
+                        v.builder.op(repeated, Op::LoadRepeated { address, period: depth })
+                    }
+                    Input::Paired => v.builder.extract(loaded[row], 2 * depth * step, 2 * depth),
+                    _ => v.builder.op(repeated, Op::Repeat { value: loaded[row], first: step * depth, period: depth }),
+                });
+                let real = depth.min(count - step * depth);
+                let b = *weights[piece]
+                    .get_or_insert_with(|| self.weight(v, operands.weights.plus(weights_offset), piece, real));
+                let (a, sum) = (v.builder.extract(a, 0, v.builder.type_of(b).lanes), &mut sums[row * across + piece]);
+                *sum = match input {
+                    Input::Paired => v.builder.op(v.builder.type_of(*sum), Op::MatrixDot { sum: *sum, a, b }),
+                    _ => v.builder.dot(*sum, a, b),
+                };
+            }
+        }
+    }
+
+    /// The weights of one piece in one step, of whose positions the first `real` are not padding.
+    fn weight(&self, v: &mut Vectorizer, step: Address, piece: usize, real: usize) -> Value {
+        let Shape { multiply: multiply @ Multiply { weight, depth, .. }, input, tile } = self.shape;
+        let (lanes, channels) = match input {
+            Input::Paired => (2, tile.channels.next_multiple_of(4)),
+            _ => (v.target.lanes(), tile.channels),
+        };
+        let first = piece * lanes;
+        if first >= channels {
+            let bytes = std::array::from_fn(|position| if position < real { self.zero_point as u8 } else { 0 });
+            let zero_points = v.builder.splat(Elem::I32.times(lanes), i32::from_le_bytes(bytes));
+            return v.builder.op(weight.times(lanes * depth), Op::Bitcast(zero_points));
+        }
+        // Adjacent weights are loaded a whole register at a time, or two where one instruction can load a pair.
+        let registers = if v.target.dots_by_lane { 2 } else { 1 };
+        let adjacent = self.panel.channel == multiply.step_bytes() as i64;
+        let span = if adjacent { registers * v.target.vector_bytes / multiply.step_bytes() } else { lanes };
+        let start = first / span * span;
+        let address = step.plus(start as i64 * self.panel.channel);
+        let loaded = v.builder.load_dense(weight.times(span.min(channels - start) * depth), address);
+        v.builder.extract(loaded, (first - start) * depth, lanes.min(channels - first) * depth)
+    }
+}
