@@ -1,1 +1,8 @@
+//! The public API and the command, tried as their users would.
 
+mod allocation;
+mod api;
+mod bad_input;
+mod cases;
+mod command;
+mod support;
