@@ -1,0 +1,8 @@
+//! The families of random graphs, one test each. Their default counts keep the whole binary under a minute.
+
+mod elementwise;
+mod functions;
+mod mixed;
+mod movement;
+mod reductions;
+mod windows;

@@ -1,0 +1,117 @@
+//! Convolutions, matrix products, pools and RESIZE.
+
+use tosajit_frontend::ElementType::{self, F32, I8, I16};
+use tosajit_frontend::OpKind::{AvgPool2d, Floor, MaxPool2d, Pad};
+use tosajit_frontend::ResizeMode::{Bilinear, NearestNeighbor};
+use tosajit_frontend::{Attributes, ValueId};
+
+use crate::case::{Approximation, Case};
+use crate::harness::check;
+use crate::operators::movement::{rearrange, transpose};
+use crate::operators::windows::{self, activate, epilogue, kernel, residual_add};
+
+fn image_shape(c: &Case, max_side: usize, max_channels: usize) -> [usize; 4] {
+    [c.pick(&[1, 1, 1, 2, 3]), c.size(max_side), c.size(max_side), c.size(max_channels)]
+}
+
+fn image(c: &Case, element: ElementType, max_side: usize, max_channels: usize) -> ValueId {
+    c.source(c.exact(element, &image_shape(c, max_side, max_channels)))
+}
+
+fn convolution(c: &Case, element: ElementType) {
+    // Many pixels, many input channels or many output channels: all three would take the evaluator too long.
+    let [side, inputs, outputs] = c.pick(&[[17, 9, 17], [7, 67, 33], [7, 17, 129], [9, 33, 33]]);
+    c.output(epilogue(c, windows::conv2d(c, image(c, element, side, inputs), kernel(c, 5), c.size(outputs))));
+}
+
+#[test]
+fn conv2d_i8() {
+    check("conv2d_i8", 12, |c| convolution(c, I8));
+}
+
+#[test]
+fn conv2d_f32() {
+    check("conv2d_f32", 6, |c| convolution(c, F32));
+}
+
+#[test]
+fn depthwise() {
+    check("depthwise", 9, |c| {
+        let (element, large) =
+            c.in_turn(&[(I8, false), (F32, false), (I8, true), (I8, false), (F32, true), (I8, false)]);
+        let kernel = if large { [c.count(7..=11), c.count(7..=11)] } else { kernel(c, 6) };
+        let x = image(c, element, 13, if large { 17 } else { 67 });
+        c.output(epilogue(c, windows::depthwise(c, x, kernel, c.pick(&[1, 1, 1, 2, 3, 4]))));
+    });
+}
+
+/// Each window reads an earlier tensor, which so may have several consumers that want it padded or encoded differently.
+#[test]
+fn window_chains() {
+    check("window_chains", 4, |c| {
+        let mut layers = vec![image(c, c.in_turn(&[I8, I8, F32, I8]), 9, 17)];
+        let mut unread = Vec::new();
+        for _ in 0..c.count(2..=4) {
+            let read = c.pick(&layers[layers.len().saturating_sub(2)..]);
+            let x = if c.one_in(8) { rearrange(c, Pad, read) } else { read };
+            let mut y = match c.count(0..=5) {
+                0 => windows::pool(c, MaxPool2d, x, kernel(c, 3)),
+                1 if c.element(x) == I8 => windows::pool(c, AvgPool2d, x, kernel(c, 3)),
+                1 => c.like(Floor, &[windows::pool(c, AvgPool2d, x, kernel(c, 3))], Attributes::new()),
+                2 | 3 => activate(c, windows::depthwise(c, x, kernel(c, 3), 1)),
+                _ => activate(c, windows::conv2d(c, x, kernel(c, 3), c.pick(&[c.shape(x)[3], c.size(24)]))),
+            };
+            if let Some(&skip) = layers.iter().find(|&&layer| c.shape(layer) == c.shape(y) && c.one_in(2)) {
+                y = residual_add(c, y, skip);
+            }
+            unread.retain(|&layer| layer != read || c.one_in(6));
+            unread.push(y);
+            layers.push(y);
+        }
+        unread.into_iter().for_each(|layer| c.output(layer));
+    });
+}
+
+#[test]
+fn matmul() {
+    check("matmul", 12, |c| {
+        let element = c.in_turn(&[I8, F32, I8]);
+        let [rows, depth, columns] = c.pick(&[[33, 67, 67], [3, 257, 129], [129, 17, 33]]).map(|max| c.size(max));
+        let batches = c.pick(&[1, 1, 2, 3]);
+        let a = match c.count(0..=5) {
+            0 => transpose(c, c.source(c.exact(element, &[batches, depth, rows])), &[0, 2, 1]),
+            1 => transpose(c, c.source(c.exact(element, &[rows, batches, depth])), &[1, 0, 2]),
+            _ => c.source(c.exact(element, &[batches, rows, depth])),
+        };
+        let y = epilogue(c, windows::matmul(c, a, columns));
+        c.output(if c.one_in(3) { transpose(c, y, &c.shuffled(0..3)) } else { y });
+    });
+}
+
+#[test]
+fn pools() {
+    check("pools", 12, |c| {
+        let rows = [MaxPool2d, AvgPool2d].map(|kind| [I8, F32, I16].map(|element| (kind, element))).concat();
+        let ((kind, element), shape) = (c.in_turn(&rows), image_shape(c, 13, 67));
+        let x = c.source(if kind == MaxPool2d { c.any(element, &shape) } else { c.exact(element, &shape) });
+        c.output(windows::pool(c, kind, x, if c.one_in(5) { [shape[1], shape[2]] } else { kernel(c, 5) }));
+    });
+}
+
+#[test]
+fn resize() {
+    check("resize", 10, |c| {
+        let rows =
+            [(Bilinear, I8), (NearestNeighbor, I8), (Bilinear, F32), (NearestNeighbor, F32), (NearestNeighbor, I16)];
+        let ((mode, element), shape) = (c.in_turn(&rows), image_shape(c, 9, 33));
+        let x = c.source(if mode == Bilinear { c.exact(element, &shape) } else { c.any(element, &shape) });
+        let dyadic = c.one_in(2);
+        let units = [(); 2].map(|()| if dyadic { 1 << c.int(0..=5) } else { c.pick(&[c.int(1..=9), c.int(1..=2048)]) });
+        let y = windows::resize(c, x, mode, units);
+        if (mode, element) != (Bilinear, F32) || dyadic {
+            return c.output(y);
+        }
+        let bound = 0.006 * c.magnitude(x) as f64;
+        c.approximate_output(y, c.data(y).floats().into_iter().map(|reference| Approximation { reference, bound }));
+    });
+}

@@ -1,0 +1,66 @@
+//! The ways to turn a graph into code that this host can run.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use tosajit_frontend::Graph;
+use tosajit_jit::{Backend, Cpu, Executable, compile};
+use tosajit_lower::plan::Plan;
+use tosajit_lower::{Target, lower};
+
+#[derive(Clone)]
+pub struct Configuration {
+    pub target: Target,
+    /// The CPU and the back end that `target` describes.
+    schedule: (&'static str, Backend),
+    cpu: Cpu,
+    backend: Backend,
+}
+
+/// Each CPU that the host can run, with each back end. Then every CPU's schedules, compiled for the host by Cranelift,
+/// which takes any kernel: so those for Arm and for AVX-512 run everywhere.
+pub fn configurations() -> &'static [Configuration] {
+    static ALL: LazyLock<Vec<Configuration>> = LazyLock::new(|| {
+        let native = Cpu::native().expect("the host is supported");
+        let cpus = Cpu::names().map(|name| Cpu::named(name).expect("a listed name"));
+        let own: Vec<Configuration> = cpus
+            .flat_map(|cpu| [Backend::Auto, Backend::Cranelift].map(|backend| (cpu.clone(), backend)))
+            .map(|(cpu, backend)| Configuration {
+                target: cpu.target(backend),
+                schedule: (cpu.name(), backend),
+                cpu,
+                backend,
+            })
+            .collect();
+        let borrowed =
+            own.iter().map(|own| Configuration { cpu: native.clone(), backend: Backend::Cranelift, ..own.clone() });
+        let mut distinct: Vec<Configuration> = Vec::new();
+        for candidate in own.iter().filter(|own| own.cpu.runs_on_host()).cloned().chain(borrowed) {
+            if !distinct.iter().any(|known| known.key() == candidate.key()) {
+                distinct.push(candidate);
+            }
+        }
+        distinct
+    });
+    &ALL
+}
+
+impl Configuration {
+    fn key(&self) -> (&Target, &str, Backend) {
+        (&self.target, self.cpu.name(), self.backend)
+    }
+
+    pub fn build(&self, graph: &Graph) -> Result<(Plan, Executable), String> {
+        let plan = lower(graph, &self.target).map_err(|error| error.to_string())?;
+        let code =
+            compile(&plan.kernels, &self.cpu, self.backend, 1).and_then(|code| Executable::new(&code, &self.cpu));
+        Ok((plan, code.map_err(|error| error.to_string())?))
+    }
+}
+
+impl fmt::Display for Configuration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, backend) = self.schedule;
+        write!(f, "the schedule of {name}/{backend:?} compiled for {}/{:?}", self.cpu.name(), self.backend)
+    }
+}

@@ -1,0 +1,7 @@
+//! Each function here applies an operator to a given value, and draws its other operands and its attributes so that
+//! the graph stays valid and no REQUIRE is broken.
+
+pub mod elementwise;
+pub mod movement;
+pub mod rescale;
+pub mod windows;
