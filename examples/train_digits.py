@@ -138,7 +138,10 @@ def main() -> None:
         f"On Arm's reference model it gets {int8_score} of {HELD_OUT} held-out digits right."
     )
     graph = quantize(weights, calibration, len(shown))
-    print("the first held-out 0 to 9 read as", graph.save(Path(__file__).parent / "digits", comment, "digits", pixels[shown]))
+    print(
+        "the first held-out 0 to 9 read as",
+        graph.save(Path(__file__).parent / "digits", comment, "digits", pixels[shown]),
+    )
 
 
 if __name__ == "__main__":

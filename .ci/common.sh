@@ -1,0 +1,77 @@
+# What .ci/run and .ci/full share. Source it from the project's root.
+#
+# Everything uses the dev profile, which optimizes dependencies: Cranelift takes minutes to build, so it is built once
+# per architecture. The networks thus also run with overflow checks and debug assertions on.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}
+venv=$cache/tosajit-ci-venv
+target_dir=${CARGO_TARGET_DIR:-target}
+aarch64=aarch64-unknown-linux-gnu
+# QEMU's names for plain NEON, for NEON with dotprod, and for that with i8mm.
+arm_cpus=(cortex-a53 neoverse-n1 max)
+
+# The networks are other people's and are kept outside the repository; without them, their checks are skipped.
+models=${TOSAJIT_MODELS:-../shared/models}
+int8_networks=ad_int8,kws_int8,vww_int8,resnet8_int8,mobilenetv2_int8,resnet18_int8
+other_networks=deeplabv3_uint8,minilm2_fp32,minilm2_int8,mobilenetv2_fp32,resnet8_fp32
+
+step() {
+    printf '\n== [%d:%02d] %s\n' $((SECONDS / 60)) $((SECONDS % 60)) "$*"
+    "$@"
+}
+
+install_python_tools() {
+    [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check -r .ci/requirements.txt
+}
+
+install_aarch64() {
+    # RUSTFLAGS would override the flags that the setup gives that target.
+    unset RUSTFLAGS
+    scripts/setup-aarch64.sh "$cache/aarch64-cross"
+    . "$cache/aarch64-cross/env.sh"
+}
+
+# check_networks NETWORKS FORMS [RUN FLAG...]
+check_networks() {
+    "$venv/bin/python" scripts/check_models.py "$models" --only "$1" --forms "$2" \
+        -- "$target_dir/debug/tosajit" "${@:3}"
+}
+
+# check_networks_on_arm QEMU_CPU NETWORKS FORMS [RUN FLAG...]
+check_networks_on_arm() {
+    QEMU_CPU=$1 "$venv/bin/python" scripts/check_models.py "$models" --only "$2" --forms "$3" \
+        --runner "$CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER" -- "$target_dir/$aarch64/debug/tosajit" "${@:4}"
+}
+
+# check_all_networks [RUN FLAG...]
+check_all_networks() {
+    check_networks "$int8_networks" model.tosa,model.mlir "$@"
+    check_networks "$other_networks" model.tosa "$@"
+}
+
+# host_runs CPU: whether this machine has that CPU's instructions. Any other failure ends the script.
+host_runs() {
+    local error
+    error=$("$target_dir/debug/tosajit" bench examples/embedding/model.mlir --runs 1 --cpu "$1" 2>&1 >/dev/null) && return
+    [[ $error == *"cannot run code for"* ]] || { echo "$error" >&2; exit 1; }
+    echo "skipping $1, which this machine cannot run"
+    return 1
+}
+
+# check_networks_for_cpus CPU...: every network, on both back ends.
+check_networks_for_cpus() {
+    local cpu backend
+    for cpu; do
+        host_runs "$cpu" || continue
+        for backend in auto cranelift; do
+            step check_all_networks --cpu "$cpu" --backend "$backend"
+        done
+    done
+}
+
+have_networks() {
+    [ -d "$models" ] && return
+    echo "skipping the networks: there is no $models"
+    return 1
+}
