@@ -11,6 +11,8 @@ pub enum Int8Dot {
     UnsignedQuads,
     /// Four products of signed bytes per lane (`sdot`).
     SignedQuads,
+    /// `SignedQuads` out of widening multiplies and pairwise additions.
+    ComposedQuads,
     /// `SignedQuads`, and also 2×8 by 8×2 matrices of signed bytes (`smmla`).
     Matrix,
 }
@@ -35,6 +37,8 @@ pub struct Target {
     pub repeats_lanes: bool,
     /// Integer multiplies take a repeated lane as it is, with no register to hold the repetition.
     pub dots_by_lane: bool,
+    /// Copying a vector register takes no execution unit. If it does, a load is the cheaper way to start a sum.
+    pub free_copies: bool,
     /// What kernels with a multiply tile have, and what the others have. Different back ends may compile them.
     pub tile_arithmetic: Arithmetic,
     pub arithmetic: Arithmetic,

@@ -245,6 +245,9 @@ fn rewrite<Op>(
         allocation.code.extend(match inst.action {
             Action::Entry => None,
             Action::Move if reals[0] == reals[1] => None,
+            Action::Move if program.regs[inst.regs[1].0.0].constant == Some(Constant::Splat(0)) => {
+                Some(Allocated::Constant { reg: reals[0], constant: Constant::Splat(0) })
+            }
             Action::Move => {
                 Some(Allocated::Move { class: program.regs[inst.regs[0].0.0].class, to: reals[0], from: reals[1] })
             }

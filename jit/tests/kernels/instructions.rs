@@ -22,13 +22,20 @@ fn product(c: &Case, kind: OpKind, x: ValueId) -> ValueId {
     let (result, input_zp) = if element == F32 { (F32, 0) } else { (I32, -3) };
     let weights = |shape: &[usize]| c.constant(c.exact(element, shape));
     let [input_zp, weight_zp] = [input_zp, 0].map(|zero_point| c.scalar(element, zero_point));
+    let channels = shape[shape.len() - 1];
     if kind == Matmul {
-        return c.op(kind, &[x, weights(&[1, 32, 32]), input_zp, weight_zp], Attributes::new(), result, &shape);
+        return c.op(
+            kind,
+            &[x, weights(&[1, channels, channels]), input_zp, weight_zp],
+            Attributes::new(),
+            result,
+            &shape,
+        );
     }
-    let weights = weights(if kind == Conv2d { &[32, 3, 3, 32] } else { &[3, 3, 32, 1] });
+    let weights = weights(&if kind == Conv2d { [channels, 3, 3, channels] } else { [3, 3, channels, 1] });
     let attributes =
         Attributes::new().with(AttrName::Pad, [1; 4]).with(AttrName::Stride, [1; 2]).with(AttrName::Dilation, [1; 2]);
-    let bias = c.constant(c.ints(result, &[32], -999, 999));
+    let bias = c.constant(c.ints(result, &[channels], -999, 999));
     c.op(kind, &[x, weights, bias, input_zp, weight_zp], attributes, result, &shape)
 }
 
@@ -53,12 +60,17 @@ fn plan(c: &Case, cpu: &Cpu, backend: Backend) -> Plan {
     lower(&canonical(&c.graph(), true), &cpu.target(backend)).unwrap()
 }
 
+/// The disassembly of each kernel.
+fn listings(c: &Case, cpu: &str, backend: Backend) -> Vec<String> {
+    let cpu = Cpu::named(cpu).unwrap();
+    let code = compile(&plan(c, &cpu, backend).kernels, &cpu, backend, 1).unwrap();
+    code.iter().map(|kernel| kernel.disassemble()).collect()
+}
+
 /// Whether the code has `mnemonic`, or on x86 its VEX form, is as `expected` with both back ends.
 fn assert_use(c: &Case, subject: OpKind, cpus: &[&str], mnemonic: &str, expected: bool) {
     for (name, backend) in cpus.iter().flat_map(|name| BACKENDS.map(|backend| (name, backend))) {
-        let cpu = Cpu::named(name).unwrap();
-        let code = compile(&plan(c, &cpu, backend).kernels, &cpu, backend, 1).unwrap();
-        let text: String = code.iter().map(|kernel| kernel.disassemble()).collect();
+        let text = listings(c, name, backend).concat();
         assert!(
             !text.is_empty() && !text.contains(".word"),
             "{subject:?} for {name}/{backend:?} is not decoded:\n{text}"
@@ -103,6 +115,70 @@ fn rescale_uses_sqrdmulh_on_arm() {
         c.output(rescale(&c, c.input(c.any(I32, &IMAGE)), I8, channels, 38));
         assert_use(&c, Rescale, &["cortex-a53", "neoverse-n1"], "sqrdmulh", true);
     }
+}
+
+#[test]
+fn smmla_is_used_only_where_the_cpu_has_it() {
+    for (kind, name) in [Conv2d, Matmul].into_iter().flat_map(|kind| [(kind, "neoverse-n1"), (kind, "neoverse-v2")]) {
+        let listings = listings(&product_case(kind, I8), name, Backend::Auto);
+        assert_eq!(listings.concat().contains("smmla"), name == "neoverse-v2", "{kind:?} for {name}");
+    }
+}
+
+/// The instructions of each loop that has no other inside it, in an aarch64 listing.
+fn innermost_loops(listing: &str) -> Vec<Vec<&str>> {
+    let lines: Vec<&str> = listing.lines().map(|line| line.split_once(":  ").unwrap().1).collect();
+    let (mut loops, mut previous_end) = (Vec::new(), 0);
+    for (end, line) in lines.iter().enumerate() {
+        let branches = ["b ", "b.", "cbz ", "cbnz "].iter().any(|mnemonic| line.starts_with(mnemonic));
+        let target =
+            line.rsplit_once("0x").filter(|_| branches).map(|(_, hex)| usize::from_str_radix(hex, 16).unwrap() / 4);
+        if let Some(start) = target.filter(|&start| start <= end) {
+            loops.extend((start > previous_end).then(|| lines[start..=end].to_vec()));
+            previous_end = end;
+        }
+    }
+    loops
+}
+
+fn is_spill_or_copy(instruction: &str) -> bool {
+    let words: Vec<&str> = instruction.split([' ', ',', '[', ']']).filter(|word| !word.is_empty()).collect();
+    match words[..] {
+        ["mov", _, source] => !source.starts_with('#') && !source.ends_with("zr"),
+        ["orr", _, a, b] => a == b || a.ends_with("zr") && b.starts_with(['x', 'w']),
+        _ => words.contains(&"sp"),
+    }
+}
+
+#[test]
+fn inner_loops_on_arm_neither_spill_nor_copy() {
+    assert!(
+        ["str q0, [sp, #16]", "mov v1.16b, v2.16b", "orr v1.16b, v2.16b, v2.16b"].into_iter().all(is_spill_or_copy)
+    );
+    let mut faults = Vec::new();
+    for (kind, element) in PRODUCTS.into_iter().flat_map(|kind| [(kind, I8), (kind, F32)]) {
+        for (side, channels) in [(14, 96), (28, 64), (7, 320)] {
+            let c = &Case::new(0);
+            let shape = [1, side, side, channels];
+            let x = c
+                .input(c.exact(element, &if kind == Matmul { vec![1, side * side, channels] } else { shape.to_vec() }));
+            let sums = product(c, kind, x);
+            c.output(if element == I8 { rescale(c, sums, I8, channels, 38) } else { sums });
+            let cpus = ["cortex-a53", "neoverse-n1", "neoverse-v2"];
+            for (name, backend) in cpus.into_iter().flat_map(|name| BACKENDS.map(|backend| (name, backend))) {
+                let listings = listings(c, name, backend);
+                let multiplies =
+                    |line: &&str| ["sdot", "smmla", "smlal", "smull", "fmla"].iter().any(|m| line.starts_with(m));
+                let mut loops = innermost_loops(listings.last().unwrap());
+                loops.retain(|body| body.iter().any(multiplies));
+                let label = format!("{kind:?} of {element}{shape:?} for {name}/{backend:?}");
+                assert!(!loops.is_empty(), "{label} has no loop of multiplies");
+                let wasted: Vec<&str> = loops.concat().into_iter().filter(|line| is_spill_or_copy(line)).collect();
+                faults.extend(wasted.first().map(|first| format!("{label}: {} such as {first}", wasted.len())));
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
 #[test]

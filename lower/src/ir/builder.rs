@@ -90,6 +90,18 @@ impl Builder {
         value
     }
 
+    /// Repeats the operation that made `value`, here, into a value of its own.
+    pub fn again(&mut self, value: Value) -> Value {
+        let definition = self.blocks[self.value_depth[value.0]].body.iter().find_map(|stmt| match stmt {
+            Stmt::Let(defined, op) if *defined == value => Some(op.clone()),
+            _ => None,
+        });
+        let (op, depth) = (definition.expect("an operation made it"), self.depth());
+        let copy = self.new_value(self.type_of(value), depth);
+        self.blocks[depth].body.push(Stmt::Let(copy, op));
+        copy
+    }
+
     pub fn splat(&mut self, ty: Type, bits: i32) -> Value {
         self.op(ty, Op::Splat(bits))
     }

@@ -80,7 +80,7 @@ pub fn emit(v: &mut Vectorizer, window: &Window, product: &Product, feed: &Feed)
         false => (Window { kernel: [1, 1], ..*window }, window.kernel),
     };
     let terms = weight_terms(product);
-    let tile = choose_tile(v, &unrolled, multiply, terms.len().max(1), tap_loops != [1, 1]);
+    let (tile, crowded) = choose_tile(v, &unrolled, multiply, terms.len().max(1), tap_loops != [1, 1]);
     let rows = RowGroups::new(&unrolled, tile.height, multiply.depth);
 
     let sizes = [1, tile.height, tile.width, tile.channels];
@@ -117,6 +117,15 @@ pub fn emit(v: &mut Vectorizer, window: &Window, product: &Product, feed: &Feed)
         }
     };
     for column in reached(&unrolled, 1, tile.width) {
+        if crowded {
+            v.builder.forget();
+        }
+        let starting = Some(column / window.stride[1])
+            .filter(|&output| output < tile.width && output * window.stride[1] == column);
+        if let Some(output) = starting.filter(|_| !v.target.free_copies && tap_loops == [1, 1]) {
+            let starts = &mut sums[sums_at(0, output).start..sums_at(tile.height - 1, output).end];
+            starts.iter_mut().for_each(|sum| *sum = v.builder.again(*sum));
+        }
         for (group, uses) in rows.groups.iter().zip(&rows.uses) {
             let load = |index: usize| {
                 let offset =
@@ -253,35 +262,45 @@ impl TileWeights {
     }
 }
 
+/// The tile, and whether its weights and constants are too many to stay in registers from one column to the next.
 /// `looped`: all of a tile's sums are alive at once.
-fn choose_tile(v: &Vectorizer, window: &Window, multiply: Multiply, terms: usize, looped: bool) -> Tile {
+fn choose_tile(v: &Vectorizer, window: &Window, multiply: Multiply, terms: usize, looped: bool) -> (Tile, bool) {
     /// Bounds the code of a tile, in multiplies.
     const MAX_MULTIPLIES: usize = 160;
     let (target, stored, e) = (v.target, v.stored_elem(&v.body.store), &v.body.exprs);
     let [_, height, width, channels] = window.output;
-    let (dot_cost, temporaries) = tiling::multiply_cost(multiply);
+    let (dot_cost, temporaries) = tiling::multiply_cost(multiply, target);
     let epilogue = e.cost(v.body.root) as f64 + 1.0;
-    let constants =
-        e.live(v.body.root).into_iter().filter(|&expr| e.values(expr).is_some_and(|values| values.len() > 1)).count();
+    let known: Vec<&[i32]> = e.live(v.body.root).into_iter().filter_map(|expr| e.values(expr)).collect();
+    let splats = known.iter().filter(|values| values.len() == 1).count();
+    let constants = known.len() - splats;
     let rows: Vec<RowGroups> =
         (1..=height.min(4)).map(|height| RowGroups::new(window, height, multiply.depth)).collect();
     let columns: Vec<usize> = (1..=width.min(16)).map(|width| reached(window, 1, width).len()).collect();
     let open_columns = window.span(1).div_ceil(window.stride[1]).min(16);
+    // The registers of what all columns share, and of what passes through.
+    let pressure = |tile: Tile, across: usize| {
+        let held = (rows[tile.height - 1].patterns.len() * window.kernel[1] * terms + constants) * across;
+        let sums = tile.height * across * if looped { tile.width } else { open_columns.min(tile.width) };
+        (held, sums + if multiply.depth > 1 { across + 2 } else { 1 } + temporaries + 1)
+    };
+    let is_crowded = |(held, moving): (usize, usize)| !target.free_copies && held + moving + splats > target.registers;
     let cost = |tile: Tile, across: usize| {
         let (rows, columns) = (rows.get(tile.height - 1)?, *columns.get(tile.width - 1)?);
         let multiplies = rows.uses.iter().map(Vec::len).sum::<usize>() * window.kernel[1] * tile.width * across * terms;
-        let held = (rows.patterns.len() * window.kernel[1] * terms + constants) * across;
-        let sums = tile.height * across * if looped { tile.width } else { open_columns.min(tile.width) };
-        let moving = sums + if multiply.depth > 1 { across + 2 } else { 1 } + temporaries + 1;
+        let (held, moving) = pressure(tile, across);
         // What does not stay in a register is loaded again for each column.
-        let reloads = (held + moving).saturating_sub(target.registers) * (tile.width - 1);
+        let evicted = if is_crowded((held, moving)) { held } else { (held + moving).saturating_sub(target.registers) };
+        let reloads = evicted * (tile.width - 1);
         let loads = rows.groups.iter().map(Vec::len).sum::<usize>() * (across * multiply.input.bytes()).div_ceil(4);
         let shuffles = rows.groups.len() * multiply.depth.ilog2() as usize * across.max(2);
         let finish = tile.pixels() as f64 * (across as f64 * epilogue + tiling::store_cost(across, stored));
         let cost = multiplies as f64 * dot_cost
             + (columns * shuffles) as f64
             + 0.6 * (columns * loads + held + reloads) as f64;
-        (moving <= target.registers && multiplies <= MAX_MULTIPLIES).then_some(cost + finish + 4.0)
+        let room = target.registers - if target.free_copies { 0 } else { splats.min(8) + 2 };
+        (moving <= room && multiplies <= MAX_MULTIPLIES).then_some(cost + finish + 4.0)
     };
-    tiling::cheapest(target, [height, width, channels], cost).0
+    let (tile, _) = tiling::cheapest(target, [height, width, channels], cost);
+    (tile, is_crowded(pressure(tile, tile.channels.div_ceil(target.lanes()))))
 }

@@ -1,8 +1,8 @@
 //! Chooses register tiles, by counting the instructions that each candidate would take.
 
-use crate::Target;
 use crate::ir::Elem;
 use crate::tensors::Multiply;
+use crate::{Int8Dot, Target};
 
 /// `height * width` pixels by `channels` channels.
 #[derive(Clone, Copy, Debug)]
@@ -40,9 +40,10 @@ pub fn cheapest(target: &Target, extents: [usize; 3], cost: impl Fn(Tile, usize)
 }
 
 /// The instructions of one multiply-accumulate, and the registers that it needs for a moment.
-pub fn multiply_cost(multiply: Multiply) -> (f64, usize) {
+pub fn multiply_cost(multiply: Multiply, target: &Target) -> (f64, usize) {
     match (multiply.input, multiply.depth) {
         (Elem::I16, 2) | (Elem::I32, _) => (1.5, 1),
+        (Elem::I8, _) if target.int8_dot == Int8Dot::ComposedQuads => (6.0, 3),
         _ => (1.0, 0),
     }
 }

@@ -159,10 +159,13 @@ impl Multiply {
             Int8Dot::Widening => (Elem::I16, Elem::I16, 1),
             Int8Dot::Pairs => (Elem::I16, Elem::I16, 2),
             Int8Dot::UnsignedQuads => (Elem::U8, Elem::I8, 4),
-            Int8Dot::SignedQuads | Int8Dot::Matrix => (Elem::I8, Elem::I8, 4),
+            Int8Dot::SignedQuads | Int8Dot::ComposedQuads | Int8Dot::Matrix => (Elem::I8, Elem::I8, 4),
         };
         Multiply { input, weight, depth }
     }
+
+    /// For `smmla` on an input in which each two pixels take turns, eight elements at a time.
+    pub const MATRICES: Multiply = Multiply { input: Elem::I8, weight: Elem::I8, depth: 8 };
 
     /// The bytes of either operand that go into one lane.
     pub fn step_bytes(self) -> usize {

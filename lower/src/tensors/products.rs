@@ -7,13 +7,16 @@ use tosajit_frontend::{self as frontend, ElementType, Op, ValueId};
 
 use super::decompose::Decomposer;
 use super::{Anchor, AnchorKind, Def, Id, Multiply, Piece, Product, Weights, Window, storage_bias};
-use crate::Error;
 use crate::expr::{Range, Reducer};
 use crate::ir::{Binary, Elem};
 use crate::layout::Layout;
+use crate::{Error, Int8Dot};
 
 /// Depthwise kernels of more taps than this are loops over single taps, and not unrolled dot products.
 pub const MAX_UNROLLED_TAPS: usize = 81;
+
+/// The least depth and channels of a product whose input is paired beforehand.
+const MIN_PAIRED: usize = 64;
 
 /// Weights as an array `[batch][position][channel]`, whatever their order in memory.
 #[derive(Clone, Copy)]
@@ -73,13 +76,26 @@ impl<'a> Decomposer<'a> {
         Ok(self.add_bias(op, sums))
     }
 
-    fn contraction(&mut self, input: Id, window: Window, matrix: Matrix) -> Id {
-        let multiply = Multiply::best(self.tensors[input].elem, self.target);
+    fn contraction(&mut self, mut input: Id, window: Window, matrix: Matrix) -> Id {
+        let mut multiply = Multiply::best(self.tensors[input].elem, self.target);
+        if multiply.input == Elem::I8 && self.pairs_pixels(&window, matrix) {
+            let depth = window.input[3];
+            let axes = [(self.tensors[input].len / depth / 2, 2 * depth), (depth / 8, 8), (2, depth), (8, 1)];
+            (input, multiply) = (self.view(input, Layout::new(axes.map(signed), 0)), Multiply::MATRICES);
+        }
         let product = match self.data(matrix.value) {
             Some(data) => constant_product(multiply, data, matrix),
             None => self.packed_product(multiply, matrix, window.input[3]),
         };
         self.sums(Anchor { input, window, kind: AnchorKind::Contraction(product) }, matrix)
+    }
+
+    /// Whether it pays to copy the input into the order of `Multiply::MATRICES` once, and not for each tile of channels.
+    fn pairs_pixels(&self, window: &Window, matrix: Matrix) -> bool {
+        let ([.., width, depth], channels) = (window.input, window.output[3]);
+        let pointwise = (window.kernel, window.stride, window.pad) == ([1; 2], [1; 2], [0; 4]);
+        (self.target.int8_dot == Int8Dot::Matrix && matrix.zero_point == 0 && pointwise)
+            && (width % 2 == 0 && depth % 8 == 0 && depth.min(channels) >= MIN_PAIRED)
     }
 
     /// Packs at run time: each run of `run` positions is padded to whole steps, and the steps of one register's worth
@@ -103,7 +119,8 @@ impl<'a> Decomposer<'a> {
         }
         let (depth, steps) = (multiply.depth, positions / run * padded_run / multiply.depth);
         let paneled = channels.is_multiple_of(self.target.lanes());
-        let (panel, batch) = (if paneled { self.target.lanes() } else { channels }, steps * depth * channels);
+        let full = if multiply == Multiply::MATRICES { 2 } else { self.target.lanes() };
+        let (panel, batch) = (if paneled { full } else { channels }, steps * depth * channels);
         let axes =
             [(batches, batch), (channels / panel, panel), (steps, depth * channels), (panel, 1), (depth, channels)];
         let id = self.view(id, Layout::new(axes.map(signed), 0));

@@ -8,7 +8,7 @@ mod machine;
 mod peephole;
 mod selector;
 
-use tosajit_lower::ir::Kernel;
+use tosajit_lower::ir::{Kernel, Op, Stmt};
 
 use super::allocate::allocate;
 use crate::Cpu;
@@ -29,6 +29,12 @@ pub fn compile(kernel: &Kernel, cpu: &Cpu) -> Emitted<Vec<u8>> {
     let mut selector = Selector::new(cpu);
     walk(kernel, &mut selector)?;
     let mut allocation = allocate(selector.program, [&INT_REGISTERS, &VECTOR_REGISTERS])?;
-    peephole::merge_accesses(&mut allocation.code);
+    // Four `smmla` issue in a cycle, which leaves the Neoverse V2 too few slots for the extra micro-operations of paired
+    // and post-indexed loads: with them, llvm-mca has its loops at 75% of the peak.
+    let mut has_matrices = false;
+    kernel.walk(&mut |stmt, _| has_matrices |= matches!(stmt, Stmt::Let(_, Op::MatrixDot { .. })));
+    if !has_matrices {
+        peephole::merge_accesses(&mut allocation.code);
+    }
     encode::encode(allocation)
 }

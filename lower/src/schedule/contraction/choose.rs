@@ -9,6 +9,8 @@ use crate::{Int8Dot, Target};
 
 /// Independent sums that hide a multiply's latency.
 const MIN_SUMS: f64 = 8.0;
+/// The instructions that count and advance in one iteration.
+const LOOP_OVERHEAD: f64 = 3.0;
 
 pub struct Problem<'a> {
     /// The rows and columns of pixels, and the channels.
@@ -38,11 +40,22 @@ pub enum Input {
     ByLane,
     /// They do not: the eight elements of two pixels are a matrix, and so are the weights of two channels.
     Paired,
+    /// The same, but the pixels are already paired in memory.
+    StoredPaired,
+}
+
+impl Input {
+    pub fn is_matrix(self) -> bool {
+        matches!(self, Input::Paired | Input::StoredPaired)
+    }
 }
 
 impl Problem<'_> {
     pub fn choose(&self, v: &Vectorizer) -> Shape {
         let (target, multiply) = (v.target, self.multiply);
+        if multiply == Multiply::MATRICES {
+            return self.cheapest(v, multiply, Input::StoredPaired).0;
+        }
         let input = match target.repeats_lanes {
             false => Input::Loaded,
             true if target.dots_by_lane || multiply.input == Elem::F32 => Input::ByLane,
@@ -50,15 +63,16 @@ impl Problem<'_> {
         };
         let by_vectors = self.cheapest(v, multiply, input);
         let has_matrices = target.int8_dot == Int8Dot::Matrix && multiply.input == Elem::I8 && self.allows_matrices;
-        let by_matrices = has_matrices.then(|| self.cheapest(v, Multiply { depth: 8, ..multiply }, Input::Paired));
+        let by_matrices = has_matrices.then(|| self.cheapest(v, Multiply::MATRICES, Input::Paired));
         by_matrices.filter(|by_matrices| by_matrices.1 < by_vectors.1).unwrap_or(by_vectors).0
     }
 
     fn cheapest(&self, v: &Vectorizer, multiply: Multiply, input: Input) -> (Shape, f64) {
         let (target, stored) = (v.target, v.stored_elem(&v.body.store));
         let steps = (self.runs.count() * self.runs.length.div_ceil(multiply.depth)) as f64;
-        let epilogue = v.body.exprs.cost(v.body.root) as f64 + if input == Input::Paired { 2.0 } else { 1.0 };
+        let epilogue = v.body.exprs.cost(v.body.root) as f64 + if input.is_matrix() { 2.0 } else { 1.0 };
         let (tile, cost) = tiling::cheapest(target, self.extents, |tile, across| {
+            (input != Input::StoredPaired || tile.width % 2 == 0).then_some(())?;
             let pixels = tile.pixels() as f64;
             let finish = pixels * (across as f64 * epilogue + tiling::store_cost(across, stored));
             let overhead = 2.0 * across as f64 + 8.0 + 4.0 * self.runs.count() as f64;
@@ -76,15 +90,16 @@ impl Problem<'_> {
         pixels: usize,
         across: usize,
     ) -> Option<f64> {
-        let (dot_cost, temporaries) = tiling::multiply_cost(multiply);
+        let (dot_cost, temporaries) = tiling::multiply_cost(multiply, target);
         let (extra, share) = (usize::from(self.sums_inputs), multiply.step_bytes() as f64 / 16.0);
         let (sums, rows, weights) = (pixels * (across + extra), pixels as f64, across as f64);
         let (held, feeding) = match input {
             Input::Loaded => (pixels.min(across) + 1, 0.3 * (rows + weights)),
             Input::Repeated => (pixels + pixels.min(across) + 1, rows + 0.7 * (share * rows + weights)),
-            Input::ByLane => (pixels + 2, 0.7 * share * (rows + 4.0 * weights)),
+            Input::ByLane => (pixels + 2, share * (rows + 4.0 * weights + LOOP_OVERHEAD)),
             Input::Paired if pixels % 2 == 1 => return None,
             Input::Paired => (pixels + 2, 0.5 * rows + 0.3 * (share * rows + 2.0 * weights)),
+            Input::StoredPaired => (pixels / 2 + 2, 0.3 * (share * rows + 2.0 * weights)),
         };
         let fits = sums + held + extra + temporaries <= target.registers;
         fits.then_some((sums as f64 * dot_cost).max(MIN_SUMS) + feeding)

@@ -36,7 +36,7 @@ impl Products<'_> {
     /// Returns the pieces of each pixel in turn: `initial` plus all products.
     pub fn sum(&self, v: &mut Vectorizer, runs: &Runs, operands: Operands, initial: &[Value]) -> Vec<Value> {
         let (pixels, full) = (operands.pixels.len(), Elem::I32.times(v.target.lanes()));
-        if self.shape.input == Input::Paired {
+        if self.shape.input.is_matrix() {
             return self.sum_in_matrices(v, runs, operands, initial);
         }
         let zero = (self.zero_point != 0).then(|| v.builder.splat(full, 0));
@@ -86,6 +86,7 @@ impl Products<'_> {
     fn accumulate(&self, v: &mut Vectorizer, runs: &Runs, mut operands: Operands, sums: &mut Vec<Value>) {
         let multiply = self.shape.multiply;
         let (depth, size, step_bytes) = (multiply.depth, multiply.input.bytes() as i64, multiply.step_bytes());
+        let input_step = step_bytes as i64 * if self.shape.input == Input::StoredPaired { 2 } else { 1 };
         let run_bytes = runs.length.div_ceil(depth) as i64 * self.panel.step;
         let taps = runs.loops.map(|(count, _)| Position::carrying(&mut v.builder, count, 1, sums));
         operands = operands.moved(&taps[0], runs.loops[0].1 * size, runs.loops[1].0 as i64 * run_bytes);
@@ -101,12 +102,12 @@ impl Products<'_> {
         let looped = if groups > 1 { groups * group } else { 0 };
         if looped > 0 {
             let position = Position::carrying(&mut v.builder, groups, group, sums);
-            self.steps(v, &operands.clone().moved(&position, step_bytes as i64, self.panel.step), group * depth, sums);
+            self.steps(v, &operands.clone().moved(&position, input_step, self.panel.step), group * depth, sums);
             position.close(&mut v.builder, sums);
         }
         for first in (looped..runs.length.div_ceil(depth)).step_by(group) {
             let operands =
-                operands.clone().moved(&Position { first, ..Position::default() }, step_bytes as i64, self.panel.step);
+                operands.clone().moved(&Position { first, ..Position::default() }, input_step, self.panel.step);
             self.steps(v, &operands, (runs.length - first * depth).min(group * depth), sums);
         }
         taps.iter().rev().for_each(|tap| tap.close(&mut v.builder, sums));
@@ -116,12 +117,14 @@ impl Products<'_> {
     fn steps(&self, v: &mut Vectorizer, operands: &Operands, count: usize, sums: &mut [Value]) {
         let (Multiply { input: elem, depth, .. }, input) = (self.shape.multiply, self.shape.input);
         let load = |address: &Address| v.builder.load_dense(elem.times(count.next_multiple_of(depth)), address.clone());
-        let mut loaded: Vec<Value> =
-            if input == Input::Loaded { Vec::new() } else { operands.pixels.iter().map(load).collect() };
+        let mut loaded: Vec<Value> = match input {
+            Input::Loaded | Input::StoredPaired => Vec::new(),
+            _ => operands.pixels.iter().map(load).collect(),
+        };
         if input == Input::Paired {
             loaded = loaded.chunks(2).map(|pair| v.builder.interleave(pair, depth)).collect();
         }
-        let rows = if input == Input::Paired { loaded.len() } else { operands.pixels.len() };
+        let rows = operands.pixels.len() / if input.is_matrix() { 2 } else { 1 };
         let across = sums.len() / rows;
         // Where repeated inputs take registers, the operand with fewer stays in them while the other passes through.
         let rows_pass = rows > across && matches!(input, Input::Loaded | Input::Repeated);
@@ -142,6 +145,9 @@ impl Products<'_> {
                         let address = operands.pixels[row].plus((step * depth * elem.bytes()) as i64);
                         v.builder.op(repeated, Op::LoadRepeated { address, period: depth })
                     }
+                    Input::StoredPaired => v
+                        .builder
+                        .load_dense(elem.times(2 * depth), operands.pixels[2 * row].plus((2 * depth * step) as i64)),
                     Input::Paired => v.builder.extract(loaded[row], 2 * depth * step, 2 * depth),
                     _ => v.builder.op(repeated, Op::Repeat { value: loaded[row], first: step * depth, period: depth }),
                 });
@@ -150,7 +156,7 @@ impl Products<'_> {
                     .get_or_insert_with(|| self.weight(v, operands.weights.plus(weights_offset), piece, real));
                 let (a, sum) = (v.builder.extract(a, 0, v.builder.type_of(b).lanes), &mut sums[row * across + piece]);
                 *sum = match input {
-                    Input::Paired => v.builder.op(v.builder.type_of(*sum), Op::MatrixDot { sum: *sum, a, b }),
+                    _ if input.is_matrix() => v.builder.op(v.builder.type_of(*sum), Op::MatrixDot { sum: *sum, a, b }),
                     _ => v.builder.dot(*sum, a, b),
                 };
             }
@@ -160,9 +166,9 @@ impl Products<'_> {
     /// The weights of one piece in one step, of whose positions the first `real` are not padding.
     fn weight(&self, v: &mut Vectorizer, step: Address, piece: usize, real: usize) -> Value {
         let Shape { multiply: multiply @ Multiply { weight, depth, .. }, input, tile } = self.shape;
-        let (lanes, channels) = match input {
-            Input::Paired => (2, tile.channels.next_multiple_of(4)),
-            _ => (v.target.lanes(), tile.channels),
+        let (lanes, channels) = match input.is_matrix() {
+            true => (2, tile.channels.next_multiple_of(4)),
+            false => (v.target.lanes(), tile.channels),
         };
         let first = piece * lanes;
         if first >= channels {
