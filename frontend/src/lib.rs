@@ -16,6 +16,32 @@ macro_rules! ensure {
     };
 }
 
+/// Declares an enum whose variants each have one spelling in MLIR.
+macro_rules! named_enum {
+    ($(#[$doc:meta])* $enum:ident { $($variant:ident $name:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub enum $enum {
+            $($variant,)*
+        }
+
+        impl $enum {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            /// The name in MLIR.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+
+            pub fn from_name(name: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|variant| variant.name() == name)
+            }
+        }
+    };
+}
+
 mod canonicalize;
 mod error;
 mod evaluate;
@@ -28,9 +54,13 @@ pub use canonicalize::{CanonicalizeOptions, canonicalize};
 pub use error::{Error, Escaped};
 pub use evaluate::evaluate;
 pub use graph::{
-    Attr, AttrName, Attributes, ElementType, FloatBits, Graph, Location, NanMode, Op, Port, ResizeMode, RoundingMode,
-    Tensor, Type, ValueId,
+    Attr, AttrName, Attributes, Capture, ElementType, Encoding, FloatBits, Graph, Location, MAX_NESTING, NanMode, Nest,
+    NestedValue, Op, Port, ResizeMode, RoundingMode, Tensor, TensorNames, Type, ValueId, Variable, float_from_bits,
+    float_to_bits,
 };
-pub use operators::OpKind;
+pub use operators::{
+    Element, Extension, Level, OpKind, Parameter, Presence, Profile, Rank, Requirement, Row, Signature, TENSOR_TYPES,
+    Version,
+};
 pub use read::{read_bytes, read_file};
 pub use verify::{MAX_RANK, MAX_TENSOR_BYTES, verify};

@@ -59,8 +59,8 @@ fn reshape_of_reshape(graph: &Graph, Candidate { op, .. }: &mut Candidate) -> Op
 
 /// ROW_GATHER takes types that GATHER does not, so the guard asks GATHER's declaration.
 fn row_gather_to_gather(graph: &Graph, Candidate { op, ty, .. }: &mut Candidate) -> Option<Outcome> {
-    let elements = op.operands[..2].iter().map(|&operand| graph.element(operand));
-    if graph.constant(op.operands[2])?.int(0) != 1 || !Gather.signature().accepts(elements, ty.element()) {
+    let elements = [ty.element(), graph.element(op.operands[1])];
+    if graph.constant(op.operands[2])?.int(0) != 1 || Gather.signature().requirements(&elements).is_empty() {
         return None;
     }
     op.kind = Gather;

@@ -80,6 +80,7 @@ impl Call<'_> {
             Reverse | Slice | Tile | Transpose => Ok(self.rearrange()),
             Gather | RowGather => self.gather(),
             Scatter => self.scatter(),
+            _ => unreachable!("refused as unsupported"),
         }
     }
 

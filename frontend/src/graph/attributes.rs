@@ -1,50 +1,32 @@
 //! The attributes of operators.
 
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::types::ElementType;
 
-/// Declares an enum whose variants each have one spelling in MLIR.
-macro_rules! named_enum {
-    ($(#[$doc:meta])* $enum:ident { $($variant:ident $name:literal,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-        pub enum $enum {
-            $($variant,)*
-        }
-
-        impl $enum {
-            pub const ALL: &[Self] = &[$(Self::$variant,)*];
-
-            /// The name in MLIR.
-            pub fn name(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $name,)*
-                }
-            }
-
-            pub fn from_name(name: &str) -> Option<Self> {
-                Self::ALL.iter().copied().find(|variant| variant.name() == name)
-            }
-        }
-    };
-}
-
 named_enum! {
     /// The name of an attribute, which also decides what kind of value it takes.
     AttrName {
         AccType "acc_type",
+        AllowBroadcast "allow_broadcast",
         Axis "axis",
         Dilation "dilation",
+        DomainName "domain_name",
+        ImplementationAttrs "implementation_attrs",
         InputUnsigned "input_unsigned",
+        Inverse "inverse",
         Kernel "kernel",
         LocalBound "local_bound",
         MaxVal "max_val",
         MinVal "min_val",
         Mode "mode",
+        Name "name",
         NanMode "nan_mode",
+        OperatorName "operator_name",
+        OutPad "out_pad",
         OutputUnsigned "output_unsigned",
         Pad "pad",
         PerChannel "per_channel",
@@ -82,6 +64,8 @@ pub(crate) enum AttrKind {
     RoundingMode,
     NanMode,
     ResizeMode,
+    String,
+    Bytes,
 }
 
 impl AttrKind {
@@ -96,6 +80,7 @@ impl AttrKind {
             Self::RoundingMode => "SINGLE_ROUND, INEXACT_ROUND or DOUBLE_ROUND",
             Self::NanMode => "PROPAGATE or IGNORE",
             Self::ResizeMode => "NEAREST_NEIGHBOR or BILINEAR",
+            Self::String | Self::Bytes => "a string",
         }
     }
 }
@@ -103,19 +88,23 @@ impl AttrKind {
 impl AttrName {
     pub(crate) fn kind(self) -> AttrKind {
         match self {
-            Self::InputUnsigned
+            Self::AllowBroadcast
+            | Self::Inverse
+            | Self::InputUnsigned
             | Self::LocalBound
             | Self::OutputUnsigned
             | Self::PerChannel
             | Self::Round
             | Self::Scale32 => AttrKind::Flag,
             Self::Axis => AttrKind::Int,
-            Self::Dilation | Self::Kernel | Self::Pad | Self::Perms | Self::Stride => AttrKind::Ints,
+            Self::Dilation | Self::Kernel | Self::OutPad | Self::Pad | Self::Perms | Self::Stride => AttrKind::Ints,
             Self::MaxVal | Self::MinVal => AttrKind::Number,
             Self::AccType => AttrKind::Element,
             Self::RoundingMode => AttrKind::RoundingMode,
             Self::NanMode => AttrKind::NanMode,
             Self::Mode => AttrKind::ResizeMode,
+            Self::DomainName | Self::Name | Self::OperatorName => AttrKind::String,
+            Self::ImplementationAttrs => AttrKind::Bytes,
         }
     }
 }
@@ -131,6 +120,8 @@ pub enum Attr {
     RoundingMode(RoundingMode),
     NanMode(NanMode),
     ResizeMode(ResizeMode),
+    String(Arc<str>),
+    Bytes(Arc<[u8]>),
 }
 
 /// A float that is compared by its bits, so that 0.0 and -0.0 stay apart.
@@ -171,6 +162,8 @@ attr_from! {
     RoundingMode => Attr::RoundingMode,
     NanMode => Attr::NanMode,
     ResizeMode => Attr::ResizeMode,
+    &str => |text: &str| Attr::String(text.into()),
+    &[u8] => |bytes: &[u8]| Attr::Bytes(bytes.into()),
 }
 
 impl<const N: usize> From<[i64; N]> for Attr {
@@ -202,6 +195,10 @@ impl Attributes {
             Ok(index) => self.entries[index].1 = value.into(),
             Err(index) => self.entries.insert(index, (name, value.into())),
         }
+    }
+
+    pub fn remove(&mut self, name: AttrName) {
+        self.entries.retain(|entry| entry.0 != name);
     }
 
     pub fn get(&self, name: AttrName) -> Option<&Attr> {

@@ -1,22 +1,27 @@
 //! The TOSA graph, in the terms of TOSA 1.1.
 //!
 //! A value is made together with the input or operator that defines it, and an operator can name only values that
-//! exist. So every value has one definition, and the operators are in topological order.
+//! exist. So every value has one definition, and the operators are in topological order. A region is a graph
+//! with values of its own.
 
 mod attributes;
+mod float;
+mod nest;
 mod op;
 mod tensor;
 mod types;
 
 pub(crate) use attributes::AttrKind;
 pub use attributes::{Attr, AttrName, Attributes, FloatBits, NanMode, ResizeMode, RoundingMode};
-pub use op::{Location, Op};
+pub use float::{float_from_bits, float_to_bits};
+pub use nest::{MAX_NESTING, Nest, NestedValue};
+pub use op::{Location, Op, TensorNames};
 pub use tensor::Tensor;
-pub(crate) use tensor::{SharedBytes, float_from_bits, float_to_bits, sign_extended};
+pub(crate) use tensor::{SharedBytes, sign_extended};
 pub(crate) use types::{Dims, element_count};
-pub use types::{ElementType, Type};
+pub use types::{ElementType, Encoding, Type};
 
-use crate::operators::{OpKind, Presence};
+use crate::operators::{OpKind, Presence, Version};
 
 /// A value of one graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -34,12 +39,31 @@ impl ValueId {
 pub struct Port {
     pub name: String,
     pub value: ValueId,
+    /// Whether the source gave it an unsigned type. This outlasts canonicalization, which makes the type signless.
+    pub unsigned: bool,
+}
+
+/// A region's use of a value from the graph around it. The specification has none, and neither has a canonical graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Capture {
+    pub outer: ValueId,
+    /// Stands for `outer` in the region. It has no producer, and is a constant if `outer` is.
+    pub inner: ValueId,
+}
+
+/// A tensor that lasts from one run to the next. `variable_read` and `variable_write` name it, from any region.
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: String,
+    pub ty: Type,
+    pub initial: Option<Tensor>,
+    pub location: Location,
 }
 
 #[derive(Clone, Debug)]
 struct Value {
     ty: Type,
-    /// The index of the defining operator; none for an input.
+    /// The index of the defining operator; none for an input or a capture.
     producer: Option<usize>,
     constant: Option<Tensor>,
 }
@@ -51,6 +75,13 @@ pub struct Graph {
     inputs: Vec<Port>,
     outputs: Vec<Port>,
     ops: Vec<Op>,
+    captures: Vec<Capture>,
+    variables: Vec<Variable>,
+    has_effects: bool,
+    /// The version that a flatbuffer says it follows.
+    pub declared_version: Option<Version>,
+    /// Where the function stands in its source, for faults of the inputs and outputs.
+    pub location: Option<Location>,
 }
 
 impl Graph {
@@ -76,6 +107,20 @@ impl Graph {
         &self.ops
     }
 
+    pub fn captures(&self) -> &[Capture] {
+        &self.captures
+    }
+
+    /// Only the top graph has any.
+    pub fn variables(&self) -> &[Variable] {
+        &self.variables
+    }
+
+    /// Whether any operator [has effects](Op::has_effects).
+    pub fn has_effects(&self) -> bool {
+        self.has_effects
+    }
+
     pub fn ty(&self, value: ValueId) -> &Type {
         &self.values[value.index()].ty
     }
@@ -84,7 +129,7 @@ impl Graph {
         self.ty(value).element()
     }
 
-    /// The dimensions, which in a verified graph are all known and positive.
+    /// The dimensions, which in a specialized graph are all known.
     pub fn shape(&self, value: ValueId) -> &[usize] {
         self.ty(value).shape()
     }
@@ -127,12 +172,25 @@ impl Graph {
     }
 
     pub fn add_output(&mut self, name: impl Into<String>, value: ValueId) {
-        self.outputs.push(Port { name: name.into(), value });
+        self.outputs.push(Port { name: name.into(), value, unsigned: self.ty(value).is_unsigned() });
     }
 
-    pub(crate) fn push_input(&mut self, name: String, ty: Type) -> ValueId {
+    pub fn add_variable(&mut self, variable: Variable) {
+        self.variables.push(variable);
+    }
+
+    /// A new stand-in, in this region, for `value` of the graph around it. [`Nest`] does this on demand.
+    pub fn capture(&mut self, around: &Graph, value: ValueId) -> ValueId {
+        let inner = self.push_value(around.ty(value).clone(), None);
+        self.values[inner.index()].constant = around.constant(value).cloned();
+        self.captures.push(Capture { outer: value, inner });
+        inner
+    }
+
+    pub fn push_input(&mut self, name: String, ty: Type) -> ValueId {
+        let unsigned = ty.is_unsigned();
         let value = self.push_value(ty, None);
-        self.inputs.push(Port { name, value });
+        self.inputs.push(Port { name, value, unsigned });
         value
     }
 
@@ -140,32 +198,58 @@ impl Graph {
         self.inputs.iter_mut().zip(names).for_each(|(port, name)| port.name = name);
     }
 
-    pub(crate) fn push_constant(&mut self, tensor: Tensor, location: Location) -> ValueId {
+    pub fn push_constant(&mut self, tensor: Tensor, location: Location) -> ValueId {
+        self.push_encoded_constant(tensor, Encoding::Signless, location)
+    }
+
+    /// Adds a constant whose type is written as unsigned or quantized.
+    pub fn push_encoded_constant(&mut self, tensor: Tensor, encoding: Encoding, location: Location) -> ValueId {
         let kind = if tensor.element() == ElementType::Shape { OpKind::ConstShape } else { OpKind::Const };
-        let value = self.push_op(kind, Vec::new(), Attributes::new(), tensor.ty(), location);
+        let value = self.push_op(kind, Vec::new(), Attributes::new(), tensor.ty().with_encoding(encoding), location);
         self.values[value.index()].constant = Some(tensor);
         value
     }
 
-    pub(crate) fn push_op(
+    /// Adds an operator with one result and no regions.
+    pub fn push_op(
         &mut self,
         kind: OpKind,
         operands: Vec<ValueId>,
-        mut attributes: Attributes,
+        attributes: Attributes,
         result: Type,
         location: Location,
     ) -> ValueId {
-        assert!(operands.iter().all(|operand| operand.index() < self.values.len()), "a value of another graph");
-        for (name, presence) in kind.signature().attributes {
-            if let Presence::Default(default) = presence
-                && attributes.get(*name).is_none()
-            {
-                attributes.set(*name, default.clone());
+        self.push(Op::new(kind, operands, attributes, location), [result])[0]
+    }
+
+    /// Adds any operator but a constant, and gives its new results. Attributes that have a default may be left out.
+    pub fn push(&mut self, mut op: Op, results: impl IntoIterator<Item = Type>) -> &[ValueId] {
+        assert!(op.operands.iter().all(|operand| operand.index() < self.values.len()), "a value of another graph");
+        op.results.clear();
+        op.results.extend(results.into_iter().map(|ty| self.push_value(ty, Some(self.ops.len()))));
+        for (name, presence) in op.kind.signature().attributes {
+            match presence {
+                _ if op.attributes.get(*name).is_some() => {}
+                Presence::Default(default) => op.attributes.set(*name, default.clone()),
+                Presence::Implied => op.attributes.set(*name, self.usual_accumulator(&op)),
+                Presence::Required => {}
             }
         }
-        let value = self.push_value(result, Some(self.ops.len()));
-        self.ops.push(Op { kind, operands, results: vec![value], attributes, location });
-        value
+        self.has_effects |= op.has_effects();
+        self.ops.push(op);
+        &self.ops[self.ops.len() - 1].results
+    }
+
+    /// The `acc_type` of an operator that gives none.
+    fn usual_accumulator(&self, op: &Op) -> ElementType {
+        use ElementType::*;
+        let first = |values: &[ValueId]| values.first().map_or(I32, |&value| self.element(value));
+        match (first(&op.operands), first(&op.results)) {
+            (F8E4M3 | F8E5M2, output) if output != F32 => F16,
+            (_, output @ (I48 | F64)) => output,
+            (_, output) if output.is_float() => F32,
+            _ => I32,
+        }
     }
 
     fn push_value(&mut self, ty: Type, producer: Option<usize>) -> ValueId {

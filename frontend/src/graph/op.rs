@@ -1,29 +1,40 @@
 //! One operator of a graph, and where it came from.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Attr, AttrName, Attributes, NanMode, ResizeMode, RoundingMode, ValueId};
+use super::{Attr, AttrName, Attributes, ElementType, Graph, NanMode, ResizeMode, RoundingMode, ValueId};
 use crate::error::Escaped;
 use crate::operators::OpKind;
 
 /// Where an operator stands in its source.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Location {
-    /// In text. Both count from 1.
-    Text { line: usize, column: usize },
-    /// In a flatbuffer's list of operators, counting from 0, with the name of its first output.
-    Flatbuffer { index: usize, output: Arc<str> },
+    /// In text. `line` and `column` count from 1 and are those of the start of `span`, the bytes of the file that a
+    /// report underlines: the operator's name.
+    Text { line: usize, column: usize, span: Range<usize> },
+    /// In a binary file's list of operators, counting from 0.
+    Binary { index: usize, names: Arc<TensorNames> },
     /// In a graph that was built by hand, counting from 0.
     Built { index: usize },
+}
+
+/// What a binary file calls the operands and results of an operator, if it names them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TensorNames {
+    pub operands: Vec<Arc<str>>,
+    pub results: Vec<Arc<str>>,
 }
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Text { line, column } => write!(f, "line {line}, column {column}"),
-            Self::Flatbuffer { index, output } => write!(f, "operator {index} (output '{}')", Escaped(output)),
-            Self::Built { index } => write!(f, "operator {index}"),
+            Self::Text { line, column, .. } => write!(f, "line {line}, column {column}"),
+            Self::Binary { index, names } if !names.results.is_empty() => {
+                write!(f, "operator {index} (output '{}')", Escaped(&names.results[0]))
+            }
+            Self::Binary { index, .. } | Self::Built { index } => write!(f, "operator {index}"),
         }
     }
 }
@@ -38,6 +49,9 @@ pub struct Op {
     pub operands: Vec<ValueId>,
     pub results: Vec<ValueId>,
     pub attributes: Attributes,
+    /// `cond_if`: then and else. `while_loop`: the condition and the body. A region's inputs are its block arguments,
+    /// which stand for the operands (but for the condition of `cond_if`), and its outputs are what it yields.
+    pub regions: Vec<Graph>,
     pub location: Location,
 }
 
@@ -51,6 +65,22 @@ macro_rules! attribute {
 }
 
 impl Op {
+    /// An operator for [`Graph::push`], which makes its results.
+    pub fn new(kind: OpKind, operands: Vec<ValueId>, attributes: Attributes, location: Location) -> Self {
+        Self { kind, operands, results: Vec::new(), attributes, regions: Vec::new(), location }
+    }
+
+    #[must_use]
+    pub fn with_regions(self, regions: Vec<Graph>) -> Self {
+        Self { regions, ..self }
+    }
+
+    /// Whether it, or an operator in its regions, uses a variable or is custom. Passes keep all such, in their order.
+    pub fn has_effects(&self) -> bool {
+        matches!(self.kind, OpKind::VariableRead | OpKind::VariableWrite | OpKind::Custom)
+            || self.regions.iter().any(Graph::has_effects)
+    }
+
     /// The first result; for most operators, the only one.
     pub fn result(&self) -> ValueId {
         self.results[0]
@@ -72,6 +102,19 @@ impl Op {
 
     pub fn flag(&self, name: AttrName) -> bool {
         *attribute!(self, name, Flag)
+    }
+
+    /// `Name`, which is a variable's, `OperatorName` or `DomainName`.
+    pub fn string(&self, name: AttrName) -> &str {
+        attribute!(self, name, String)
+    }
+
+    pub fn bytes(&self, name: AttrName) -> &[u8] {
+        attribute!(self, name, Bytes)
+    }
+
+    pub fn acc_type(&self) -> ElementType {
+        *attribute!(self, AttrName::AccType, Element)
     }
 
     pub fn axis(&self) -> usize {

@@ -5,8 +5,7 @@ use std::fmt;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
-use half::{bf16, f16};
-
+use super::float::{float_from_bits, float_to_bits};
 use super::types::{Dims, ElementType, Type, element_count};
 
 /// A slice of a mapped file or of owned bytes. Cloning it copies nothing.
@@ -70,9 +69,9 @@ impl Tensor {
     /// Rounds each value to the nearest of the type.
     ///
     /// # Panics
-    /// If `element` is not `F16`, `BF16`, `F32` or `F64`.
+    /// If `element` is not a float type, or is `F8E8M0`.
     pub fn from_floats(element: ElementType, shape: &[usize], values: impl IntoIterator<Item = f64>) -> Self {
-        let bits = |value| float_to_bits(element, value).expect("a float type of 16 bits or more");
+        let bits = |value| float_to_bits(element, value).expect("a float type");
         Self::from_bits(element, shape, values.into_iter().map(bits))
     }
 
@@ -157,16 +156,9 @@ impl Tensor {
     }
 
     /// Element `index` as a float.
-    ///
-    /// # Panics
-    /// For float types of fewer than 16 bits, which `verify` refuses.
     pub fn float(&self, index: usize) -> f64 {
         let bits = self.int(index);
-        if self.element.is_float() {
-            float_from_bits(self.element, bits).expect("a float type of 16 bits or more")
-        } else {
-            bits as f64
-        }
+        float_from_bits(self.element, bits).unwrap_or(bits as f64)
     }
 
     /// Every element, as [`Tensor::int`] gives it.
@@ -222,27 +214,5 @@ pub(crate) fn sign_extended(bytes: &[u8]) -> i64 {
             let unused = 64 - 8 * bytes.len();
             bytes.iter().rev().fold(0, |value, &byte| value << 8 | i64::from(byte)) << unused >> unused
         }
-    }
-}
-
-/// The value of `bits` in a float type of 16 bits or more.
-pub(crate) fn float_from_bits(element: ElementType, bits: i64) -> Option<f64> {
-    match element {
-        ElementType::F16 => Some(f16::from_bits(bits as u16).to_f64()),
-        ElementType::BF16 => Some(bf16::from_bits(bits as u16).to_f64()),
-        ElementType::F32 => Some(f32::from_bits(bits as u32).into()),
-        ElementType::F64 => Some(f64::from_bits(bits as u64)),
-        _ => None,
-    }
-}
-
-/// The bits of the value nearest to `value` in a float type of 16 bits or more.
-pub(crate) fn float_to_bits(element: ElementType, value: f64) -> Option<i64> {
-    match element {
-        ElementType::F16 => Some(f16::from_f64(value).to_bits().into()),
-        ElementType::BF16 => Some(bf16::from_f64(value).to_bits().into()),
-        ElementType::F32 => Some((value as f32).to_bits().into()),
-        ElementType::F64 => Some(value.to_bits() as i64),
-        _ => None,
     }
 }

@@ -67,6 +67,9 @@ element_types! {
 }
 
 impl ElementType {
+    /// The element types that the compiler takes.
+    pub const SUPPORTED: &[Self] = &[Self::Bool, Self::I8, Self::I16, Self::I32, Self::I64, Self::F32];
+
     pub fn is_float(self) -> bool {
         use ElementType::*;
         matches!(self, F16 | BF16 | F32 | F64 | F8E4M3 | F8E5M2 | F8E8M0 | F6E2M3 | F6E3M2 | F4E2M1)
@@ -90,13 +93,13 @@ impl ElementType {
     }
 
     /// The low bits of `value` that this integer type holds, sign-extended.
-    pub(crate) fn wrap(self, value: i64) -> i64 {
+    pub fn wrap(self, value: i64) -> i64 {
         let unused = 64 - self.bits();
         if self == Self::Bool { value & 1 } else { value << unused >> unused }
     }
 
     /// The low bits of `value` that this integer type holds, zero-extended.
-    pub(crate) fn zero_extend(self, value: i64) -> u64 {
+    pub fn zero_extend(self, value: i64) -> u64 {
         value as u64 & (u64::MAX >> (64 - self.bits()))
     }
 }
@@ -107,11 +110,24 @@ impl fmt::Display for ElementType {
     }
 }
 
+/// How the source spells an integer type, beyond its width. A canonical graph is all signless.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Encoding {
+    /// `i8` or `si8`, and every type that is not an integer.
+    #[default]
+    Signless,
+    /// `ui8`.
+    Unsigned,
+    /// `!quant.uniform<...>`, whose storage type is the element type. Operators do not read its scale or zero point.
+    Quantized { unsigned: bool },
+}
+
 /// The type of a value: a tensor, or a shape if the element is [`ElementType::Shape`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Type {
     element: ElementType,
     dims: Option<Dims>,
+    encoding: Encoding,
 }
 
 impl Type {
@@ -119,11 +135,29 @@ impl Type {
     pub const DYNAMIC: usize = usize::MAX;
 
     pub fn new(element: ElementType, shape: &[usize]) -> Self {
-        Self { element, dims: Some(Dims::from_slice(shape)) }
+        Self { element, dims: Some(Dims::from_slice(shape)), encoding: Encoding::Signless }
     }
 
     pub fn unranked(element: ElementType) -> Self {
-        Self { element, dims: None }
+        Self { element, dims: None, encoding: Encoding::Signless }
+    }
+
+    #[must_use]
+    pub fn with_encoding(self, encoding: Encoding) -> Self {
+        Self { encoding, ..self }
+    }
+
+    pub fn encoding(&self) -> Encoding {
+        self.encoding
+    }
+
+    /// Whether the source has `ui8` or the like here, or a quantized type stored as one.
+    pub fn is_unsigned(&self) -> bool {
+        matches!(self.encoding, Encoding::Unsigned | Encoding::Quantized { unsigned: true })
+    }
+
+    pub fn rank(&self) -> Option<usize> {
+        self.dims.as_ref().map(Dims::len)
     }
 
     pub fn element(&self) -> ElementType {
@@ -143,15 +177,16 @@ impl Type {
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let sign = if self.is_unsigned() { "u" } else { "" };
         match (self.element, self.dims.as_deref()) {
             (ElementType::Shape, Some([entries])) => write!(f, "!tosa.shape<{entries}>"),
-            (element, None) => write!(f, "tensor<*x{element}>"),
+            (element, None) => write!(f, "tensor<*x{sign}{element}>"),
             (element, Some(dims)) => {
                 f.write_str("tensor<")?;
                 for &dim in dims {
                     if dim == Self::DYNAMIC { f.write_str("?x")? } else { write!(f, "{dim}x")? }
                 }
-                write!(f, "{element}>")
+                write!(f, "{sign}{element}>")
             }
         }
     }

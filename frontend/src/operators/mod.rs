@@ -1,7 +1,12 @@
 //! What each operator takes and gives. The readers and the verifier are driven by the declarations in `table`.
 
+mod profiles;
+mod rows;
 mod table;
 
+pub use profiles::{Extension, Level, Profile, Requirement, Version};
+pub use rows::{Row, TENSOR_TYPES};
+use smallvec::SmallVec;
 pub use table::OpKind;
 
 use crate::graph::{Attr, AttrName, ElementType};
@@ -11,38 +16,55 @@ impl OpKind {
     pub fn is_constant(self) -> bool {
         matches!(self, Self::Const | Self::ConstShape)
     }
+
+    /// Whether this computes or compares shapes, which is done before a graph runs.
+    pub fn is_shape_operator(self) -> bool {
+        let shape = Element::Fixed(ElementType::Shape);
+        self == Self::AssertEqualShape || self.signature().results.iter().any(|result| result.element == shape)
+    }
 }
 
 /// The declaration of an operator.
-pub(crate) struct Signature {
+#[derive(Debug)]
+pub struct Signature {
+    /// The first version that has the operator.
+    pub since: Version,
     pub operands: &'static [Parameter],
-    /// The only operand is a list of one or more tensors.
+    /// The last operand is a list of any length.
     pub variadic: bool,
-    pub result: Parameter,
+    pub results: &'static [Parameter],
+    /// The only result is a list of any length.
+    pub variadic_results: bool,
     /// In the order of the fields of the operator's table in the flatbuffer schema.
     pub attributes: &'static [(AttrName, Presence)],
-    /// A row holds a set of types for each type variable, and allows every combination of them.
-    pub rows: &'static [&'static [&'static [ElementType]]],
+    /// The names of its regions.
+    pub regions: &'static [&'static str],
+    rows: rows::Rows,
 }
 
 /// An operand or a result.
-pub(crate) struct Parameter {
+#[derive(Debug)]
+pub struct Parameter {
     pub name: &'static str,
     pub element: Element,
     pub rank: Rank,
+    /// It must be a constant, unless the implementation has the dynamic extension.
+    pub constant: bool,
 }
 
 /// The element type of a parameter.
-#[derive(Clone, Copy)]
-pub(crate) enum Element {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Element {
     /// The type variable at this position in a row.
     Variable(usize),
     Fixed(ElementType),
+    /// That of any tensor.
+    Any,
 }
 
 /// The shapes that a parameter may have.
-#[derive(Clone, Copy)]
-pub(crate) enum Rank {
+#[derive(Clone, Copy, Debug)]
+pub enum Rank {
     Any,
     AtLeastOne,
     Exactly(usize),
@@ -50,31 +72,66 @@ pub(crate) enum Rank {
     Single,
 }
 
-/// What it means to leave an attribute out.
-pub(crate) enum Presence {
+/// What it means to leave an attribute out. [`Graph::push`](crate::Graph::push) fills in what is not required.
+#[derive(Debug)]
+pub enum Presence {
     Required,
-    /// The operand types imply the value.
+    /// `acc_type`, for which the operand types imply a usual value.
     Implied,
     Default(Attr),
 }
 
+/// The type of each type variable of an operator.
+pub(crate) type Binding = SmallVec<[ElementType; 4]>;
+
 impl Signature {
     /// The parameter that operand `index` fills, in an operator with the right number of operands.
-    pub(crate) fn operand(&self, index: usize) -> &Parameter {
-        &self.operands[if self.variadic { 0 } else { index }]
+    pub fn operand(&self, index: usize) -> &Parameter {
+        &self.operands[index.min(self.operands.len() - 1)]
     }
 
-    /// Whether operands and a result of these element types match a row.
-    pub(crate) fn accepts(&self, operands: impl Iterator<Item = ElementType>, result: ElementType) -> bool {
+    /// The parameter that result `index` fills, in an operator with the right number of results.
+    pub fn result(&self, index: usize) -> &Parameter {
+        &self.results[index.min(self.results.len() - 1)]
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = &'static Row> + use<> {
+        self.rows.iter().copied().flatten()
+    }
+
+    /// A name for each type variable: its first parameter, and last `acc_type` if the operator has one.
+    pub fn type_variables(&self) -> Vec<&'static str> {
+        let first = |index| self.operands.iter().chain(self.results).find(|p| p.element == Element::Variable(index));
+        let accumulator = self.attributes.iter().find(|entry| entry.0 == AttrName::AccType);
+        (0..).map_while(first).map(|parameter| parameter.name).chain(accumulator.map(|entry| entry.0.name())).collect()
+    }
+
+    /// Each way in which the specification offers the operator with its type variables bound to `types`.
+    pub fn requirements(&self, types: &[ElementType]) -> Vec<Requirement> {
+        let requirements = self.rows_with(types).filter_map(|row| row.requirement(types));
+        requirements.map(|found| Requirement { since: found.since.max(self.since), ..found }).collect()
+    }
+
+    /// The rows, standard or not, that allow `types`.
+    pub(crate) fn rows_with(&self, types: &[ElementType]) -> impl Iterator<Item = &'static Row> {
+        self.rows().filter(move |row| row.types.iter().zip(types).all(|(set, found)| set.contains(found)))
+    }
+
+    /// The types of the type variables; none if the parameters disagree with each other or with a fixed type.
+    pub(crate) fn bind(
+        &self,
+        operands: impl Iterator<Item = ElementType>,
+        results: impl Iterator<Item = ElementType>,
+        accumulator: Option<ElementType>,
+    ) -> Option<Binding> {
         let mut variables = [None; 3];
         let operands = operands.enumerate().map(|(index, found)| (self.operand(index), found));
-        let consistent = operands.chain([(&self.result, result)]).all(|(parameter, found)| match parameter.element {
+        let results = results.enumerate().map(|(index, found)| (self.result(index), found));
+        let consistent = operands.chain(results).all(|(parameter, found)| match parameter.element {
             Element::Variable(index) => *variables[index].get_or_insert(found) == found,
             Element::Fixed(element) => element == found,
+            Element::Any => TENSOR_TYPES.contains(&found),
         });
-        let matches = |row: &[&[ElementType]]| {
-            row.iter().zip(variables).all(|(set, found)| found.is_some_and(|found| set.contains(&found)))
-        };
-        consistent && self.rows.iter().any(|row| matches(row))
+        consistent.then(|| variables.into_iter().flatten().chain(accumulator).collect())
     }
 }

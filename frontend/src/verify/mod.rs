@@ -33,6 +33,28 @@ pub fn verify(graph: &Graph) -> Result<(), Error> {
         check_limits(graph.ty(port.value), || format!("input '{}'", port.name))?;
     }
     for op in graph.ops() {
+        use crate::OpKind::*;
+        let pending = op.kind >= Custom
+            || matches!(
+                op.kind,
+                Argmin
+                    | AvgPool2dAdaptive
+                    | Conv3d
+                    | Fft2d
+                    | MatmulT
+                    | MaxPool2dAdaptive
+                    | Rfft2d
+                    | TransposeConv2d
+                    | Intdiv
+                    | Pow
+                    | Cos
+                    | Log
+                    | Sin
+            );
+        ensure!(
+            !pending && op.results.len() == 1,
+            Error::UnsupportedOperator { name: op.kind.name().into(), location: op.location.clone() }
+        );
         check_limits(graph.ty(op.result()), || result_of(op))?;
         Checker { graph, op }.check()?;
     }

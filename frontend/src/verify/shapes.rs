@@ -51,6 +51,7 @@ impl Checker<'_> {
             Tile => self.tile(),
             Transpose => self.transpose(),
             Gather | RowGather | Scatter => self.indexed(),
+            _ => unreachable!("refused as unsupported"),
         }
     }
 

@@ -18,7 +18,7 @@ impl Checker<'_> {
         for (index, &operand) in self.op.operands.iter().enumerate() {
             check_rank(signature.operand(index), self.graph.ty(operand))?;
         }
-        check_rank(&signature.result, self.result())?;
+        check_rank(signature.result(0), self.result())?;
         if self.op.kind.is_constant() {
             self.graph.constant(self.op.result()).ok_or("it has no data")?.check_data()?;
         }
@@ -28,7 +28,14 @@ impl Checker<'_> {
     pub(super) fn check_element_types(&self) -> Rule {
         let signature = self.op.kind.signature();
         let operands = || self.op.operands.iter().map(|&operand| self.graph.element(operand));
-        if signature.accepts(operands(), self.result().element()) {
+        let acc = match self.op.attributes.get(crate::AttrName::AccType) {
+            Some(&Attr::Element(element)) => Some(element),
+            _ => None,
+        };
+        let types = signature.bind(operands(), [self.result().element()].into_iter(), acc);
+        if types.is_some_and(|types| {
+            signature.rows_with(&types[..types.len() - usize::from(acc.is_some())]).next().is_some()
+        }) {
             return Ok(());
         }
         let found = operands().enumerate().map(|(index, element)| format!("{}: {element}", self.operand_name(index)));

@@ -115,7 +115,7 @@ fn constants() {
 #[test]
 fn bad_text_is_named_and_located() {
     let cases = [
-        ("tosa.cast", "tosa.sin", "unsupported operator 'sin' at line 18, column 10"),
+        ("tosa.cast", "tosa.sinh", "unsupported operator 'sinh' at line 18, column 10"),
         ("tosa.cast %4", "tosa.cast %9", "line 18, column 20: '%9' is not defined"),
         ("%5 =", "%4 =", "'%4' is defined twice"),
         ("(tensor<4x2xi8>)", "(tensor<8xi8>)", "is a tensor<4x2xi8>, but is used as a tensor<8xi8>"),

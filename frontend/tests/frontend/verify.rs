@@ -58,7 +58,7 @@ fn signatures() {
     refused(Reverse, &x, attributes!(Axis: true), &x[0], "axis must be an integer");
     refused(Reverse, &x, attributes!(Axis: 1), &x[0], "axis must be from 0 to 0, found 1");
     refused(Gather, &[words(&[2]), words(&[1, 1])], none(), &words(&[1, 1, 1]), "values must have rank 3");
-    refused(Gather, &[zeros(I64, &[1, 1, 1]), words(&[1, 1])], none(), &zeros(I64, &[1, 1, 1]), "element types");
+    refused(Gather, &[words(&[1, 1, 1]), bytes(&[1, 1])], none(), &words(&[1, 1, 1]), "element types");
 }
 
 #[test]

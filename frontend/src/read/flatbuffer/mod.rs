@@ -193,7 +193,8 @@ impl<'a> Reader<'a> {
     }
 
     fn location(&self, index: usize, output: Option<usize>) -> Location {
-        Location::Flatbuffer { index, output: output.map_or("", |output| self.declarations[output].name).into() }
+        let results = output.iter().map(|&output| self.declarations[output].name.into()).collect();
+        Location::Binary { index, names: crate::TensorNames { operands: Vec::new(), results }.into() }
     }
 
     fn list_operators(&mut self, block: Table<'a>) -> Result<(), Error> {
@@ -316,6 +317,8 @@ impl<'a> Reader<'a> {
                 AttrKind::RoundingMode => enum_attribute(table, field, RoundingMode::ALL)?,
                 AttrKind::NanMode => enum_attribute(table, field, NanMode::ALL)?,
                 AttrKind::ResizeMode => enum_attribute(table, field, ResizeMode::ALL)?,
+                AttrKind::String => Some(self.string(table, field)?.into()),
+                AttrKind::Bytes => Some(table.get_or_default::<&[u8]>(field)?.into()),
             };
             if let Some(value) = value {
                 attributes.set(*name, value);

@@ -88,7 +88,11 @@ impl<'a> Parser<'a> {
 
     fn location(&mut self) -> Location {
         let position = self.position();
-        Location::Text { line: position.line, column: position.column }
+        Location::Text {
+            line: position.line,
+            column: position.column,
+            span: self.peek().start..self.peek().start + self.peek().text.len(),
+        }
     }
 
     fn define(&self, body: &mut Body<'a>, name: Token<'a>, value: ValueId) -> Result<(), Error> {
