@@ -1,23 +1,35 @@
-//! Turns the bytes of a model into a [`Graph`], which is not verified yet.
+//! Turns the bytes of a model into a [`Graph`], which is not verified yet. The content decides the format.
 
-mod flatbuffer;
-mod text;
+mod budget;
+pub(crate) mod flatbuffer;
+mod mlir;
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use self::budget::Budget;
 use crate::error::Error;
-use crate::graph::{Graph, SharedBytes};
+use crate::graph::{ElementType, Graph, SharedBytes};
 
 /// Reads a model. Its constants share the mapped file, which must not change while any of them lives.
 pub fn read_file(path: &Path) -> Result<Graph, Error> {
-    read(map_file(path).map_err(|cause| Error::Io { path: path.to_owned(), cause })?)
+    read_file_function(path, None)
 }
 
 /// Reads a model from memory. Its constants share `bytes`.
 pub fn read_bytes(bytes: Vec<u8>) -> Result<Graph, Error> {
-    read(SharedBytes::new(bytes))
+    read_bytes_function(bytes, None)
+}
+
+/// [`read_file`] for one function of MLIR, or one region of a flatbuffer. The default is `main`, or else the only one.
+pub fn read_file_function(path: &Path, function: Option<&str>) -> Result<Graph, Error> {
+    read(&map_file(path).map_err(|cause| Error::Io { path: path.to_owned(), cause })?, function)
+}
+
+/// [`read_bytes`] for one function, likewise.
+pub fn read_bytes_function(bytes: Vec<u8>, function: Option<&str>) -> Result<Graph, Error> {
+    read(&SharedBytes::new(bytes), function)
 }
 
 #[allow(unsafe_code)]
@@ -33,16 +45,49 @@ fn map_file(path: &Path) -> io::Result<SharedBytes> {
     Ok(SharedBytes::new(unsafe { memmap2::Mmap::map(&file)? }))
 }
 
-fn read(file: SharedBytes) -> Result<Graph, Error> {
-    match *file {
+fn read(file: &SharedBytes, function: Option<&str>) -> Result<Graph, Error> {
+    let budget = &Budget::for_file(file);
+    let refuse = |what| Err(Error::Unrecognized(what));
+    match **file {
         // A flatbuffer opens with an aligned offset, which the `/` of a comment about TOSA is not.
-        [offset, _, _, _, b'T', b'O', b'S', b'A', ..] if offset != b'/' => flatbuffer::read(&file),
-        [_, _, _, _, b'T', b'F', b'L', b'3', ..] => Err(Error::Unrecognized("a TensorFlow Lite file")),
-        [b'M', b'L', 0xEF, b'R', ..] => Err(Error::Unrecognized("MLIR bytecode")),
-        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => Err(Error::Unrecognized("UTF-16 text, not UTF-8")),
-        _ if file.iter().take(64).any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()) => {
-            Err(Error::Unrecognized("truncated, or a binary file of an unknown format"))
+        [offset, _, _, _, b'T', b'O', b'S', b'A', ..] if offset != b'/' => flatbuffer::read(file, function, budget),
+        [b'M', b'L', 0xEF, b'R', ..] => mlir::read_bytecode(file, function, budget),
+        [_, _, _, 0, b'T', b'F', b'L', b'3', ..] => refuse(
+            "a TensorFlow Lite file, not TOSA: convert it with `tosa-converter-for-tflite MODEL.tflite -o MODEL.mlirbc`",
+        ),
+        [_, _, _, 0, b'E', b'T', b'0'..=b'9', b'0'..=b'9', ..] => {
+            refuse("an ExecuTorch program, not TOSA: have ExecuTorch's Arm backend save its .tosa file")
         }
-        _ => text::read(&file),
+        // Protocol buffers: the small `ir_version`, then one of the fields that follow it.
+        [0x08, 1..=0x1F, 0x12 | 0x1A | 0x22 | 0x28 | 0x32 | 0x3A | 0x42, ..] => {
+            refuse("an ONNX file, not TOSA: convert it with torch-mlir, whose importer reads ONNX and which writes TOSA")
+        }
+        [b'P', b'K', 3, 4, ..] | [0x1F, 0x8B, ..] => refuse("an archive: unpack it, or export the model in it to TOSA"),
+        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => refuse("UTF-16 text: save it as UTF-8"),
+        [b'{', b'\n' | b'\r' | b' ' | b'"', ..] => {
+            refuse("JSON: if it is a TOSA graph, make a .tosa file of it with `flatc --binary tosa.fbs MODEL.json`")
+        }
+        _ if file.iter().take(64).any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()) => refuse(
+            "truncated, or a binary file of an unknown format; expected a TOSA flatbuffer, MLIR text or MLIR bytecode",
+        ),
+        _ => mlir::read_text(file, function, budget),
     }
+}
+
+/// Whether only the block-scaled formats of TOSA 1.1 have this type. The readers refuse those.
+fn is_block_scaled(element: ElementType) -> bool {
+    use ElementType::*;
+    matches!(element, F8E8M0 | F6E2M3 | F6E3M2 | F4E2M1 | MxInt8)
+}
+
+/// The error for a file in which `wanted`, or a default, is not among the functions of these `names`.
+fn no_such_function<'a>(wanted: Option<&str>, names: impl ExactSizeIterator<Item = &'a str>) -> Error {
+    const SHOWN: usize = 10;
+    let more = if names.len() > SHOWN { ", ..." } else { "" };
+    let names = names.take(SHOWN).map(|name| format!("'{name}'")).collect::<Vec<_>>().join(", ") + more;
+    Error::Interface(match wanted {
+        _ if names.is_empty() => "the file has no function".into(),
+        Some(wanted) => format!("the file has no function '{wanted}', only {names}"),
+        None => format!("the file has no function 'main': choose one of {names}"),
+    })
 }

@@ -1,4 +1,4 @@
-//! What the reader needs of Arm's `tosa.fbs`: the numbers of fields and of enum values.
+//! What the reader and the writer need of Arm's `tosa.fbs`: the numbers of fields and of enum values.
 //!
 //! The schema only ever appends, so these hold for every file from TOSA 1.0 on. The fields of attribute tables are in
 //! the operator table.
@@ -7,15 +7,21 @@ use crate::graph::ElementType;
 
 /// A field of a table: its position among the table's fields, and names for messages.
 #[derive(Clone, Copy)]
-pub(super) struct Field {
+pub(crate) struct Field {
     pub table: &'static str,
     pub name: &'static str,
     pub slot: usize,
 }
 
+impl Field {
+    pub(crate) fn attribute(name: &'static str, slot: usize) -> Self {
+        Self { table: "attribute table", name, slot }
+    }
+}
+
 macro_rules! tables {
     ($($module:ident $table:literal { $($field:ident $slot:literal),* })*) => {$(
-        pub(super) mod $module {
+        pub(crate) mod $module {
             use super::Field;
             $(pub const $field: Field = Field { table: $table, name: stringify!($field), slot: $slot };)*
         }
@@ -23,30 +29,44 @@ macro_rules! tables {
 }
 
 tables! {
-    root "TosaGraph" { VERSION 0, REGIONS 1 }
+    root "TosaGraph" { VERSION 0, REGIONS 1, COMPATIBILITY 3 }
+    compatibility "SerializationCompatibility" { FEATURES 1 }
     version "Version" { MAJOR 0, MINOR 1 }
     region "TosaRegion" { NAME 0, BLOCKS 1 }
-    block "TosaBasicBlock" { OPERATORS 1, TENSORS 2, INPUTS 3, OUTPUTS 4, SHAPES 5 }
+    block "TosaBasicBlock" { NAME 0, OPERATORS 1, TENSORS 2, INPUTS 3, OUTPUTS 4, SHAPES 5 }
     // A union takes two slots: its tag, then its value.
     operator "TosaOperator" { OP 0, ATTRIBUTE_TYPE 1, ATTRIBUTE 2, INPUTS 3, OUTPUTS 4 }
-    tensor "TosaTensor" { NAME 0, SHAPE 1, TYPE 2, DATA 3, VARIABLE 4, IS_UNRANKED 5, OFFSET 7, SIZE 8, SCALE_TYPE 9 }
+    tensor "TosaTensor" {
+        NAME 0, SHAPE 1, TYPE 2, DATA 3, VARIABLE 4, IS_UNRANKED 5, VARIABLE_NAME 6, OFFSET 7, SIZE 8, SCALE_TYPE 9
+    }
     shape "TosaShape" { NAME 0, RANK 1, DATA 2 }
 }
 
+/// The bits of `enum CompatibilityFeature`: `NONE`, `MXFP` and `CAST_INPUT_UNSIGNED`.
+pub(crate) const KNOWN_FEATURES: u64 = 0b111;
+
+/// The bits that an element takes in a tensor's data.
+pub(crate) fn stored_bits(element: ElementType) -> usize {
+    match element.bits() {
+        packed @ (4 | 48) => packed as usize,
+        _ => 8 * element.bytes(),
+    }
+}
+
 /// The entry of `values` for an enum whose value 0 is `UNKNOWN`.
-pub(super) fn enum_value<T: Copy>(values: &[T], number: u32) -> Option<T> {
+pub(crate) fn enum_value<T: Copy>(values: &[T], number: u32) -> Option<T> {
     values.get((number as usize).checked_sub(1)?).copied()
 }
 
 /// `enum DType`.
-pub(super) const ELEMENT_TYPES: &[ElementType] = {
+pub(crate) const ELEMENT_TYPES: &[ElementType] = {
     use ElementType::*;
     &[Bool, I4, I8, I16, I32, I48, F32, F16, BF16, Shape, F8E4M3, F8E5M2, F6E2M3, F6E3M2, F4E2M1, F8E8M0, I64, MxInt8]
 };
 
 /// `enum Op`, by the names in MLIR. `union Attribute` has the same order.
 #[rustfmt::skip]
-pub(super) const OPERATORS: &[&str] = &[
+pub(crate) const OPERATORS: &[&str] = &[
     "argmax", "avg_pool2d", "conv2d", "conv3d", "depthwise_conv2d", "fft2d", "matmul", "max_pool2d", "rfft2d",
     "transpose_conv2d", "clamp", "erf", "sigmoid", "tanh", "add", "arithmetic_right_shift", "bitwise_and", "bitwise_or",
     "bitwise_xor", "intdiv", "logical_and", "logical_left_shift", "logical_right_shift", "logical_or", "logical_xor",

@@ -1,7 +1,9 @@
 //! Splits MLIR text into tokens. It works on bytes, so a comment may be in any encoding.
 
 use crate::error::Error;
-use crate::graph::Type;
+use crate::graph::{Location, Type};
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -21,7 +23,7 @@ pub(super) enum Kind {
     Number,
     /// With its quotes and escapes.
     String,
-    /// `->`, or one character.
+    /// `->`, `{-#`, `#-}`, or one character.
     Punctuation,
     End,
 }
@@ -39,9 +41,12 @@ impl<'a> Token<'a> {
         self.text == text.as_bytes()
     }
 
-    /// The text, without the quotes of a string.
+    /// The text, without the quotes of a string or the `@` of a symbol.
     pub(super) fn content(self) -> &'a [u8] {
-        if self.kind == Kind::String { &self.text[1..self.text.len() - 1] } else { self.text }
+        match self.text {
+            [b'"', content @ .., b'"'] | [b'@', b'"', content @ .., b'"'] | [b'@', content @ ..] => content,
+            text => text,
+        }
     }
 
     /// The content as a name; empty, and so the name of nothing, if it is not UTF-8.
@@ -50,7 +55,7 @@ impl<'a> Token<'a> {
     }
 
     /// The content, with its escapes decoded.
-    pub(super) fn unescaped(self) -> String {
+    pub(super) fn unescaped(self) -> Vec<u8> {
         let (mut rest, mut bytes) = (self.content(), Vec::new());
         while let [first, tail @ ..] = rest {
             let hex = || const_hex::decode_to_array::<_, 1>(tail.get(..2)?).ok();
@@ -63,7 +68,7 @@ impl<'a> Token<'a> {
             bytes.push(byte);
             rest = &tail[skipped..];
         }
-        String::from_utf8_lossy(&bytes).into_owned()
+        bytes
     }
 
     /// The token as a message quotes it.
@@ -79,14 +84,16 @@ impl<'a> Token<'a> {
 
 /// A line and a column, both from 1, and the offset that they are of.
 #[derive(Clone, Copy)]
-pub(super) struct Position {
+struct Position {
     offset: usize,
-    pub line: usize,
-    pub column: usize,
+    line: usize,
+    column: usize,
 }
 
 impl Position {
-    const START: Self = Self { offset: 0, line: 1, column: 1 };
+    fn start(source: &[u8]) -> Self {
+        Self { offset: if source.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 }, line: 1, column: 1 }
+    }
 
     fn advanced(self, source: &[u8], offset: usize) -> Self {
         let passed = &source[self.offset..offset];
@@ -109,9 +116,8 @@ pub(super) struct Lexer<'a> {
 
 impl<'a> Lexer<'a> {
     pub(super) fn new(source: &'a [u8]) -> Result<Self, Error> {
-        let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
-        let mut lexer =
-            Self { source, token: Token { kind: Kind::End, text: &[], start: 0 }, counted: Position::START };
+        let counted = Position::start(source);
+        let mut lexer = Self { source, token: Token { kind: Kind::End, text: &[], start: counted.offset }, counted };
         lexer.next()?;
         Ok(lexer)
     }
@@ -123,6 +129,11 @@ impl<'a> Lexer<'a> {
     pub(super) fn next(&mut self) -> Result<Token<'a>, Error> {
         let following = self.scan(self.token.start + self.token.text.len())?;
         Ok(std::mem::replace(&mut self.token, following))
+    }
+
+    /// Makes `token` the next one, and gives the one that was.
+    pub(super) fn resume_at(&mut self, token: Token<'a>) -> Token<'a> {
+        std::mem::replace(&mut self.token, token)
     }
 
     /// Takes the next token if it is `text`.
@@ -169,13 +180,14 @@ impl<'a> Lexer<'a> {
     }
 
     /// Where the next token is.
-    pub(super) fn position(&mut self) -> Position {
+    pub(super) fn location(&mut self) -> Location {
         self.counted = self.counted.advanced(self.source, self.token.start);
-        self.counted
+        let Position { offset, line, column } = self.counted;
+        Location::Text { line, column, span: offset..offset + self.token.text.len() }
     }
 
     pub(super) fn error(&self, offset: usize, message: impl Into<String>) -> Error {
-        let Position { line, column, .. } = Position::START.advanced(self.source, offset);
+        let Position { line, column, .. } = Position::start(self.source).advanced(self.source, offset);
         Error::Syntax { line, column, message: message.into() }
     }
 
@@ -185,7 +197,7 @@ impl<'a> Lexer<'a> {
 
     /// For valid MLIR that this reader does not take.
     pub(super) fn unsupported(&self, offset: usize, what: &str) -> Error {
-        let Position { line, column, .. } = Position::START.advanced(self.source, offset);
+        let Position { line, column, .. } = Position::start(self.source).advanced(self.source, offset);
         Error::Unsupported(format!("{what} at line {line}, column {column} is not supported"))
     }
 
@@ -204,6 +216,7 @@ impl<'a> Lexer<'a> {
         let suffix = || self.skip(start + 1, |byte| in_word(byte) || byte == b'-');
         let (kind, end) = match self.source[start..] {
             [] => (Kind::End, start),
+            [b'{', b'-', b'#', ..] | [b'#', b'-', b'}', ..] => (Kind::Punctuation, start + 3),
             [b'"', ..] => (Kind::String, self.string_end(start)?),
             [b'@', b'"', ..] => (Kind::Symbol, self.string_end(start + 1)?),
             [b'@', ..] => (Kind::Symbol, suffix()),

@@ -1,0 +1,24 @@
+//! How MLIR stores the elements of a constant, in hex text, in resources and in bytecode alike.
+
+use crate::graph::{ElementType, SharedBytes, Tensor, element_count, sign_extended};
+
+/// A tensor from the storage of all its elements, or of one that stands for all; none if the size fits neither.
+pub(super) fn from_storage(element: ElementType, shape: &[usize], bytes: SharedBytes) -> Option<Tensor> {
+    let count = element_count(shape);
+    // MLIR has stored i1 both as bits and as bytes. The lengths tell them apart, but for a splat, which is 0 or 0xFF.
+    if element == ElementType::Bool && bytes.len() != count && bytes.len() == count.div_ceil(8) {
+        return Some(Tensor::from_bits(element, shape, (0..count).map(|i| i64::from(bytes[i / 8] >> (i % 8) & 1))));
+    }
+    let width = element.bits().div_ceil(8) as usize;
+    let splat = Some(bytes.len()) != count.checked_mul(width);
+    if splat && bytes.len() != width {
+        return None;
+    }
+    let stored = if splat { &[] } else { shape };
+    let tensor = if element.bits() as usize == 8 * element.bytes() {
+        Tensor::from_shared(element, stored, bytes)
+    } else {
+        Tensor::from_bits(element, stored, bytes.chunks(width).map(|bytes| element.wrap(sign_extended(bytes))))
+    };
+    Some(if splat { tensor.splat(shape) } else { tensor })
+}

@@ -1,0 +1,153 @@
+//! Numbers, `dense<...>` constants and resources.
+
+use std::rc::Rc;
+
+use super::lexer::{Kind, Token};
+use super::parser::Parser;
+use crate::error::Error;
+use crate::graph::{ElementType, SharedBytes, Tensor, float_to_bits};
+use crate::read::mlir::dense::from_storage;
+use crate::read::mlir::syntax::{Attribute, MlirType, ValueType};
+
+/// A resource opens with its alignment, as a `u32`.
+const ALIGNMENT_BYTES: usize = 4;
+
+impl<'a> Parser<'a> {
+    /// The bits of a literal as an `element`. An integer may be written signed or unsigned, and a float as its bits.
+    pub(super) fn scalar(&self, token: Token, element: ElementType) -> Result<i64, Error> {
+        let text = token.name();
+        let integer = match (text, text.strip_prefix("0x")) {
+            ("true" | "false", _) => (element == ElementType::Bool).then_some(i128::from(text == "true")),
+            (_, Some(hex)) => u64::from_str_radix(hex, 16).ok().map(i128::from),
+            _ if element.is_float() => {
+                let bits = text.parse().ok().map(|value| float_to_bits(element, value));
+                let unsupported = || self.unsupported(token.start, &format!("a decimal constant of {element}"));
+                bits.map(|bits| bits.ok_or_else(unsupported)).transpose()?.map(i128::from)
+            }
+            _ => text.parse().ok(),
+        };
+        let range = -(1 << (element.bits() - 1))..1 << element.bits();
+        match integer.filter(|value| range.contains(value)) {
+            Some(value) => Ok(element.wrap(value as i64)),
+            None => Err(self.error(token.start, format!("{} is not a value of {element}", token.quoted()))),
+        }
+    }
+
+    pub(super) fn literal(&mut self) -> Result<Token<'a>, Error> {
+        let token = self.peek();
+        ensure!(token.kind == Kind::Number || token.is("true") || token.is("false"), self.expected("a number"));
+        self.next()
+    }
+
+    /// `dense<...> : type`. The elements come before the type that says how to read them, so they are passed twice.
+    pub(super) fn dense(&mut self) -> Result<Attribute, Error> {
+        self.next()?;
+        self.expect("<")?;
+        let first = self.peek();
+        self.skip_to_closing_bracket()?;
+        let ty = match self.constant_type(first)? {
+            Ok(ty) => ty,
+            Err(other) => return Ok(other),
+        };
+        let after = self.resume_at(first);
+        let tensor = self.elements(&ty)?;
+        self.expect(">")?;
+        self.resume_at(after);
+        Ok(Attribute::Dense(Rc::new((tensor, ty.element))))
+    }
+
+    /// `dense_resource<name> : type`.
+    pub(super) fn dense_resource(&mut self) -> Result<Attribute, Error> {
+        self.next()?;
+        self.expect("<")?;
+        let name = self.key()?;
+        Ok(self.constant_type(name)?.map_or_else(|other| other, |ty| Attribute::Resource(name.unescaped().into(), ty)))
+    }
+
+    /// The `> : type` of the constant at `token`; or what the constant is, if it is of no use to a graph.
+    fn constant_type(&mut self, token: Token) -> Result<Result<Rc<ValueType>, Attribute>, Error> {
+        self.expect(">")?;
+        self.expect(":")?;
+        let ty = self.ty()?;
+        let MlirType::Value(value) = &ty else { return Ok(Err(Attribute::Other(format!("a constant of {ty}").into()))) };
+        let dynamic = || self.error(token.start, format!("a constant must have a static shape, found {ty}"));
+        ensure!(value.ty().is_static(), dynamic());
+        Ok(Ok(value.clone()))
+    }
+
+    fn elements(&mut self, ty: &ValueType) -> Result<Tensor, Error> {
+        let (first, ty) = (self.peek(), ty.ty());
+        let (element, shape) = (ty.element(), ty.shape());
+        if first.is(">") {
+            ensure!(shape.contains(&0), self.error(first.start, format!("no elements are not a {ty}")));
+            Ok(Tensor::from_bytes(element, shape, Vec::new()))
+        } else if first.is("[") {
+            let mut values = Vec::new();
+            let found = self.nested_list(element, &mut values)?;
+            ensure!(found == shape, self.error(first.start, format!("a list of shape {found:?} is not a {ty}")));
+            Ok(Tensor::from_bits(element, shape, values))
+        } else if first.kind == Kind::String {
+            let bytes = self.hex()?;
+            let found = bytes.len();
+            from_storage(element, shape, bytes)
+                .ok_or_else(|| self.error(first.start, format!("{found} bytes of data are not a {ty}")))
+        } else {
+            let token = self.literal()?;
+            Ok(Tensor::from_bits(element, &[], [self.scalar(token, element)?]).splat(shape))
+        }
+    }
+
+    fn hex(&mut self) -> Result<SharedBytes, Error> {
+        let token = self.expect_kind(Kind::String, "a string of hex digits")?;
+        let bytes = token.content().starts_with(b"0x").then(|| const_hex::decode(token.content()).ok()).flatten();
+        Ok(SharedBytes::new(bytes.ok_or_else(|| self.error(token.start, "expected 0x and pairs of hex digits"))?))
+    }
+
+    /// Appends the elements of a nested list, or one element, and gives the shape.
+    fn nested_list(&mut self, element: ElementType, values: &mut Vec<i64>) -> Result<Vec<usize>, Error> {
+        if !self.peek().is("[") {
+            let token = self.literal()?;
+            values.push(self.scalar(token, element)?);
+            return Ok(Vec::new());
+        }
+        let mut inner = None;
+        let items = self.list(["[", "]"], |parser| {
+            let start = parser.peek().start;
+            let shape = parser.nested_list(element, values)?;
+            let same = *inner.get_or_insert_with(|| shape.clone()) == shape;
+            if same { Ok(()) } else { Err(parser.error(start, "the lists of a constant must have one length")) }
+        })?;
+        Ok([items.len()].into_iter().chain(inner.unwrap_or_default()).collect())
+    }
+
+    fn key(&mut self) -> Result<Token<'a>, Error> {
+        ensure!(matches!(self.peek().kind, Kind::Word | Kind::String), self.expected("the name of a resource"));
+        self.next()
+    }
+
+    /// `{-# dialect_resources: {builtin: {name: "0x...", ...}}, ... #-}`.
+    pub(super) fn file_metadata(&mut self) -> Result<(), Error> {
+        self.list(["{-#", "#-}"], |parser| {
+            parser.group("dialect_resources", |parser| parser.group("builtin", Self::resource))
+        })
+        .map(drop)
+    }
+
+    /// `name: {item, ...}`, whose items are skipped unless it is the `wanted` one.
+    fn group(&mut self, wanted: &str, item: impl FnMut(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
+        let name = self.key()?;
+        self.expect(":")?;
+        if name.is(wanted) { self.list(["{", "}"], item).map(drop) } else { self.skip_brackets() }
+    }
+
+    fn resource(&mut self) -> Result<(), Error> {
+        let name = self.key()?;
+        self.expect(":")?;
+        let blob = self.hex()?;
+        let problem = |parser: &Self, what: &str| parser.error(name.start, format!("{} {what}", name.quoted()));
+        let data = blob.slice(ALIGNMENT_BYTES..blob.len()).ok_or_else(|| problem(self, "lacks its alignment"))?;
+        let fresh = self.module.resources.insert(name.unescaped().into(), data).is_none();
+        ensure!(fresh, problem(self, "is defined twice"));
+        Ok(())
+    }
+}
