@@ -12,7 +12,8 @@ use crate::{Error, Model, Options, TensorInfo};
 
 /// A TOSA graph that was read and verified. It may be compiled any number of times.
 ///
-/// The formats are TOSA flatbuffers (`.tosa`) and MLIR text (`.mlir`), told apart by their content.
+/// The formats are TOSA flatbuffers (`.tosa`), MLIR text (`.mlir`) and MLIR bytecode (`.mlirbc`), told apart by their
+/// content. The graph is the function `main`, or else the only public one.
 ///
 /// ```
 /// use tosajit::{ElementType, Graph};
@@ -53,6 +54,22 @@ impl Graph {
     /// [`Error::InvalidModel`] or [`Error::Unsupported`].
     pub fn from_bytes(bytes: impl Into<Vec<u8>>) -> Result<Self, Error> {
         Self::verified(frontend::read_bytes(bytes.into()).map_err(Error::from_frontend)?)
+    }
+
+    /// Like [`Graph::load`], for the function of this name. In a flatbuffer, a region is a function.
+    ///
+    /// # Errors
+    /// Those of [`Graph::load`]; [`Error::InvalidModel`] if there is no such function.
+    pub fn load_function(path: impl AsRef<Path>, function: &str) -> Result<Self, Error> {
+        Self::verified(frontend::read_file_function(path.as_ref(), Some(function)).map_err(Error::from_frontend)?)
+    }
+
+    /// Like [`Graph::from_bytes`], for the function of this name.
+    ///
+    /// # Errors
+    /// Those of [`Graph::from_bytes`]; [`Error::InvalidModel`] if there is no such function.
+    pub fn function_from_bytes(bytes: impl Into<Vec<u8>>, function: &str) -> Result<Self, Error> {
+        Self::verified(frontend::read_bytes_function(bytes.into(), Some(function)).map_err(Error::from_frontend)?)
     }
 
     fn verified(graph: frontend::Graph) -> Result<Self, Error> {

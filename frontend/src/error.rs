@@ -15,7 +15,7 @@ pub enum Error {
     #[error("the model file is empty")]
     Empty,
 
-    #[error("the model is {0}; expected a TOSA flatbuffer (.tosa) or MLIR text (.mlir)")]
+    #[error("the model is {0}")]
     Unrecognized(&'static str),
 
     /// A flatbuffer points outside itself.
@@ -25,6 +25,9 @@ pub enum Error {
     /// A flatbuffer can be read, but does not describe a graph.
     #[error("the TOSA flatbuffer is malformed: {}", Escaped(.0))]
     Malformed(String),
+
+    #[error("the MLIR bytecode is truncated or corrupt: {}", Escaped(.0))]
+    Bytecode(String),
 
     #[error("syntax error at line {line}, column {column}: {}", Escaped(message))]
     Syntax { line: usize, column: usize, message: String },

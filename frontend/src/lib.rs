@@ -62,5 +62,5 @@ pub use operators::{
     Element, Extension, Level, OpKind, Parameter, Presence, Profile, Rank, Requirement, Row, Signature, TENSOR_TYPES,
     Version,
 };
-pub use read::{read_bytes, read_file};
+pub use read::{read_bytes, read_bytes_function, read_file, read_file_function};
 pub use verify::{MAX_RANK, MAX_TENSOR_BYTES, verify};

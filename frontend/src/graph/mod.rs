@@ -194,10 +194,6 @@ impl Graph {
         value
     }
 
-    pub(crate) fn name_inputs(&mut self, names: Vec<String>) {
-        self.inputs.iter_mut().zip(names).for_each(|(port, name)| port.name = name);
-    }
-
     pub fn push_constant(&mut self, tensor: Tensor, location: Location) -> ValueId {
         self.push_encoded_constant(tensor, Encoding::Signless, location)
     }

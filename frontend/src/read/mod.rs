@@ -59,9 +59,9 @@ fn read(file: &SharedBytes, function: Option<&str>) -> Result<Graph, Error> {
             refuse("an ExecuTorch program, not TOSA: have ExecuTorch's Arm backend save its .tosa file")
         }
         // Protocol buffers: the small `ir_version`, then one of the fields that follow it.
-        [0x08, 1..=0x1F, 0x12 | 0x1A | 0x22 | 0x28 | 0x32 | 0x3A | 0x42, ..] => {
-            refuse("an ONNX file, not TOSA: convert it with torch-mlir, whose importer reads ONNX and which writes TOSA")
-        }
+        [0x08, 1..=0x1F, 0x12 | 0x1A | 0x22 | 0x28 | 0x32 | 0x3A | 0x42, ..] => refuse(
+            "an ONNX file, not TOSA: convert it with torch-mlir, whose importer reads ONNX and which writes TOSA",
+        ),
         [b'P', b'K', 3, 4, ..] | [0x1F, 0x8B, ..] => refuse("an archive: unpack it, or export the model in it to TOSA"),
         [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => refuse("UTF-16 text: save it as UTF-8"),
         [b'{', b'\n' | b'\r' | b' ' | b'"', ..] => {

@@ -64,9 +64,9 @@ fn generic_form_and_port_names() {
     let graph = read(
         r#""builtin.module"() ({
           "func.func"() <{arg_attrs = [{tosa.tensor_name = "a\0Ab"}, {}], sym_name = "f",
-                          function_type = (tensor<2xui8>, tensor<i1>) -> tensor<2xi32>}> ({
-          ^bb0(%a: tensor<2xui8>, %b: tensor<i1>):
-            %0 = "tosa.cast"(%a) : (tensor<2xui8>) -> tensor<2xi32>
+                          function_type = (tensor<2xi8>, tensor<i1>) -> tensor<2xi32>}> ({
+          ^bb0(%a: tensor<2xi8>, %b: tensor<i1>):
+            %0 = "tosa.cast"(%a) <{input_unsigned = true}> : (tensor<2xi8>) -> tensor<2xi32>
             "func.return"(%0) : (tensor<2xi32>) -> ()
           }) : () -> ()
         }) : () -> ()"#,
@@ -109,7 +109,7 @@ fn constants() {
     assert_fails(constant("[1, 2]", "3xi8"), "a list of shape [2] is not a tensor<3xi8>");
     assert_fails(constant("\"0x0102\"", "3xi8"), "2 bytes of data are not a tensor<3xi8>");
     assert_fails(constant("\"0x0G\"", "1xi8"), "hex digits");
-    assert_fails(constant(&"[".repeat(100_000), "1xi8"), "nesting is deeper than 64");
+    assert_fails(constant(&("[".repeat(100_000) + &"]".repeat(100_000)), "1xi8"), "nesting is deeper than 64");
 }
 
 #[test]
@@ -120,20 +120,15 @@ fn bad_text_is_named_and_located() {
         ("%5 =", "%4 =", "'%4' is defined twice"),
         ("(tensor<4x2xi8>)", "(tensor<8xi8>)", "is a tensor<4x2xi8>, but is used as a tensor<8xi8>"),
         ("DOUBLE_ROUND", "UP", "'rounding_mode' must be SINGLE_ROUND"),
-        ("axis", "axes", "the attribute 'axes' at line 16"),
+        ("axis", "axes", "the attribute 'axes' of argmax at line 16"),
         ("25 : i8", "25 : i16", "'max_val' must be a value of the result's element type"),
-        ("-> tensor<4x2xi8>", "-> tensor<4x2xi7>", "the element type 'i7'"),
-        (
-            "(tensor<1x2x2x2xi8>) -> tensor<1x2x2x2xi8>",
-            "(tensor<1x2x2x2xui8>) -> tensor<1x2x2x2xui8>",
-            "clamp of an unsigned",
-        ),
+        ("-> tensor<4x2xi8>", "-> tensor<4x2xi7>", "the type 'i7'"),
     ];
     for (from, to, message) in cases {
         assert_fails(read(&TEXT.replace(from, to)), message);
     }
     assert_fails(read(&"module {".repeat(100_000)), "nesting is deeper than 64");
-    assert_fails(read("module {}"), "0 functions");
+    assert_fails(read("module {}"), "no function");
 }
 
 #[test]
@@ -142,8 +137,8 @@ fn files_that_are_not_models() {
     assert_fails(read_file(Path::new(env!("CARGO_MANIFEST_DIR"))), "cannot read");
     assert_fails(read(""), "empty");
     assert_fails(read("\x1c\0\0\0TFL3"), "TensorFlow Lite");
-    assert_fails(read("\x08\x07\x12"), "unknown format");
-    assert_fails(read("hello"), "expected a module or a function");
+    assert_fails(read("\x08\x07\x12"), "ONNX");
+    assert_fails(read("hello"), "expected an operation of MLIR");
     assert_fails(read_bytes(FLATBUFFER[..FLATBUFFER.len() / 2].to_vec()), "truncated or corrupt");
 }
 

@@ -40,8 +40,11 @@ enum Command {
 /// A model, and how to compile it.
 #[derive(Args)]
 struct Source {
-    /// A TOSA flatbuffer (.tosa) or MLIR text (.mlir)
+    /// A TOSA flatbuffer (.tosa), MLIR text (.mlir) or MLIR bytecode (.mlirbc)
     model: PathBuf,
+    /// The function to take, if not `main` or the only one
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
     /// The most threads to compile and run on; 0 is one per core
     #[arg(long, value_name = "N", default_value_t = 1, help_heading = "Compilation")]
     threads: usize,
@@ -65,7 +68,10 @@ enum BackendName {
 
 impl Source {
     fn load(&self) -> Result<Graph> {
-        Ok(Graph::load(&self.model)?)
+        Ok(match &self.function {
+            Some(function) => Graph::load_function(&self.model, function)?,
+            None => Graph::load(&self.model)?,
+        })
     }
 
     fn options(&self) -> Options {

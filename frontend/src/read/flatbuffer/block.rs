@@ -185,7 +185,8 @@ impl<'a> Builder<'_, 'a> {
 
     fn add_operator(&mut self, operator: &Operator<'a>) -> Result<(), Error> {
         let Operator { kind, inputs, outputs, location, .. } = operator;
-        let invalid = |rule: &str| Error::InvalidOperator { name: kind.name(), location: location.clone(), rule: rule.into() };
+        let invalid =
+            |rule: &str| Error::InvalidOperator { name: kind.name(), location: location.clone(), rule: rule.into() };
         let declaration = |slot: usize| &self.slots[slot].declaration;
         let is_variable = |slot: usize| declaration(slot).variable.is_some();
         let values = match (kind, &inputs[..], &outputs[..]) {

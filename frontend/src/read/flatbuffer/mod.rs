@@ -83,8 +83,11 @@ impl<'a> Reader<'a> {
             let region = region?;
             for (index, block) in self.list(region, region::BLOCKS)?.iter().enumerate() {
                 let block = block?;
-                let name =
-                    if index == 0 { self.string(region, region::NAME)? } else { self.string(block, schema::block::NAME)? };
+                let name = if index == 0 {
+                    self.string(region, region::NAME)?
+                } else {
+                    self.string(block, schema::block::NAME)?
+                };
                 names.extend((index == 0).then_some(name));
                 let fresh = self.blocks.insert(name, block).is_none();
                 ensure!(fresh, Error::Malformed(format!("two regions are named '{name}'")));

@@ -119,7 +119,9 @@ impl fmt::Display for MlirType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Element(element) => write!(f, "{}{}", if element.unsigned { "u" } else { "" }, element.ty),
-            Self::Value(value) => write!(f, "{}{}", if value.element.quantized { "quantized " } else { "" }, value.ty()),
+            Self::Value(value) => {
+                write!(f, "{}{}", if value.element.quantized { "quantized " } else { "" }, value.ty())
+            }
             Self::Function(_) => f.write_str("function"),
             Self::Other(name) => f.write_str(name),
         }

@@ -165,7 +165,10 @@ impl<'a> Decoder<'a> {
             MlirType::Element(Element { ty, .. }) if !ty.is_float() => ty.bits().div_ceil(8) as usize,
             other => return Ok(Attribute::Other(format!("array<{other}>").into())),
         };
-        ensure!(count.checked_mul(width) == Some(data.len()), cursor.corrupt("an array's size is not that of its data"));
+        ensure!(
+            count.checked_mul(width) == Some(data.len()),
+            cursor.corrupt("an array's size is not that of its data")
+        );
         Ok(Attribute::Ints(data.chunks(width).map(sign_extended).collect()))
     }
 

@@ -94,7 +94,9 @@ impl<'a> Function<'a> {
         };
         let name = |index: usize| {
             let own = match ports.get(index) {
-                Some(Attribute::Dictionary(port)) => budget.spend(port.0.len()).map(|()| port.text("tosa.tensor_name"))?,
+                Some(Attribute::Dictionary(port)) => {
+                    budget.spend(port.0.len()).map(|()| port.text("tosa.tensor_name"))?
+                }
                 _ => None,
             };
             let from_list = || (listed.len() == count).then(|| listed[index].to_owned());

@@ -62,7 +62,9 @@ fn malformed(location: &Location, message: impl Into<String>) -> Error {
 /// The type in the graph of a value at `location`.
 fn value_type(ty: &MlirType, location: &Location) -> Result<Type, Error> {
     let what = match ty {
-        MlirType::Value(value) if is_block_scaled(value.element.ty) => format!("block-scaled type {}", value.element.ty),
+        MlirType::Value(value) if is_block_scaled(value.element.ty) => {
+            format!("block-scaled type {}", value.element.ty)
+        }
         MlirType::Value(value) => return Ok(value.ty()),
         MlirType::Other(name) if name.contains("block_scaled") => format!("block-scaled type {name}"),
         MlirType::Other(name) => format!("type '{name}'"),
@@ -237,7 +239,8 @@ impl<'a> Importer<'a> {
         let is_shape = ty.element() == ElementType::Shape;
         ensure!(is_shape == (draft.kind == OpKind::ConstShape), draft.invalid(format!("it cannot give a {ty}")));
         let values = draft.attributes.get("values").or_else(|| draft.attributes.get("value"));
-        let mut tensor = self.tensor(values.ok_or_else(|| draft.invalid("the attribute values is missing"))?, &draft)?;
+        let mut tensor =
+            self.tensor(values.ok_or_else(|| draft.invalid("the attribute values is missing"))?, &draft)?;
         // MLIR writes the shape of a scalar with one entry, which means nothing.
         if is_shape && ty.shape() == [0] && tensor.len() <= 1 {
             tensor = Tensor::from_bytes(ElementType::Shape, &[0], Vec::new());

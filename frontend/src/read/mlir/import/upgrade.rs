@@ -46,7 +46,9 @@ impl Draft<'_> {
     /// Removes the attribute `key`, if it is there, and gives it as `convert` reads it.
     fn take<T>(&mut self, key: &str, convert: impl Fn(&Attribute) -> Option<T>) -> Result<Option<T>, Error> {
         let value = self.attributes.remove(key);
-        value.map(|value| convert(&value).ok_or_else(|| self.invalid(format!("'{key}' has the wrong type")))).transpose()
+        value
+            .map(|value| convert(&value).ok_or_else(|| self.invalid(format!("'{key}' has the wrong type"))))
+            .transpose()
     }
 
     fn require<T>(&mut self, key: &str, convert: impl Fn(&Attribute) -> Option<T>) -> Result<T, Error> {
@@ -153,7 +155,9 @@ impl Importer<'_> {
     /// Like `append_shape`, for the sizes of `result`, which gives those that the attribute leaves open.
     fn append_sizes(&mut self, draft: &mut Draft, key: &str, result: &Type) -> Result<(), Error> {
         let mut entries = draft.require(key, Attribute::ints)?;
-        for (axis, entry) in entries.iter_mut().enumerate().filter(|(_, entry)| matches!(entry, &&mut (INFERRED | i64::MIN))) {
+        for (axis, entry) in
+            entries.iter_mut().enumerate().filter(|(_, entry)| matches!(entry, &&mut (INFERRED | i64::MIN)))
+        {
             *entry = result.shape().get(axis).map_or(INFERRED, |&size| size_entry(size));
         }
         draft.operands.push(self.shape(&entries, draft));
@@ -234,7 +238,8 @@ impl Importer<'_> {
     /// `fully_connected` is a convolution of images of one pixel.
     pub(super) fn fully_connected(&mut self, mut draft: Draft) -> Result<ValueId, Error> {
         let location = draft.location;
-        let invalid = |rule: String| Error::InvalidOperator { name: "fully_connected", location: location.clone(), rule };
+        let invalid =
+            |rule: String| Error::InvalidOperator { name: "fully_connected", location: location.clone(), rule };
         let (&[input, weight, _], [result]) = (&draft.operands[..], &draft.results[..]) else {
             return Err(invalid("it must have 3 operands and 1 result".into()));
         };

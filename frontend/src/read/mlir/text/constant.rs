@@ -69,7 +69,9 @@ impl<'a> Parser<'a> {
         self.expect(">")?;
         self.expect(":")?;
         let ty = self.ty()?;
-        let MlirType::Value(value) = &ty else { return Ok(Err(Attribute::Other(format!("a constant of {ty}").into()))) };
+        let MlirType::Value(value) = &ty else {
+            return Ok(Err(Attribute::Other(format!("a constant of {ty}").into())));
+        };
         let dynamic = || self.error(token.start, format!("a constant must have a static shape, found {ty}"));
         ensure!(value.ty().is_static(), dynamic());
         Ok(Ok(value.clone()))

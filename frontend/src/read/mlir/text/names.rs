@@ -63,8 +63,8 @@ impl<'a> Parser<'a> {
         ensure!(values.len() == types.len(), self.error(offset, counts()));
         for (index, (&value, written)) in values.iter().zip(types).enumerate() {
             let found = &self.module.types[value];
-            // Comparing functions could take exponential time, and no graph has a value of one.
-            let same = matches!(found, MlirType::Function(_)) || found == written;
+            // The importer refuses any other type by its name.
+            let same = !matches!(found, MlirType::Value(_)) || found == written;
             ensure!(same, self.error(offset, format!("value {index} is a {found}, but is used as a {written}")));
         }
         Ok(())
