@@ -49,6 +49,7 @@ mod graph;
 mod operators;
 mod read;
 mod verify;
+mod write;
 
 pub use canonicalize::{CanonicalizeOptions, canonicalize};
 pub use error::{Error, Escaped};
@@ -64,3 +65,4 @@ pub use operators::{
 };
 pub use read::{read_bytes, read_bytes_function, read_file, read_file_function};
 pub use verify::{MAX_RANK, MAX_TENSOR_BYTES, verify};
+pub use write::{Syntax, WriteError, write_flatbuffer, write_text};

@@ -4,6 +4,8 @@ mod array;
 mod bench;
 mod emit;
 mod npy;
+mod opt;
+mod output;
 mod profile;
 mod run;
 mod tensors;
@@ -33,6 +35,8 @@ enum Command {
     Run(run::Run),
     /// Time the compilation and the runs of a model
     Bench(bench::Bench),
+    /// Simplify a model, and write it as MLIR text or as a flatbuffer
+    Opt(opt::Opt),
     /// Print a stage of a model's compilation, for any CPU
     Emit(emit::Emit),
 }
@@ -109,6 +113,7 @@ fn main() -> ExitCode {
     let result = match command {
         Command::Run(run) => run.execute(&mut out),
         Command::Bench(bench) => bench.execute(&mut out),
+        Command::Opt(opt) => opt.execute(&mut out),
         Command::Emit(emit) => emit.execute(&mut out),
     };
     let flushed = out.flush();

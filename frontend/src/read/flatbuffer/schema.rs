@@ -31,7 +31,7 @@ macro_rules! tables {
 tables! {
     root "TosaGraph" { VERSION 0, REGIONS 1, COMPATIBILITY 3 }
     compatibility "SerializationCompatibility" { FEATURES 1 }
-    version "Version" { MAJOR 0, MINOR 1 }
+    version "Version" { MAJOR 0, MINOR 1, PATCH 2, DRAFT 3 }
     region "TosaRegion" { NAME 0, BLOCKS 1 }
     block "TosaBasicBlock" { NAME 0, OPERATORS 1, TENSORS 2, INPUTS 3, OUTPUTS 4, SHAPES 5 }
     // A union takes two slots: its tag, then its value.
@@ -42,8 +42,9 @@ tables! {
     shape "TosaShape" { NAME 0, RANK 1, DATA 2 }
 }
 
-/// The bits of `enum CompatibilityFeature`: `NONE`, `MXFP` and `CAST_INPUT_UNSIGNED`.
-pub(crate) const KNOWN_FEATURES: u64 = 0b111;
+/// The bits of `enum CompatibilityFeature`, whose first two are `NONE` and `MXFP`.
+pub(crate) const CAST_INPUT_UNSIGNED: u64 = 1 << 2;
+pub(crate) const KNOWN_FEATURES: u64 = 0b11 | CAST_INPUT_UNSIGNED;
 
 /// The bits that an element takes in a tensor's data.
 pub(crate) fn stored_bits(element: ElementType) -> usize {
@@ -56,6 +57,11 @@ pub(crate) fn stored_bits(element: ElementType) -> usize {
 /// The entry of `values` for an enum whose value 0 is `UNKNOWN`.
 pub(crate) fn enum_value<T: Copy>(values: &[T], number: u32) -> Option<T> {
     values.get((number as usize).checked_sub(1)?).copied()
+}
+
+/// The inverse of [`enum_value`].
+pub(crate) fn enum_number<T: PartialEq>(values: &[T], value: &T) -> Option<i32> {
+    values.iter().position(|found| found == value).map(|index| index as i32 + 1)
 }
 
 /// `enum DType`.
