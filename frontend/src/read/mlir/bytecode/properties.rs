@@ -53,6 +53,7 @@ fn layouts(operation: &str) -> &'static [&'static str] {
         "cast" => &["input_unsigned?"],
         "rescale" => &[
             "double_round input_unsigned? input_zp multiplier output_unsigned? output_zp per_channel scale32 shift",
+            "double_round input_zp multiplier output_zp per_channel scale32 shift",
             "input_unsigned output_unsigned per_channel rounding_mode scale32",
         ],
         "custom" => &["domain_name implementation_attrs operator_name"],
