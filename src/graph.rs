@@ -73,7 +73,7 @@ impl Graph {
     }
 
     fn verified(graph: frontend::Graph) -> Result<Self, Error> {
-        frontend::verify(&graph).map_err(Error::from_frontend)?;
+        let graph = frontend::infer_shapes(graph).map_err(Error::from_frontend)?;
         let inputs = TensorInfo::list(&graph, graph.inputs())?;
         let outputs = TensorInfo::list(&graph, graph.outputs())?;
         Ok(Self { graph, interface: Arc::new(Interface { inputs, outputs }) })
@@ -101,7 +101,8 @@ impl Graph {
     pub(crate) fn lower(&self, options: &Options) -> Result<(Plan, Machine), Error> {
         let machine = options.resolve()?;
         let folding = CanonicalizeOptions { fold_constants: options.fold_constants };
-        let canonical = frontend::canonicalize(self.graph.clone(), folding);
+        let shapes: Vec<_> = self.inputs().iter().map(TensorInfo::shape).collect();
+        let canonical = frontend::specialize(&self.graph, &shapes, &folding).map_err(Error::from_frontend)?;
         let plan = tosajit_lower::lower(&canonical, &machine.cpu.target(machine.backend)).map_err(Error::from_lower)?;
         Ok((plan, machine))
     }

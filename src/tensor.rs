@@ -78,6 +78,10 @@ impl TensorInfo {
             let element_type = ElementType::from_frontend(element).ok_or_else(|| Error::Unsupported {
                 message: format!("'{}' has the unsupported type {element}", frontend::Escaped(&port.name)),
             })?;
+            if !graph.ty(port.value).is_static() {
+                let message = format!("'{}' has dynamic dimensions", frontend::Escaped(&port.name));
+                return Err(Error::Unsupported { message });
+            }
             let byte_len = shape.iter().product::<usize>() * element.bytes();
             Ok(Self { name: port.name.clone(), element_type, shape, byte_len })
         };

@@ -1,8 +1,9 @@
 //! Internal to tosajit: the TOSA graph, and what can be done with one without knowing of loops or CPUs.
 //!
-//! A model goes through [`read_file`] or [`read_bytes`], then [`verify`], then [`canonicalize`]. [`evaluate`] says
-//! what a graph means. To add an operator, declare it in `operators/table.rs`; the compiler then asks for its result
-//! shape in `verify` and its meaning in `evaluate`.
+//! A model goes through [`read_file`] or [`read_bytes`], then [`verify`], then [`specialize`] to be compiled or
+//! [`canonicalize`] to be written. [`validate`] judges it strictly instead, and [`evaluate`] says what it means. To add
+//! an operator, declare it in `operators/table.rs`; the compiler then asks for its result shape in `verify` and its
+//! meaning in `evaluate`.
 
 #![deny(unsafe_code)]
 
@@ -48,12 +49,13 @@ mod evaluate;
 mod graph;
 mod operators;
 mod read;
+mod validate;
 mod verify;
 mod write;
 
-pub use canonicalize::{CanonicalizeOptions, canonicalize};
+pub use canonicalize::{CanonicalizeOptions, canonicalize, specialize};
 pub use error::{Error, Escaped};
-pub use evaluate::evaluate;
+pub use evaluate::{Evaluator, evaluate};
 pub use graph::{
     Attr, AttrName, Attributes, Capture, ElementType, Encoding, FloatBits, Graph, Location, MAX_NESTING, NanMode, Nest,
     NestedValue, Op, Port, ResizeMode, RoundingMode, Tensor, TensorNames, Type, ValueId, Variable, float_from_bits,
@@ -64,5 +66,6 @@ pub use operators::{
     Version,
 };
 pub use read::{read_bytes, read_bytes_function, read_file, read_file_function};
-pub use verify::{MAX_RANK, MAX_TENSOR_BYTES, verify};
+pub use validate::{Conformance, Smallest, Summary, validate};
+pub use verify::{Fault, FaultKind, MAX_RANK, MAX_TENSOR_BYTES, infer_shapes, verify};
 pub use write::{Syntax, WriteError, write_flatbuffer, write_text};

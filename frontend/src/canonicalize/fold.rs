@@ -3,10 +3,10 @@
 //! Folding is never needed for a right answer, so it declines whatever could make compiling slow or large. An operator
 //! whose operands break a REQUIRE stays too, and behaves as it would have with those values as inputs.
 
-use super::Candidate;
 use crate::evaluate::Call;
-use crate::graph::{AttrName, Graph, Op, Tensor, element_count};
+use crate::graph::{AttrName, Graph, Op, Tensor, Type, element_count};
 use crate::operators::OpKind::*;
+use crate::verify::check_operand_values;
 
 /// A fold of up to this many steps is cheap, whatever its operands.
 const SMALL: usize = 1 << 16;
@@ -22,18 +22,14 @@ pub(super) struct Folder {
 
 impl Folder {
     pub(super) fn new(graph: &Graph) -> Self {
-        let constants = graph.ops().iter().filter_map(|op| graph.constant(op.result()));
-        Self { budget: BASE_BUDGET + MAX_GROWTH * constants.map(|tensor| tensor.stored_bytes().len()).sum::<usize>() }
+        Self { budget: BASE_BUDGET + MAX_GROWTH * constant_bytes(graph) }
     }
 
-    /// Makes `candidate` a constant, if its operands are and that is affordable.
-    pub(super) fn fold(&mut self, graph: &Graph, candidate: &mut Candidate) {
-        if candidate.constant.is_none() {
-            candidate.constant = self.evaluate(graph, candidate);
+    /// The value of an operator with one result, if its operands are constants and that is affordable.
+    pub(super) fn fold(&mut self, graph: &Graph, op: &Op, ty: &Type) -> Option<Tensor> {
+        if op.has_effects() || op.kind.is_shape_operator() || !ty.is_static() {
+            return None;
         }
-    }
-
-    fn evaluate(&mut self, graph: &Graph, Candidate { op, ty, .. }: &Candidate) -> Option<Tensor> {
         let operands = op.operands.iter().map(|&operand| graph.constant(operand).cloned());
         let operands = operands.collect::<Option<Vec<_>>>()?;
         let steps = steps(op, &operands, element_count(ty.shape()));
@@ -41,9 +37,16 @@ impl Folder {
         if steps > SMALL.max(MAX_GROWTH * stored) {
             return None;
         }
+        // These operands may have become constants only now, after the verifier saw them.
+        check_operand_values(graph, op, ty, |index| operands.get(index)).ok()?;
         self.budget = self.budget.checked_sub(steps)?;
         Call { op, operands: &operands, element: ty.element(), shape: ty.shape() }.run().ok()
     }
+}
+
+fn constant_bytes(graph: &Graph) -> usize {
+    let own = |op: &Op| op.results.first().and_then(|&result| graph.constant(result)).map(|c| c.stored_bytes().len());
+    graph.ops().iter().map(|op| own(op).unwrap_or_else(|| op.regions.iter().map(constant_bytes).sum())).sum()
 }
 
 /// About how many elements the evaluator touches to compute the `results` elements of `op`.
@@ -52,9 +55,9 @@ fn steps(op: &Op, operands: &[Tensor], results: usize) -> usize {
         // These share the bytes of their input.
         Identity | Reshape => return 0,
         Reverse | Slice | Tile | Transpose if operands[0].is_splat() => return 0,
-        Conv2d => element_count(&operands[1].shape()[1..]),
+        Conv2d | Conv3d | TransposeConv2d => element_count(&operands[1].shape()[1..]),
         DepthwiseConv2d => element_count(&operands[1].shape()[..2]),
-        Matmul => operands[0].shape()[2],
+        Matmul | MatmulT => operands[0].shape()[operands[0].shape().len() - 1],
         AvgPool2d | MaxPool2d => op.ints(AttrName::Kernel).iter().product::<i64>() as usize,
         _ => 1,
     };

@@ -1,23 +1,25 @@
-//! Simplifies a verified graph, and keeps it valid.
+//! Brings a verified graph to its canonical form, and keeps it valid.
 //!
-//! One pass in topological order copies the operators to a new graph. Each is rewritten, folded or merged with an
-//! equal one on its way, when its operands are already canonical. A second pass drops what that left dead.
+//! In a canonical graph every type is signless and as exact as inference makes it, a shape value that is known is a
+//! `const_shape`, and a region takes exactly its operator's operands. Each pass is one copy of the graph in
+//! topological order, which leaves dead code behind and keeps operators with effects in their order.
 
+mod batches;
 mod fold;
+mod isolate;
 mod merge;
 mod rewrites;
+mod signless;
+mod simplify;
 
-use self::fold::Folder;
-use self::merge::Merger;
-use self::rewrites::{Outcome, REWRITES};
-use crate::graph::{Graph, Op, Tensor, Type, ValueId};
-
-/// How often one operator is rewritten at most, which keeps the time linear on chains that many operators share.
-const MAX_REWRITES: usize = 8;
+pub(crate) use self::signless::has_signless_form;
+use crate::error::Error;
+use crate::graph::Graph;
+use crate::verify::{infer, infer_static_shapes, verify_rewritten};
 
 #[derive(Clone, Copy, Debug)]
 pub struct CanonicalizeOptions {
-    /// Whether operators on constants are evaluated now.
+    /// Whether operators on constant tensors are evaluated now. Shapes always are.
     pub fold_constants: bool,
 }
 
@@ -27,71 +29,26 @@ impl Default for CanonicalizeOptions {
     }
 }
 
-/// An operator on its way to the new graph. Its operands are values of that graph; its result is not made yet.
-struct Candidate {
-    op: Op,
-    ty: Type,
-    constant: Option<Tensor>,
+/// The canonical form of a verified graph. Inputs and outputs keep their names and order, and dynamic shapes stay.
+pub fn canonicalize(mut graph: Graph, options: CanonicalizeOptions) -> Graph {
+    infer(&mut graph, &mut |_, _, _| {});
+    simplify::simplify(normalize(graph), options)
 }
 
-impl Candidate {
-    fn add_to(self, graph: &mut Graph) -> ValueId {
-        let Op { kind, operands, attributes, location, .. } = self.op;
-        match self.constant {
-            Some(tensor) => graph.push_constant(tensor, location),
-            None => graph.push_op(kind, operands, attributes, self.ty, location),
-        }
-    }
+/// Verifies a graph for inputs of these shapes, and gives the canonical form that the compiler takes.
+///
+/// In it every shape is static, and `const_shape` is the only shape operator. There are no adaptive pools, no entry of a
+/// shape operand is -1, and the operands of a `matmul` or `matmul_t` have rank 3 and one batch size.
+pub fn specialize(graph: &Graph, input_shapes: &[&[usize]], options: &CanonicalizeOptions) -> Result<Graph, Error> {
+    let graph = normalize(infer_static_shapes(graph, input_shapes)?);
+    // Folding can turn a bad zero point or shift into a constant, and a broadcast can pass the limit on sizes.
+    verify_rewritten(simplify::simplify(batches::flatten_batches(graph), *options))
 }
 
-/// The canonical form of a verified graph. Inputs and outputs keep their names, order and types.
-pub fn canonicalize(graph: Graph, options: CanonicalizeOptions) -> Graph {
-    let mut folder = options.fold_constants.then(|| Folder::new(&graph));
-    let mut merger = Merger::default();
-    let simplified = copy_live_ops(graph, |graph, mut candidate| {
-        for _ in 0..MAX_REWRITES {
-            match REWRITES.iter().find_map(|rewrite| rewrite.apply(graph, &mut candidate)) {
-                Some(Outcome::Replaced(value)) => return value,
-                Some(Outcome::Changed) => {}
-                None => break,
-            }
-        }
-        if let Some(folder) = &mut folder {
-            folder.fold(graph, &mut candidate);
-        }
-        merger.add(graph, candidate)
-    });
-    copy_live_ops(simplified, |graph, candidate| candidate.add_to(graph))
-}
-
-/// Copies the inputs and outputs to a new graph, and has `copy` give the new value of each operator that an output
-/// depends on.
-fn copy_live_ops(old: Graph, mut copy: impl FnMut(&mut Graph, Candidate) -> ValueId) -> Graph {
-    let mut live = vec![false; old.value_count()];
-    for port in old.outputs() {
-        live[port.value.index()] = true;
+/// Removes the two things that exporters write and the specification lacks: captures, and types with a sign.
+pub(crate) fn normalize(mut graph: Graph) -> Graph {
+    if graph.ops().iter().any(|op| !op.regions.is_empty()) {
+        graph = isolate::isolate_regions(graph);
     }
-    for op in old.ops().iter().rev() {
-        if live[op.result().index()] {
-            op.operands.iter().for_each(|operand| live[operand.index()] = true);
-        }
-    }
-
-    let mut new = Graph::new();
-    let mut renamed = vec![None; old.value_count()];
-    let rename =
-        |renamed: &[Option<ValueId>], value: ValueId| renamed[value.index()].expect("live, and defined earlier");
-    for port in old.inputs() {
-        renamed[port.value.index()] = Some(new.push_input(port.name.clone(), old.ty(port.value).clone()));
-    }
-    let outputs = old.outputs().to_vec();
-    for (mut op, ty, constant) in old.into_ops().filter(|(op, ..)| live[op.result().index()]) {
-        op.operands.iter_mut().for_each(|operand| *operand = rename(&renamed, *operand));
-        let result = op.result();
-        renamed[result.index()] = Some(copy(&mut new, Candidate { op, ty, constant }));
-    }
-    for port in outputs {
-        new.add_output(port.name, rename(&renamed, port.value));
-    }
-    new
+    if graph.has_encodings() { signless::make_signless(graph) } else { graph }
 }

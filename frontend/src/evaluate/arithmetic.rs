@@ -1,7 +1,7 @@
 //! The specification's scalar helpers, with their REQUIREs.
 
+use super::Rule;
 use crate::graph::{ElementType, NanMode};
-use crate::verify::Rule;
 
 /// `value`, if `element` holds it.
 pub(super) fn fit(element: ElementType, value: i128) -> Rule<i64> {
@@ -68,4 +68,18 @@ pub(super) fn rounded_product(a: i64, b: i64, shift: i64) -> Rule<i64> {
 pub(super) fn reciprocal_scale(count: usize) -> (i64, i64) {
     let k = i64::from(count.next_power_of_two().trailing_zeros());
     ((((1 << 30) + 1) << k) / count as i64, 30 + k)
+}
+
+/// `apply_pow`.
+pub(super) fn power(base: f64, exponent: f64) -> Rule<f64> {
+    let defined = base.is_finite() && exponent.is_finite() && (base > 0.0 || (base == 0.0 && exponent > 0.0));
+    ensure!(defined, format!("{base} to the power {exponent} is not defined"));
+    Ok(libm::pow(base, exponent))
+}
+
+/// An integer of up to 64 bits as an `f64` that rounds to any narrower float as the integer itself does.
+pub(super) fn round_to_odd(value: i128) -> f64 {
+    const DROPPED: i128 = (1 << 11) - 1;
+    let inexact = value.abs() >= 1 << 53 && value & DROPPED != 0;
+    (if inexact { value & !DROPPED | (DROPPED + 1) } else { value }) as f64
 }

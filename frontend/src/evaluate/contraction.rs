@@ -1,26 +1,25 @@
-//! CONV2D, DEPTHWISE_CONV2D and MATMUL.
+//! The convolutions and the matrix products.
 
-use super::index::{Window, pair, pixels};
-use super::{Call, arithmetic};
-use crate::graph::{AttrName, ElementType, Tensor};
-use crate::operators::OpKind;
-use crate::verify::Rule;
+use super::index::{Window, broadcast};
+use super::{Call, Rule, arithmetic};
+use crate::graph::{Dims, ElementType, Tensor};
+use crate::operators::OpKind::*;
 
 /// A running sum of products.
 trait Accumulator: Copy + Default + std::ops::Sub<Output = Self> + std::ops::Mul<Output = Self> {
     fn elements(tensor: &Tensor) -> Vec<Self>;
-    fn plus(self, term: Self) -> Rule<Self>;
+    fn plus(self, term: Self, element: ElementType) -> Rule<Self>;
 }
 
-/// An `i32` accumulator, every partial sum of which must fit.
+/// Every partial sum must fit the result's type, which has at most 48 bits.
 impl Accumulator for i64 {
     fn elements(tensor: &Tensor) -> Vec<Self> {
         tensor.ints()
     }
 
-    fn plus(self, term: Self) -> Rule<Self> {
+    fn plus(self, term: Self, element: ElementType) -> Rule<Self> {
         let sum = self + term;
-        if sum as i32 as i64 == sum { Ok(sum) } else { arithmetic::fit(ElementType::I32, sum.into()) }
+        if sum as i32 as i64 == sum { Ok(sum) } else { arithmetic::fit(element, sum.into()) }
     }
 }
 
@@ -29,7 +28,7 @@ impl Accumulator for f64 {
         tensor.floats()
     }
 
-    fn plus(self, term: Self) -> Rule<Self> {
+    fn plus(self, term: Self, _: ElementType) -> Rule<Self> {
         Ok(self + term)
     }
 }
@@ -37,8 +36,8 @@ impl Accumulator for f64 {
 impl Call<'_> {
     pub(super) fn contraction(&self) -> Rule<Tensor> {
         Ok(match (self.op.kind, self.element.is_float()) {
-            (OpKind::Matmul, true) => self.floats(self.matmul()?),
-            (OpKind::Matmul, false) => self.bits(self.matmul()?),
+            (Matmul | MatmulT, true) => self.floats(self.matmul()?),
+            (Matmul | MatmulT, false) => self.bits(self.matmul()?),
             (_, true) => self.floats(self.convolution()?),
             (_, false) => self.bits(self.convolution()?),
         })
@@ -50,16 +49,30 @@ impl Call<'_> {
         T::elements(&self.operands[operand]).into_iter().map(|value| value - zero_point).collect()
     }
 
+    /// For each matrix of the result, the one of an operand that is broadcast there.
+    fn matrices(&self, operand: usize) -> Vec<usize> {
+        let (own, axes) = (self.operands[operand].shape(), self.shape.len() - 2);
+        let mut batch = Dims::from_elem(1, self.shape.len() - own.len());
+        batch.extend_from_slice(own);
+        broadcast(&batch[..axes], &self.shape[..axes])
+    }
+
     fn matmul<T: Accumulator>(&self) -> Rule<Vec<T>> {
         let (a, b) = (self.centered::<T>(0, 2), self.centered::<T>(1, 3));
-        let (height, width, depth) = (self.shape[1], self.shape[2], self.operands[0].shape()[2]);
-        let mut output = vec![T::default(); self.shape[0] * height * width];
-        for (row, sums) in output.chunks_mut(width).enumerate() {
-            let n = row / height;
-            for c in 0..depth {
-                for (w, sum) in sums.iter_mut().enumerate() {
-                    *sum = sum.plus(a[row * depth + c] * b[(n * depth + c) * width + w])?;
+        let &[height, width] = self.shape.last_chunk().expect("rank 2 or more");
+        let depth = *self.operands[0].shape().last().expect("rank 2 or more");
+        let (depth_stride, width_stride) = if self.op.kind == Matmul { (width, 1) } else { (1, depth) };
+        let mut output = Vec::new();
+        for (of_a, of_b) in self.matrices(0).into_iter().zip(self.matrices(1)) {
+            let b = &b[of_b * depth * width..];
+            for row in a[of_a * height * depth..].chunks(depth).take(height) {
+                let mut sums = vec![T::default(); width];
+                for (c, &value) in row.iter().enumerate() {
+                    for (w, sum) in sums.iter_mut().enumerate() {
+                        *sum = sum.plus(value * b[c * depth_stride + w * width_stride], self.element)?;
+                    }
                 }
+                output.extend(sums);
             }
         }
         Ok(output)
@@ -68,27 +81,26 @@ impl Call<'_> {
     fn convolution<T: Accumulator>(&self) -> Rule<Vec<T>> {
         let (input, weight, bias) =
             (self.centered::<T>(0, 3), self.centered::<T>(1, 4), T::elements(&self.operands[2]));
-        let (dims, channels) = (self.operands[1].shape(), self.shape[3]);
-        let depthwise = self.op.kind == OpKind::DepthwiseConv2d;
-        let kernel = if depthwise { [dims[0], dims[1]] } else { [dims[1], dims[2]] };
-        let dilation = pair(self.op, AttrName::Dilation);
-        let window = Window { op: self.op, input: self.operands[0].shape(), kernel, dilation };
+        let (dims, last) = (self.operands[1].shape(), self.shape.len() - 1);
+        let (channels, depthwise) = (self.shape[last], self.op.kind == DepthwiseConv2d);
+        let window = Window::of(self, if depthwise { &dims[..2] } else { &dims[1..last] });
+        let filter_size = weight.len() / channels;
         let mut output = Vec::new();
-        for position in pixels(self.shape) {
-            let taps = window.taps(position);
+        for taps in window.taps() {
             for channel in 0..channels {
                 let mut sum = T::default();
                 for &(tap, pixel) in &taps {
                     if depthwise {
-                        sum = sum.plus(input[pixel + channel / dims[3]] * weight[tap * channels + channel])?;
+                        let product = input[pixel + channel / dims[3]] * weight[tap * channels + channel];
+                        sum = sum.plus(product, self.element)?;
                     } else {
-                        let filter = (channel * kernel[0] * kernel[1] + tap) * dims[3];
-                        for c in 0..dims[3] {
-                            sum = sum.plus(input[pixel + c] * weight[filter + c])?;
+                        let filter = channel * filter_size + tap * dims[last];
+                        for c in 0..dims[last] {
+                            sum = sum.plus(input[pixel + c] * weight[filter + c], self.element)?;
                         }
                     }
                 }
-                output.push(sum.plus(bias[channel % bias.len()])?);
+                output.push(sum.plus(bias[channel % bias.len()], self.element)?);
             }
         }
         Ok(output)

@@ -1,12 +1,11 @@
 //! Operators that compute each element of the result from the elements at the same position.
 
-use super::Call;
-use super::arithmetic::{add, fit, max, min, rounded_product, saturate, scale_32, sub};
+use super::arithmetic::{add, fit, max, min, power, round_to_odd, rounded_product, saturate, scale_32, sub};
 use super::index::broadcast;
-use crate::graph::ElementType::{Bool, F32, I8, I16, I32, I64};
+use super::{Call, Rule};
+use crate::graph::ElementType::{Bool, F64, I8, I16, I32, I64};
 use crate::graph::{AttrName, RoundingMode, Tensor};
 use crate::operators::OpKind::*;
-use crate::verify::Rule;
 
 impl Call<'_> {
     /// The elements of an operand, broadcast to the result's shape.
@@ -35,6 +34,9 @@ impl Call<'_> {
             Tanh => libm::tanh(value),
             Abs => value.abs(),
             Ceil => value.ceil(),
+            Cos => libm::cos(value),
+            Sin => libm::sin(value),
+            Log => libm::log(value),
             Exp => libm::exp(value),
             Floor => value.floor(),
             // The pseudocode's `0 - value` would lose the sign of zero, which the operator's special values keep.
@@ -71,6 +73,9 @@ impl Call<'_> {
         if self.element == Bool {
             return Ok(self.bits(pairs.map(|(a, b)| self.compare(a, b))));
         }
+        if self.op.kind == Pow {
+            return Ok(self.floats(pairs.map(|(base, exponent)| power(base, exponent)).collect::<Rule<Vec<_>>>()?));
+        }
         Ok(self.floats(pairs.map(|(a, b)| match self.op.kind {
             Add => a + b,
             Sub => a - b,
@@ -102,6 +107,7 @@ impl Call<'_> {
                 0 => a.wrapping_mul(b),
                 shift => rounded_product(a, b, shift)?,
             },
+            Intdiv => fit(element, i128::from(a).checked_div(b.into()).ok_or("a divisor is 0")?)?,
             Maximum => a.max(b),
             Minimum => a.min(b),
             ArithmeticRightShift if b > 0 && self.op.flag(AttrName::Round) => (a >> b) + (a >> (b - 1) & 1),
@@ -140,7 +146,7 @@ impl Call<'_> {
         if input.element().is_float() {
             let values = input.floats().into_iter();
             return match to {
-                F32 => Ok(input.clone()),
+                _ if to.is_float() => Ok(self.floats(values)),
                 Bool => Ok(self.bits(values.map(|value| (value != 0.0).into()))),
                 _ => self.try_ints(values.map(|value| {
                     ensure!(!value.is_nan(), format!("NaN has no value in {to}"));
@@ -149,16 +155,14 @@ impl Call<'_> {
             };
         }
         let unsigned = self.op.flag(AttrName::InputUnsigned);
-        Ok(self.bits(input.ints().into_iter().map(|value| {
-            let extended = input.element().zero_extend(value);
-            match to {
-                Bool => (value != 0).into(),
-                // Straight to f32: by way of f64, a 64-bit integer would be rounded twice.
-                F32 => if unsigned { extended as f32 } else { value as f32 }.to_bits().into(),
-                _ if unsigned => extended as i64,
-                _ => value,
-            }
-        })))
+        let extend = |value| if unsigned { input.element().zero_extend(value).into() } else { i128::from(value) };
+        let values = input.ints().into_iter().map(extend);
+        Ok(match to {
+            F64 => self.floats(values.map(|value| value as f64)),
+            _ if to.is_float() => self.floats(values.map(round_to_odd)),
+            Bool => self.bits(values.map(|value| (value != 0).into())),
+            _ => self.bits(values.map(|value| to.wrap(value as i64))),
+        })
     }
 
     pub(super) fn rescale(&self) -> Rule<Tensor> {

@@ -1,20 +1,17 @@
 //! The pools and RESIZE.
 
-use super::Call;
 use super::arithmetic::{add, lowest, max, reciprocal_scale, saturate, scale_32};
-use super::index::{Window, pair, pixels};
+use super::index::{Window, pixels};
+use super::{Call, Rule};
 use crate::graph::ElementType::I32;
 use crate::graph::{AttrName, ResizeMode, Tensor};
-use crate::verify::Rule;
 
 impl Call<'_> {
     /// For each element of a pool's result, `pool` of the indices of the input elements in its window.
     fn pool<T>(&self, pool: impl Fn(&mut dyn ExactSizeIterator<Item = usize>) -> T) -> Vec<T> {
-        let kernel = pair(self.op, AttrName::Kernel);
-        let window = Window { op: self.op, input: self.operands[0].shape(), kernel, dilation: [1, 1] };
+        let kernel: Vec<_> = self.window(AttrName::Kernel).into_iter().map(|size| size as usize).collect();
         let mut output = Vec::new();
-        for position in pixels(self.shape) {
-            let taps = window.taps(position);
+        for taps in Window::of(self, &kernel).taps() {
             output.extend((0..self.shape[3]).map(|channel| pool(&mut taps.iter().map(|(_, pixel)| pixel + channel))));
         }
         output

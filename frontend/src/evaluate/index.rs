@@ -1,6 +1,8 @@
 //! Walks over the positions of row-major tensors.
 
-use crate::graph::{AttrName, Dims, Op, element_count};
+use super::Call;
+use crate::graph::{Attr, AttrName, Dims, element_count};
+use crate::operators::OpKind;
 
 /// The distance in elements between neighbours on each axis.
 pub(super) fn strides(shape: &[usize]) -> Dims {
@@ -30,34 +32,72 @@ pub(super) fn pixels(shape: &[usize]) -> impl Iterator<Item = [usize; 3]> {
     (0..shape[0] * height * width).map(move |pixel| [pixel / (height * width), pixel / width % height, pixel % width])
 }
 
-/// The window of a convolution or a pool over an NHWC input.
+/// The window of a convolution or a pool, over the axes between the batch and the channels.
 pub(super) struct Window<'a> {
-    pub op: &'a Op,
-    pub input: &'a [usize],
-    pub kernel: [usize; 2],
-    pub dilation: [usize; 2],
+    input: &'a [usize],
+    output: &'a [usize],
+    kernel: Dims,
+    stride: Vec<i64>,
+    pad: Vec<i64>,
+    dilation: Vec<i64>,
+    transposed: bool,
 }
 
-impl Window<'_> {
-    /// The taps of an output pixel that are not on padding: each one's index in the kernel, and the offset of its
-    /// pixel in the input.
-    pub(super) fn taps(&self, [n, oy, ox]: [usize; 3]) -> Vec<(usize, usize)> {
-        let [height, width, channels] = [self.input[1], self.input[2], self.input[3]];
-        let tap = |(ky, y), (kx, x)| (ky * self.kernel[1] + kx, ((n * height + y) * width + x) * channels);
-        self.along(0, oy).flat_map(|row| self.along(1, ox).map(move |column| tap(row, column))).collect()
+impl<'a> Window<'a> {
+    pub(super) fn of(call: &Call<'a>, kernel: &[usize]) -> Self {
+        let transposed = call.op.kind == OpKind::TransposeConv2d;
+        Self {
+            input: call.operands[0].shape(),
+            output: call.shape,
+            kernel: kernel.into(),
+            stride: call.window(AttrName::Stride),
+            pad: call.window(if transposed { AttrName::OutPad } else { AttrName::Pad }),
+            dilation: call.window(AttrName::Dilation),
+            transposed,
+        }
+    }
+
+    /// For each output pixel in order, its taps that are not on padding: each one's index in the kernel, and the offset
+    /// of its pixel in the input.
+    pub(super) fn taps(&self) -> impl Iterator<Item = Vec<(usize, usize)>> {
+        let (strides, axes) = (strides(self.input), self.kernel.len());
+        (0..element_count(&self.output[..=axes])).map(move |pixel| {
+            let coordinate = |axis: usize| pixel / element_count(&self.output[axis + 1..=axes]) % self.output[axis];
+            (0..axes).fold(vec![(0, coordinate(0) * strides[0])], |outer, axis| {
+                let along = self.along(axis, coordinate(1 + axis));
+                let (size, stride) = (self.kernel[axis], strides[1 + axis]);
+                let both = |&(tap, offset): &(usize, usize)| {
+                    along.iter().map(move |&(inner, at)| (tap * size + inner, offset + at * stride))
+                };
+                outer.iter().flat_map(both).collect()
+            })
+        })
     }
 
     /// The kernel and input coordinates on one axis. Padding is skipped, not walked, since it can be vast.
-    fn along(&self, axis: usize, position: usize) -> impl Iterator<Item = (usize, usize)> {
-        let start = position * self.op.ints(AttrName::Stride)[axis] as usize;
-        let (pad, dilation) = (self.op.ints(AttrName::Pad)[2 * axis] as usize, self.dilation[axis]);
+    fn along(&self, axis: usize, position: usize) -> Vec<(usize, usize)> {
+        let (size, stride) = (self.input[1 + axis], self.stride[axis] as usize);
+        if self.transposed {
+            let source = |tap: usize| usize::try_from(position as i64 - self.pad[2 * axis] - tap as i64).ok();
+            let taps = (0..self.kernel[axis]).filter_map(|tap| Some((tap, source(tap)?)));
+            let taps = taps.filter(|(_, at)| at % stride == 0 && at / stride < size);
+            return taps.map(|(tap, at)| (tap, at / stride)).collect();
+        }
+        let (start, pad) = (position * stride, self.pad[2 * axis] as usize);
+        let dilation = self.dilation.get(axis).map_or(1, |&step| step as usize);
         let first_tap_from = |coordinate: usize| coordinate.saturating_sub(start).div_ceil(dilation);
-        let taps = first_tap_from(pad)..first_tap_from(pad + self.input[1 + axis]).min(self.kernel[axis]);
-        taps.map(move |tap| (tap, start + tap * dilation - pad))
+        let taps = first_tap_from(pad)..first_tap_from(pad + size).min(self.kernel[axis]);
+        taps.map(|tap| (tap, start + tap * dilation - pad)).collect()
     }
 }
 
-/// An attribute with one value for the height and one for the width.
-pub(super) fn pair(op: &Op, name: AttrName) -> [usize; 2] {
-    [0, 1].map(|axis| op.ints(name)[axis] as usize)
+impl Call<'_> {
+    /// The attribute, or an adaptive pool's operand, of this name; empty if there is neither.
+    pub(super) fn window(&self, name: AttrName) -> Vec<i64> {
+        let operand = self.op.kind.signature().operands.iter().position(|operand| operand.name == name.name());
+        match (self.op.attributes.get(name), operand) {
+            (Some(Attr::Ints(values)), _) => values.to_vec(),
+            (_, operand) => operand.map(|operand| self.operands[operand].ints()).unwrap_or_default(),
+        }
+    }
 }

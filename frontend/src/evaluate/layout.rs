@@ -1,10 +1,9 @@
 //! Operators that move elements without changing their bits.
 
-use super::Call;
 use super::index::{offsets, strides};
+use super::{Call, Rule};
 use crate::graph::{AttrName, Tensor, element_count};
 use crate::operators::OpKind;
-use crate::verify::Rule;
 
 impl Call<'_> {
     fn bytes(&self, bytes: Vec<u8>) -> Tensor {

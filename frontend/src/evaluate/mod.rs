@@ -4,96 +4,130 @@
 //! multiplication or division is the correctly rounded result. INEXACT_ROUND computes as SINGLE_ROUND.
 
 mod arithmetic;
+mod call;
 mod contraction;
 mod elementwise;
+mod fft;
 mod image;
 mod index;
 mod layout;
 mod reduction;
 
-use crate::error::Error;
-use crate::graph::{ElementType, Graph, Op, Tensor, ValueId};
-use crate::operators::OpKind::*;
-use crate::verify::{Rule, check_operand_values, verify};
+use rustc_hash::FxHashMap;
 
-/// Verifies `graph` and computes its outputs. Values that the specification leaves unpredictable give
+pub(crate) use self::call::Call;
+use crate::canonicalize::normalize;
+use crate::error::Error;
+use crate::graph::{AttrName, Graph, Op, Tensor, Type, ValueId};
+use crate::operators::OpKind::*;
+use crate::verify::{check_operand_values, infer_static_shapes, unify};
+
+/// A value, or in words the REQUIRE that is broken.
+type Rule<T = ()> = Result<T, String>;
+
+/// What a `tosa.custom` computes: its results, of the given types, from its operands.
+type Implementation<'a> = dyn FnMut(&Op, &[Tensor], &[&Type]) -> Result<Vec<Tensor>, Error> + 'a;
+
+/// Verifies `graph` and computes the outputs of its first run. Values that the specification leaves unpredictable give
 /// [`Error::Require`].
 pub fn evaluate(graph: &Graph, inputs: &[Tensor]) -> Result<Vec<Tensor>, Error> {
-    verify(graph)?;
-    let (expected, found) = (graph.inputs().len(), inputs.len());
-    ensure!(expected == found, Error::Interface(format!("the graph takes {expected} inputs, but got {found}")));
-    let mut values: Vec<Option<Tensor>> = vec![None; graph.value_count()];
-    for (port, input) in graph.inputs().iter().zip(inputs) {
-        let (name, expected, found) = (&port.name, graph.ty(port.value), input.ty());
-        ensure!(*expected == found, Error::Interface(format!("input '{name}' must be a {expected}, found {found}")));
-        input.check_data().map_err(|rule| Error::Interface(format!("input '{name}': {rule}")))?;
-        values[port.value.index()] = Some(input.clone());
-    }
-    let get = |values: &[Option<Tensor>], value: ValueId| values[value.index()].clone().expect("topological order");
-    for op in graph.ops() {
-        let operands: Vec<Tensor> = op.operands.iter().map(|&operand| get(&values, operand)).collect();
-        let result = match graph.constant(op.result()) {
-            Some(constant) => Ok(constant.clone()),
-            None => {
-                let ty = graph.ty(op.result());
-                check_operand_values(graph, op, |index| operands.get(index))
-                    .and_then(|()| Call { op, operands: &operands, element: ty.element(), shape: ty.shape() }.run())
-            }
+    Evaluator::new(graph).run(inputs)
+}
+
+/// Runs a graph any number of times, and keeps its variables in between.
+pub struct Evaluator<'a> {
+    graph: &'a Graph,
+    /// Those that have a value.
+    variables: FxHashMap<String, Tensor>,
+    custom: Box<Implementation<'a>>,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(graph: &'a Graph) -> Self {
+        let initial = graph.variables().iter().filter_map(|v| Some((v.name.clone(), v.initial.clone()?)));
+        let custom = |op: &Op, _: &[Tensor], _: &[&Type]| {
+            let name = op.string(AttrName::OperatorName);
+            Err(Error::Unsupported(format!("the custom operator '{name}' at {} has no implementation", op.location)))
         };
-        let broken = |rule| Error::Require { name: op.kind.name(), location: op.location.clone(), rule };
-        values[op.result().index()] = Some(result.map_err(broken)?);
+        Self { graph, variables: initial.collect(), custom: Box::new(custom) }
     }
-    Ok(graph.outputs().iter().map(|port| get(&values, port.value)).collect())
-}
 
-/// A verified operator, the values of its operands, and the type of its result.
-pub(crate) struct Call<'a> {
-    pub op: &'a Op,
-    pub operands: &'a [Tensor],
-    pub element: ElementType,
-    pub shape: &'a [usize],
-}
+    /// Has `custom` compute every `tosa.custom`, from its operands and the types of its results.
+    #[must_use]
+    pub fn with_custom(self, custom: impl FnMut(&Op, &[Tensor], &[&Type]) -> Result<Vec<Tensor>, Error> + 'a) -> Self {
+        Self { custom: Box::new(custom), ..self }
+    }
 
-impl Call<'_> {
-    /// The result, or the REQUIRE that the operands break.
-    pub(crate) fn run(&self) -> Rule<Tensor> {
-        match self.op.kind {
-            Const | ConstShape => unreachable!("the data of a constant is in the graph"),
-            Identity | Reshape => Ok(self.operands[0].reshaped(self.shape)),
-            Conv2d | DepthwiseConv2d | Matmul => self.contraction(),
-            AvgPool2d => self.avg_pool(),
-            MaxPool2d => Ok(self.max_pool()),
-            Resize => Ok(self.resize()),
-            Argmax => Ok(self.argmax()),
-            ReduceAll | ReduceAny | ReduceMax | ReduceMin | ReduceProduct | ReduceSum => self.reduce(),
-            Clamp | Erf | Sigmoid | Tanh | Abs | BitwiseNot | Ceil | Clz | Exp | Floor | LogicalNot | Negate
-            | Reciprocal | Rsqrt => self.unary(),
-            Add | ArithmeticRightShift | BitwiseAnd | BitwiseOr | BitwiseXor | LogicalAnd | LogicalLeftShift
-            | LogicalRightShift | LogicalOr | LogicalXor | Maximum | Minimum | Mul | Sub | Equal | Greater
-            | GreaterEqual => self.binary(),
-            Select => Ok(self.select()),
-            Table => self.table(),
-            Cast => self.cast(),
-            Rescale => self.rescale(),
-            Concat => Ok(self.concat()),
-            Pad => Ok(self.pad()),
-            Reverse | Slice | Tile | Transpose => Ok(self.rearrange()),
-            Gather | RowGather => self.gather(),
-            Scatter => self.scatter(),
-            _ => unreachable!("refused as unsupported"),
+    /// As [`evaluate`]. A loop that never ends does not end here either.
+    pub fn run(&mut self, inputs: &[Tensor]) -> Result<Vec<Tensor>, Error> {
+        for (port, input) in self.graph.inputs().iter().zip(inputs) {
+            check_tensor(input, self.graph.ty(port.value), &format!("input '{}'", port.name))?;
+        }
+        let shapes: Vec<_> = inputs.iter().map(Tensor::shape).collect();
+        self.region(&normalize(infer_static_shapes(self.graph, &shapes)?), inputs)
+    }
+
+    fn region(&mut self, graph: &Graph, inputs: &[Tensor]) -> Result<Vec<Tensor>, Error> {
+        let mut values: Vec<Option<Tensor>> = vec![None; graph.value_count()];
+        for (port, input) in graph.inputs().iter().zip(inputs) {
+            values[port.value.index()] = Some(input.clone());
+        }
+        let get = |values: &[Option<Tensor>], value: ValueId| values[value.index()].clone().expect("topological order");
+        for op in graph.ops() {
+            let operands: Vec<Tensor> = op.operands.iter().map(|&operand| get(&values, operand)).collect();
+            for (result, tensor) in op.results.iter().zip(self.operator(graph, op, operands)?) {
+                values[result.index()] = Some(tensor);
+            }
+        }
+        Ok(graph.outputs().iter().map(|port| get(&values, port.value)).collect())
+    }
+
+    fn operator(&mut self, graph: &Graph, op: &Op, mut operands: Vec<Tensor>) -> Result<Vec<Tensor>, Error> {
+        let broken = |rule| Error::Require { name: op.kind.name(), location: op.location.clone(), rule };
+        match op.kind {
+            // Inference has worked out every shape, and checked every assertion.
+            kind if kind == Const || kind.is_shape_operator() => {
+                Ok(op.results.iter().filter_map(|&result| graph.constant(result).cloned()).collect())
+            }
+            CondIf => self.region(&op.regions[usize::from(operands[0].int(0) == 0)], &operands[1..]),
+            WhileLoop => {
+                while self.region(&op.regions[0], &operands)?[0].int(0) != 0 {
+                    operands = self.region(&op.regions[1], &operands)?;
+                }
+                Ok(operands)
+            }
+            VariableRead => {
+                let name = op.string(AttrName::Name);
+                let value = self.variables.get(name).ok_or_else(|| broken("the variable has no value yet".into()))?;
+                Ok(vec![value.clone()])
+            }
+            VariableWrite => {
+                self.variables.insert(op.string(AttrName::Name).into(), operands.remove(0));
+                Ok(Vec::new())
+            }
+            Custom => {
+                let types: Vec<_> = op.results.iter().map(|&result| graph.ty(result)).collect();
+                let results = (self.custom)(op, &operands, &types)?;
+                let subject = format!("a result of custom at {}", op.location);
+                ensure!(results.len() == types.len(), Error::Interface(format!("{subject} is missing or surplus")));
+                results.iter().zip(types).try_for_each(|(result, ty)| check_tensor(result, ty, &subject))?;
+                Ok(results)
+            }
+            _ => {
+                let ty = graph.ty(op.result());
+                check_operand_values(graph, op, ty, |index| operands.get(index)).map_err(|rule| broken(rule.1))?;
+                let call = Call { op, operands: &operands, element: ty.element(), shape: ty.shape() };
+                if matches!(op.kind, Fft2d | Rfft2d) { Ok(call.fft()) } else { Ok(vec![call.run().map_err(broken)?]) }
+            }
         }
     }
+}
 
-    /// The result, from its integers or the bits of its floats.
-    fn bits(&self, values: impl IntoIterator<Item = i64>) -> Tensor {
-        Tensor::from_bits(self.element, self.shape, values)
-    }
-
-    fn try_ints(&self, values: impl Iterator<Item = Rule<i64>>) -> Rule<Tensor> {
-        Ok(self.bits(values.collect::<Rule<Vec<_>>>()?))
-    }
-
-    fn floats(&self, values: impl IntoIterator<Item = f64>) -> Tensor {
-        Tensor::from_floats(self.element, self.shape, values)
-    }
+fn check_tensor(tensor: &Tensor, expected: &Type, subject: &str) -> Result<(), Error> {
+    let found = tensor.ty();
+    ensure!(
+        unify(expected, &found).is_ok(),
+        Error::Interface(format!("{subject} must be a {expected}, found {found}"))
+    );
+    tensor.check_data().map_err(|rule| Error::Interface(format!("{subject}: {rule}")))
 }

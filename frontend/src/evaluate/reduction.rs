@@ -1,10 +1,9 @@
-//! The reductions and ARGMAX.
+//! The reductions, ARGMAX and ARGMIN.
 
-use super::Call;
 use super::arithmetic::{add, lowest, max, min};
+use super::{Call, Rule};
 use crate::graph::{Tensor, element_count};
 use crate::operators::OpKind::*;
-use crate::verify::Rule;
 
 impl Call<'_> {
     /// For each element of the result, the indices of the input elements along the axis.
@@ -38,16 +37,19 @@ impl Call<'_> {
         }))
     }
 
-    pub(super) fn argmax(&self) -> Tensor {
-        let (input, nan_mode) = (&self.operands[0], self.op.nan_mode());
+    /// ARGMIN is ARGMAX of the values in reverse order.
+    pub(super) fn arg_extreme(&self) -> Tensor {
+        let (input, nan_mode, reversed) = (&self.operands[0], self.op.nan_mode(), self.op.kind == Argmin);
         self.bits(self.lines().map(|line| {
             if input.element().is_float() {
-                last_rise(line.map(|index| input.float(index)), lowest(nan_mode), |value, best| {
+                let values = line.map(|index| if reversed { -input.float(index) } else { input.float(index) });
+                last_rise(values, lowest(nan_mode), |value, best| {
                     let result = max(value, best, nan_mode);
                     result != best && !(result.is_nan() && best.is_nan())
                 })
             } else {
-                last_rise(line.map(|index| input.int(index)), i64::MIN, |value, best| value > best)
+                let values = line.map(|index| if reversed { !input.int(index) } else { input.int(index) });
+                last_rise(values, i64::MIN, |value, best| value > best)
             }
         }))
     }

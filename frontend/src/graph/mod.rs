@@ -8,6 +8,7 @@ mod attributes;
 mod float;
 mod nest;
 mod op;
+mod rebuild;
 mod tensor;
 mod types;
 
@@ -16,6 +17,7 @@ pub use attributes::{Attr, AttrName, Attributes, FloatBits, NanMode, ResizeMode,
 pub use float::{float_from_bits, float_to_bits};
 pub use nest::{MAX_NESTING, Nest, NestedValue};
 pub use op::{Location, Op, TensorNames};
+pub(crate) use rebuild::{Candidate, Rebuild, Results};
 pub use tensor::Tensor;
 pub(crate) use tensor::{SharedBytes, sign_extended};
 pub(crate) use types::{Dims, element_count};
@@ -134,7 +136,7 @@ impl Graph {
         self.ty(value).shape()
     }
 
-    /// The data of a result of `const` or `const_shape`.
+    /// The data of a result of `const` or `const_shape`, or of a shape value that inference has worked out.
     pub fn constant(&self, value: ValueId) -> Option<&Tensor> {
         self.values[value.index()].constant.as_ref()
     }
@@ -254,9 +256,22 @@ impl Graph {
         id
     }
 
-    /// Each operator, with the type of its result and the data of a constant.
-    pub(crate) fn into_ops(self) -> impl Iterator<Item = (Op, Type, Option<Tensor>)> {
-        let results = self.values.into_iter().filter(|value| value.producer.is_some());
-        self.ops.into_iter().zip(results).map(|(op, value)| (op, value.ty, value.constant))
+    pub(crate) fn set_type(&mut self, value: ValueId, ty: Type) {
+        self.values[value.index()].ty = ty;
+    }
+
+    pub(crate) fn set_constant(&mut self, value: ValueId, constant: Option<Tensor>) {
+        self.values[value.index()].constant = constant;
+    }
+
+    pub(crate) fn regions_mut(&mut self, op: usize) -> &mut Vec<Graph> {
+        &mut self.ops[op].regions
+    }
+
+    /// Gives this region's stand-ins what is now known of the values in the graph `around` it.
+    pub(crate) fn refresh_captures(&mut self, around: &Graph) {
+        for Capture { outer, inner } in &self.captures {
+            self.values[inner.index()] = Value { producer: None, ..around.values[outer.index()].clone() };
+        }
     }
 }

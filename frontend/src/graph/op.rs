@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Attr, AttrName, Attributes, ElementType, Graph, NanMode, ResizeMode, RoundingMode, ValueId};
+use super::{Attr, AttrName, Attributes, ElementType, Graph, NanMode, ResizeMode, RoundingMode, Type, ValueId};
 use crate::error::Escaped;
 use crate::operators::OpKind;
 
@@ -93,6 +93,15 @@ impl Op {
     /// `Axis`, or a bound (`MinVal`, `MaxVal`) of an integer clamp.
     pub fn int(&self, name: AttrName) -> i64 {
         *attribute!(self, name, Int)
+    }
+
+    /// The bounds of an integer clamp to `ty`. Those of an unsigned type may be held with either extension.
+    pub(crate) fn int_bounds(&self, ty: &Type) -> (i128, i128) {
+        let bound = |name| match self.int(name) {
+            bits if ty.is_unsigned() && bits == ty.element().wrap(bits) => ty.element().zero_extend(bits).into(),
+            value => value.into(),
+        };
+        (bound(AttrName::MinVal), bound(AttrName::MaxVal))
     }
 
     /// A bound (`MinVal`, `MaxVal`) of a float clamp.

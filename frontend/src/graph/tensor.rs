@@ -144,6 +144,9 @@ impl Tensor {
         let stored = if self.splat { 1 } else { self.len() };
         let (expected, found) = (stored.saturating_mul(self.element.bytes()), self.data.len());
         ensure!(expected == found, format!("a {} needs {expected} bytes of data, found {found}", self.ty()));
+        let unpacked = matches!(self.element, ElementType::I4 | ElementType::I48);
+        let fits = !unpacked || self.stored_ints().all(|value| value == self.element.wrap(value));
+        ensure!(fits, format!("a value does not fit {}", self.element));
         ensure!(self.element != ElementType::Bool || self.data.iter().all(|&byte| byte <= 1), "an i1 must be 0 or 1");
         Ok(())
     }

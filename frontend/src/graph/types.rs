@@ -169,6 +169,11 @@ impl Type {
         self.dims.as_deref().unwrap_or_default()
     }
 
+    /// The number of elements if every dimension that is not known is 1, or `usize::MAX` if that overflows.
+    pub(crate) fn least_count(&self) -> usize {
+        self.shape().iter().filter(|&&dim| dim != Self::DYNAMIC).fold(1, |count, &dim| count.saturating_mul(dim))
+    }
+
     /// Whether the rank and every dimension are known.
     pub fn is_static(&self) -> bool {
         self.dims.as_ref().is_some_and(|dims| !dims.contains(&Self::DYNAMIC))

@@ -66,7 +66,7 @@ pub enum Element {
 #[derive(Clone, Copy, Debug)]
 pub enum Rank {
     Any,
-    AtLeastOne,
+    AtLeast(usize),
     Exactly(usize),
     /// The shape `[1]`.
     Single,

@@ -15,7 +15,7 @@ pub struct Row {
     since: Version,
     /// None for a row that exporters write and tosajit runs, but the specification lacks.
     profiles: &'static [Profile],
-    extension: Option<Extension>,
+    extensions: [Option<Extension>; 2],
 }
 
 impl Row {
@@ -27,7 +27,7 @@ impl Row {
     /// What an implementation needs for one combination of this row's types; none if the row is not standard.
     pub fn requirement(&self, types: &[ElementType]) -> Option<Requirement> {
         let mut extensions: Vec<_> = types.iter().copied().filter_map(Extension::of_type).collect();
-        extensions.extend(self.extension);
+        extensions.extend(self.extensions.into_iter().flatten());
         extensions.sort();
         extensions.dedup();
         let since = extensions.iter().map(|extension| extension.since()).fold(self.since, Version::max);
@@ -46,12 +46,12 @@ impl Row {
     }
 
     pub(super) const fn with(self, extension: Extension) -> Self {
-        Self { extension: Some(extension), ..self }
+        Self { extensions: [Some(extension), self.extensions[0]], ..self }
     }
 }
 
 const fn row(profiles: &'static [Profile], types: &'static [Set]) -> Row {
-    Row { types, since: Version::V1_0, profiles, extension: None }
+    Row { types, since: Version::V1_0, profiles, extensions: [None; 2] }
 }
 
 const fn int(types: &'static [Set]) -> Row {
@@ -115,8 +115,8 @@ pub(super) const ARGMAX: Rows = &[&[
 ]];
 pub(super) const ARGMIN: Rows = &[&[
     int(&[&[I8], &[I32]]).with(Extension::Argmin),
-    int(&[&[I16], &[I32]]).with(Extension::Argmin),
-    either(&[INTEGER, &[I64]]).with(Extension::Argmin),
+    int16(&[&[I16], INDEX]).with(Extension::Argmin),
+    either(&[&[I8, I32, I64], &[I64]]).with(Extension::Argmin),
     fp(&[ANY_FLOAT, INDEX]).with(Extension::Argmin),
     ARG_BEYOND,
 ]];

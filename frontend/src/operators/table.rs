@@ -21,11 +21,12 @@ const SHAPE: Element = Element::Fixed(ElementType::Shape);
 const TENSOR: Element = Element::Any;
 
 const ANY: Rank = Rank::Any;
-const RANKED: Rank = Rank::AtLeastOne;
+const RANKED: Rank = Rank::AtLeast(1);
+const MATRICES: Rank = Rank::AtLeast(2);
 const SINGLE: Rank = Rank::Single;
 const R1: Rank = Rank::Exactly(1);
-const R3: Rank = Rank::Exactly(3);
 const R2: Rank = Rank::Exactly(2);
+const R3: Rank = Rank::Exactly(3);
 const R4: Rank = Rank::Exactly(4);
 const R5: Rank = Rank::Exactly(5);
 
@@ -126,10 +127,10 @@ operators! {
             AccType: Implied} DEPTHWISE_CONVOLUTION;
     Fft2d "fft2d" V1_0 (input_real: A R3, input_imag: A R3) -> (output_real: A R3, output_imag: A R3)
         {Inverse: Required, LocalBound: FALSE} FFT;
-    Matmul "matmul" V1_0 (A: A R3, B: B R3, A_zp: A SINGLE CONSTANT, B_zp: B SINGLE CONSTANT) -> (output: C R3)
-        {} MATMUL;
-    MatmulT "matmul_t" V1_1 (A: A R3, B: B R3, A_zp: A SINGLE CONSTANT, B_zp: B SINGLE CONSTANT) -> (output: C R3)
-        {} MATMUL_T;
+    Matmul "matmul" V1_0 (A: A MATRICES, B: B MATRICES, A_zp: A SINGLE CONSTANT, B_zp: B SINGLE CONSTANT)
+        -> (output: C MATRICES) {} MATMUL;
+    MatmulT "matmul_t" V1_1 (A: A MATRICES, B: B MATRICES, A_zp: A SINGLE CONSTANT, B_zp: B SINGLE CONSTANT)
+        -> (output: C MATRICES) {} MATMUL_T;
     MaxPool2d "max_pool2d" V1_0 (input: A R4) -> (output: A R4)
         {Kernel: Required, Stride: Required, Pad: Required, NanMode: PROPAGATE} MAX_POOL;
     MaxPool2dAdaptive "max_pool2d_adaptive" V1_1 (input: A R4, kernel: SHAPE R1, stride: SHAPE R1, pad: SHAPE R1)

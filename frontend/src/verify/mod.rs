@@ -1,139 +1,114 @@
-//! The verifier. Of a graph that it accepts, later stages may assume that:
+//! The verifier. It holds a graph to the rules of the specification, but takes the types, and the regions that capture
+//! values, that exporters write beyond it. Of a graph that it accepts, later stages may assume that:
 //!
-//! - every tensor has a type of [`ElementType::SUPPORTED`], known and positive dimensions, a rank of at most
-//!   [`MAX_RANK`] and at most [`MAX_TENSOR_BYTES`] bytes;
-//! - every shape operand is a constant, and every constant's data fills its type;
-//! - every operator has the operands, ranks, types and attributes of its declaration, breaks no ERROR_IF rule, and has
-//!   the result shape that its operands imply;
-//! - pads, strides, dilations and kernels fit an `i32`, as does the height and width of a padded input;
+//! - every tensor has one of the [`TENSOR_TYPES`](crate::TENSOR_TYPES), and every constant's data fills its type;
+//! - every operator has the operands, results, regions, types and attributes of its declaration;
+//! - as far as shapes are known, no ERROR_IF rule is broken, dimensions are positive, ranks are at most [`MAX_RANK`],
+//!   and a tensor has at most [`MAX_TENSOR_BYTES`] bytes;
+//! - pads, strides, dilations and kernels fit an `i32`, as does the size of a padded input;
 //! - those zero points, multipliers, shifts and row counts that are constant are in range.
+//!
+//! Verifying is shape inference too: `infer` walks the graph, and has a [`Checker`] work out each operator's results.
 
+mod fault;
+mod infer;
+mod limits;
+mod regions;
+mod shape_values;
 mod shapes;
 mod signature;
+mod size;
 mod values;
 mod windows;
 
+pub(crate) use fault::{Broken, Rule};
+pub use fault::{Fault, FaultKind};
+pub(crate) use infer::{Findings, infer, unify};
+pub use limits::{MAX_RANK, MAX_TENSOR_BYTES};
+use rustc_hash::FxHashMap;
+pub(crate) use signature::{binding, element_types};
 pub(crate) use values::check_operand_values;
 
+use self::size::{Shape, shape_of, unknown};
 use crate::error::Error;
-use crate::graph::{ElementType, Graph, Op, Type, element_count};
+use crate::graph::{ElementType, Graph, Op, Type, ValueId};
 
-/// The greatest rank of a tensor.
-pub const MAX_RANK: usize = 8;
-/// The greatest size of a tensor, so that any offset into one fits an `i32`.
-pub const MAX_TENSOR_BYTES: usize = i32::MAX as usize;
-
-/// A broken rule, in words, with the values found.
-pub(crate) type Rule<T = ()> = Result<T, String>;
-
-/// Checks every rule that does not depend on the values of the inputs, and reports the first that is broken.
+/// Checks every rule that does not depend on the values or the shapes of the inputs, and reports the first that is
+/// broken.
 pub fn verify(graph: &Graph) -> Result<(), Error> {
-    let result_of = |op: &Op| format!("the result of {} at {}", op.kind.name(), op.location);
-    for port in graph.inputs() {
-        check_limits(graph.ty(port.value), || format!("input '{}'", port.name))?;
-    }
-    for op in graph.ops() {
-        use crate::OpKind::*;
-        let pending = op.kind >= Custom
-            || matches!(
-                op.kind,
-                Argmin
-                    | AvgPool2dAdaptive
-                    | Conv3d
-                    | Fft2d
-                    | MatmulT
-                    | MaxPool2dAdaptive
-                    | Rfft2d
-                    | TransposeConv2d
-                    | Intdiv
-                    | Pow
-                    | Cos
-                    | Log
-                    | Sin
-            );
-        ensure!(
-            !pending && op.results.len() == 1,
-            Error::UnsupportedOperator { name: op.kind.name().into(), location: op.location.clone() }
-        );
-        check_limits(graph.ty(op.result()), || result_of(op))?;
-        Checker { graph, op }.check()?;
-    }
-    // These come last because a broken rule says more than a type that is not supported.
-    for (role, ports) in [("input", graph.inputs()), ("output", graph.outputs())] {
-        for port in ports {
-            check_supported(graph.ty(port.value), || format!("{role} '{}'", port.name))?;
-        }
-    }
-    for op in graph.ops().iter().filter(|op| graph.element(op.result()) != ElementType::Shape) {
-        check_supported(graph.ty(op.result()), || result_of(op))?;
-    }
-    ensure!(!graph.outputs().is_empty(), Error::Interface("the graph has no outputs".into()));
-    Ok(())
+    infer_shapes(graph.clone()).map(drop)
 }
 
-fn check_limits(ty: &Type, subject: impl Fn() -> String) -> Result<(), Error> {
-    let rank = ty.shape().len();
-    ensure!(rank <= MAX_RANK, Error::Unsupported(format!("{} has rank {rank}; the limit is {MAX_RANK}", subject())));
-    let problem = if !ty.is_static() {
-        "dynamic dimensions are not supported; export the model with fixed sizes".to_owned()
-    } else if ty.shape().contains(&0) && ty.element() != ElementType::Shape {
-        "every dimension must be at least 1".to_owned()
-    } else if element_count(ty.shape()).saturating_mul(ty.element().bytes()) > MAX_TENSOR_BYTES {
-        format!("the limit for one tensor is {MAX_TENSOR_BYTES} bytes")
-    } else {
-        return Ok(());
-    };
-    Err(Error::Unsupported(format!("{} is a {ty}: {problem}", subject())))
+/// Verifies the graph, and gives it with each type as exact as its inputs' types allow.
+pub fn infer_shapes(mut graph: Graph) -> Result<Graph, Error> {
+    first(infer(&mut graph, &mut |_, _, _| {}).faults)?;
+    limits::check(&graph, false)?;
+    let does_something = |op: &Op| op.results.is_empty() || op.has_effects();
+    let useful = !graph.outputs().is_empty() || graph.ops().iter().any(does_something);
+    ensure!(useful, Error::Interface("the graph has no outputs".into()));
+    Ok(graph)
 }
 
-fn check_supported(ty: &Type, subject: impl Fn() -> String) -> Result<(), Error> {
-    if ElementType::SUPPORTED.contains(&ty.element()) {
-        return Ok(());
+/// Verifies a graph of static shapes once more, after the passes.
+pub(crate) fn verify_rewritten(mut graph: Graph) -> Result<Graph, Error> {
+    first(infer(&mut graph, &mut |_, _, _| {}).faults)?;
+    limits::check(&graph, true).map(|()| graph)
+}
+
+/// Verifies the graph for inputs of these shapes, and gives it with every shape static and every shape value constant.
+pub(crate) fn infer_static_shapes(graph: &Graph, input_shapes: &[&[usize]]) -> Result<Graph, Error> {
+    let (expected, found) = (graph.inputs().len(), input_shapes.len());
+    ensure!(expected == found, Error::Interface(format!("the graph takes {expected} inputs, but got {found}")));
+    let mut specialized = graph.clone();
+    for (port, &shape) in graph.inputs().iter().zip(input_shapes) {
+        let declared = graph.ty(port.value);
+        let given = Type::new(declared.element(), shape).with_encoding(declared.encoding());
+        let wrong = |_| Error::Interface(format!("input '{}' must be a {declared}, found {given}", port.name));
+        specialized.set_type(port.value, infer::refine(declared, shape_of(&given)).map_err(wrong)?);
     }
-    let supported = join(ElementType::SUPPORTED.iter(), ", ");
-    Err(Error::Unsupported(format!("{} is a {ty}; the supported element types are {supported}", subject())))
+    let Findings { faults, undefined_shapes } = infer(&mut specialized, &mut |_, _, _| {});
+    first(faults)?;
+    first(undefined_shapes)?;
+    limits::check(&specialized, true)?;
+    Ok(specialized)
 }
 
-fn join(items: impl Iterator<Item = impl ToString>, separator: &str) -> String {
-    items.map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+fn first(faults: Vec<Fault>) -> Result<(), Error> {
+    faults.into_iter().next().map_or(Ok(()), |fault| Err(fault.into()))
 }
 
-/// One operator under check. Its operands are within the limits, so sums and products of two dimensions fit an `i64`.
+pub(crate) fn join(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// One operator under check. The types of its operands are already as exact as they will get.
 struct Checker<'a> {
     graph: &'a Graph,
     op: &'a Op,
+    /// The shape values of which only some entries are known.
+    partial: &'a FxHashMap<ValueId, Shape>,
 }
 
 impl Checker<'_> {
-    /// Each step relies on those before it.
-    fn check(&self) -> Result<(), Error> {
-        let Self { graph, op } = *self;
-        let invalid = |rule| Error::InvalidOperator { name: op.kind.name(), location: op.location.clone(), rule };
-        self.check_operands().map_err(invalid)?;
-        if let Err(rule) = self.check_element_types() {
-            for (role, &value) in
-                op.operands.iter().map(|value| ("an operand", value)).chain([("the result", &op.result())])
-            {
-                if graph.element(value) != ElementType::Shape {
-                    check_supported(graph.ty(value), || format!("{role} of {} at {}", op.kind.name(), op.location))?;
-                }
-            }
-            return Err(invalid(rule));
-        }
-        self.check_attributes().map_err(invalid)?;
-        self.check_attribute_values().map_err(invalid)?;
-        check_operand_values(graph, op, |index| graph.constant(op.operands[index])).map_err(invalid)?;
-        self.check_result_shape().map_err(invalid)
+    fn ty(&self, operand: usize) -> &Type {
+        self.graph.ty(self.op.operands[operand])
     }
 
-    fn shape(&self, operand: usize) -> &[usize] {
-        self.graph.shape(self.op.operands[operand])
+    /// None for an unranked operand.
+    fn shape(&self, operand: usize) -> Option<Shape> {
+        shape_of(self.ty(operand))
+    }
+
+    /// The shape of an operand that is known to have `rank`, if it has any.
+    fn ranked(&self, operand: usize, rank: usize) -> Shape {
+        self.shape(operand).unwrap_or_else(|| unknown(rank))
     }
 
     fn element(&self, operand: usize) -> ElementType {
-        self.graph.element(self.op.operands[operand])
+        self.ty(operand).element()
     }
 
+    /// The first result's type, as it is declared.
     fn result(&self) -> &Type {
         self.graph.ty(self.op.result())
     }

@@ -1,29 +1,21 @@
 //! Rules on the values of attributes, and of operands such as zero points and shifts.
 
-use super::{Checker, Rule};
-use crate::graph::ElementType::{F32, I8, I16, I32, I48};
-use crate::graph::{Attr, AttrName, Graph, Op, ResizeMode, RoundingMode, Tensor};
+use super::{Broken, Checker, Rule};
+use crate::graph::ElementType::{I8, I16, I32, I48};
+use crate::graph::{AttrName, Graph, Op, ResizeMode, RoundingMode, Tensor, Type};
 use crate::operators::OpKind;
 
 impl Checker<'_> {
     pub(super) fn check_attribute_values(&self) -> Rule {
-        let output = self.result().element();
-        if let Some(&Attr::Element(found)) = self.op.attributes.get(AttrName::AccType) {
-            let expected = if output.is_float() { F32 } else { I32 };
-            ensure!(found == expected, format!("acc_type must be {expected}, found {found}"));
-        }
-        if let Some(&Attr::Int(axis)) = self.op.attributes.get(AttrName::Axis) {
-            let rank = self.shape(0).len() as i64;
-            ensure!((0..rank).contains(&axis), format!("axis must be from 0 to {}, found {axis}", rank - 1));
-        }
         match self.op.kind {
             OpKind::Clamp => self.check_clamp(),
             OpKind::Rescale => self.check_rescale(),
             OpKind::Cast if self.op.flag(AttrName::InputUnsigned) && self.element(0).is_float() => {
-                Err(format!("input_unsigned needs an integer input, found {}", self.element(0)))
+                Err(format!("input_unsigned needs an integer input, found {}", self.element(0)).into())
             }
-            OpKind::Resize if !output.is_float() => {
+            OpKind::Resize if !self.element(0).is_float() => {
                 let (mode, input) = (self.op.resize_mode(), self.element(0));
+                let output = self.result().element();
                 let widens = mode == ResizeMode::Bilinear;
                 ensure!(widens == (output != input), format!("{} cannot resize {input} to {output}", mode.name()));
                 Ok(())
@@ -42,8 +34,11 @@ impl Checker<'_> {
             );
             ensure!(min <= max, format!("min_val {min} is above max_val {max}"));
         } else {
-            let (min, max) = (self.op.int(AttrName::MinVal), self.op.int(AttrName::MaxVal));
-            let (least, greatest) = element.int_range();
+            let (min, max) = self.op.int_bounds(self.result());
+            let (least, greatest) = match self.result().is_unsigned() {
+                true => (0, element.zero_extend(-1).into()),
+                false => (element.int_range().0.into(), element.int_range().1.into()),
+            };
             ensure!(min <= max, format!("min_val {min} is above max_val {max}"));
             ensure!(least <= min && max <= greatest, format!("min_val {min} and max_val {max} must fit {element}"));
         }
@@ -71,39 +66,47 @@ impl Checker<'_> {
 }
 
 /// Checks the operands of `op` whose value `known` gives: the constants when verifying, and all when evaluating.
-pub(crate) fn check_operand_values<'a>(graph: &Graph, op: &Op, known: impl Fn(usize) -> Option<&'a Tensor>) -> Rule {
+/// `result` is the type of its first result.
+pub(crate) fn check_operand_values<'a>(
+    graph: &Graph,
+    op: &Op,
+    result: &Type,
+    known: impl Fn(usize) -> Option<&'a Tensor>,
+) -> Rule {
+    use OpKind::*;
     let name = |operand| op.kind.signature().operand(operand).name;
     let zero_point =
         |operand, unsigned| known(operand).map_or(Ok(()), |zp| check_zero_point(name(operand), zp, unsigned));
     let within = |operand, min: i64, max: i64| {
         let mut values = known(operand).into_iter().flat_map(|tensor| tensor.stored_ints());
-        match values.find(|value| !(min..=max).contains(value)) {
-            Some(value) if min == max => Err(format!("{} must be {min}, found {value}", name(operand))),
-            Some(value) => Err(format!("{} must be from {min} to {max}, found {value}", name(operand))),
-            None => Ok(()),
-        }
+        let rule = match values.find(|value| !(min..=max).contains(value)) {
+            Some(value) if min == max => format!("{} must be {min}, found {value}", name(operand)),
+            Some(value) => format!("{} must be from {min} to {max}, found {value}", name(operand)),
+            None => return Ok(()),
+        };
+        Err(Broken::unpredictable(rule))
     };
     match op.kind {
-        OpKind::Conv2d | OpKind::DepthwiseConv2d => zero_point(3, false).and(zero_point(4, false)),
-        OpKind::Matmul => zero_point(2, false).and(zero_point(3, false)),
-        OpKind::AvgPool2d | OpKind::Negate => zero_point(1, false).and(zero_point(2, false)),
-        OpKind::Mul => within(2, 0, if graph.element(op.operands[0]) == I32 { 63 } else { 0 }),
-        OpKind::RowGather => {
-            let rows = graph.shape(op.operands[0])[1];
-            within(2, 1, rows as i64)?;
-            let (indices, found) = (graph.shape(op.operands[1])[1], graph.shape(op.result())[1]);
-            match known(2).map(|count| count.int(0) as usize) {
-                Some(count) if indices * count != found => {
-                    Err(format!("{indices} indices with a row_count of {count} do not make the result's {found} rows"))
-                }
-                _ => Ok(()),
+        Conv2d | Conv3d | DepthwiseConv2d | TransposeConv2d => zero_point(3, false).and(zero_point(4, false)),
+        Matmul | MatmulT => zero_point(2, false).and(zero_point(3, false)),
+        AvgPool2d | AvgPool2dAdaptive | Negate => zero_point(1, false).and(zero_point(2, false)),
+        Mul => within(2, 0, if graph.element(op.operands[0]) == I32 { 63 } else { 0 }),
+        RowGather => {
+            let Some(count) = known(2).map(|count| count.int(0)) else { return Ok(()) };
+            let rows = |ty: &Type| ty.shape().get(1).filter(|&&rows| rows != Type::DYNAMIC).map(|&n| n as i128);
+            ensure!(count >= 1, format!("row_count must be at least 1, found {count}"));
+            if let Some((indices, found)) = rows(graph.ty(op.operands[1])).zip(rows(result)) {
+                let wrong =
+                    || format!("{indices} indices with a row_count of {count} do not make the result's {found} rows");
+                ensure!(indices * i128::from(count) == found, wrong());
             }
+            within(2, 1, rows(graph.ty(op.operands[0])).and_then(|rows| rows.try_into().ok()).unwrap_or(i64::MAX))
         }
-        OpKind::Rescale => {
-            within(1, 0, graph.element(op.operands[1]).int_range().1)?;
-            within(2, 2, 62)?;
+        Rescale => {
             zero_point(3, op.flag(AttrName::InputUnsigned))?;
-            zero_point(4, op.flag(AttrName::OutputUnsigned))
+            zero_point(4, op.flag(AttrName::OutputUnsigned))?;
+            within(1, 0, graph.element(op.operands[1]).int_range().1)?;
+            within(2, 2, 62)
         }
         _ => Ok(()),
     }

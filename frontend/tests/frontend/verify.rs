@@ -1,6 +1,6 @@
-use tosajit_frontend::ElementType::{Bool, F16, F32, I8, I16, I32, I64};
+use tosajit_frontend::ElementType::{Bool, F4E2M1, F32, I8, I16, I32, I64};
 use tosajit_frontend::OpKind::*;
-use tosajit_frontend::{Attributes, Graph, OpKind, ResizeMode, RoundingMode, Tensor, Type, verify};
+use tosajit_frontend::{Attributes, Graph, OpKind, ResizeMode, RoundingMode, Tensor, Type, specialize, verify};
 
 use crate::support::*;
 
@@ -20,12 +20,12 @@ fn words(shape: &[usize]) -> Tensor {
 #[test]
 fn limits_and_types_of_values() {
     let cases: [(_, &[usize], _); 6] = [
-        (I8, &[Type::DYNAMIC, 2], "tensor<?x2xi8>: dynamic dimensions"),
+        (I8, &[Type::DYNAMIC, 1 << 31], "limit for one tensor"),
         (I8, &[2, 0], "at least 1"),
         (I8, &[1; 9], "rank 9"),
         (I32, &[1 << 29], "limit for one tensor"),
         (I8, &[1 << 40, 1 << 40], "limit for one tensor"),
-        (F16, &[2], "input 'x' is a tensor<2xf16>; the supported element types"),
+        (F4E2M1, &[2], "input 'x' is a tensor<2xf4E2M1FN>: block-scaled"),
     ];
     for (element, dims, message) in cases {
         let mut graph = Graph::new();
@@ -151,7 +151,7 @@ fn layout_rules() {
     refused(Transpose, &[x()], attributes!(Perms: [0, 0]), &x(), "each of the 2 axes once");
     refused(Concat, &[x(), bytes(&[2, 2])], attributes!(Axis: 0), &bytes(&[4, 3]), "differ only on axis 0");
     let rows = |count| [bytes(&[1, 4, 1]), words(&[1, 2]), vector(I32, &[count])];
-    refused(RowGather, &rows(0), none(), &bytes(&[1, 2, 1]), "row_count must be from 1 to 4, found 0");
+    refused(RowGather, &rows(0), none(), &bytes(&[1, 2, 1]), "row_count must be at least 1, found 0");
     refused(RowGather, &rows(2), none(), &bytes(&[1, 2, 1]), "do not make the result's 2 rows");
     refused(
         Scatter,
@@ -164,5 +164,8 @@ fn layout_rules() {
     let mut graph = Graph::new();
     let operands = [graph.add_input("x", I8, &[2]), graph.add_input("s", tosajit_frontend::ElementType::Shape, &[1])];
     graph.add_op(Reshape, &operands, none(), I8, &[2]);
-    assert_fails(verify(&graph), "shape must be a constant");
+    let output = graph.ops()[0].result();
+    graph.add_output("y", output);
+    verify(&graph).unwrap();
+    assert_fails(specialize(&graph, &[&[2], &[1]], &Default::default()), "input 's' is a shape, which must be known");
 }

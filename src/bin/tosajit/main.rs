@@ -2,6 +2,7 @@
 
 mod array;
 mod bench;
+mod check;
 mod emit;
 mod npy;
 mod opt;
@@ -35,6 +36,8 @@ enum Command {
     Run(run::Run),
     /// Time the compilation and the runs of a model
     Bench(bench::Bench),
+    /// Check a model against the specification, and report every fault
+    Check(check::Check),
     /// Simplify a model, and write it as MLIR text or as a flatbuffer
     Opt(opt::Opt),
     /// Print a stage of a model's compilation, for any CPU
@@ -113,6 +116,7 @@ fn main() -> ExitCode {
     let result = match command {
         Command::Run(run) => run.execute(&mut out),
         Command::Bench(bench) => bench.execute(&mut out),
+        Command::Check(check) => check.execute(&mut out),
         Command::Opt(opt) => opt.execute(&mut out),
         Command::Emit(emit) => emit.execute(&mut out),
     };

@@ -1,0 +1,91 @@
+//! Rewrites, folds or merges each operator on its way to a new graph, when its operands are already canonical.
+
+use smallvec::smallvec;
+
+use super::CanonicalizeOptions;
+use super::fold::Folder;
+use super::merge::Merger;
+use super::rewrites::{Outcome, Site};
+use crate::graph::{Candidate, Graph, Rebuild, Results, ValueId};
+use crate::operators::OpKind;
+
+/// How often one operator is rewritten at most, which keeps the time linear on chains that many operators share.
+const MAX_REWRITES: usize = 8;
+
+/// For a signless graph whose regions are isolated.
+pub(super) fn simplify(graph: Graph, options: CanonicalizeOptions) -> Graph {
+    Simplifier { folder: options.fold_constants.then(|| Folder::new(&graph)) }.run(Rebuild::new(graph))
+}
+
+struct Simplifier {
+    folder: Option<Folder>,
+}
+
+impl Simplifier {
+    fn run(&mut self, rebuild: Rebuild) -> Graph {
+        let mut merger = Merger::default();
+        let simplified = rebuild.run(|graph, candidate| match candidate.op.regions.is_empty() {
+            true => self.operator(graph, &mut merger, candidate),
+            false => self.control_flow(graph, candidate),
+        });
+        // A second copy drops what the first left dead.
+        Rebuild::new(simplified).finish()
+    }
+
+    fn operator(&mut self, graph: &mut Graph, merger: &mut Merger, mut candidate: Candidate) -> Results {
+        if let Candidate { op, types, constant: None } = &mut candidate
+            && let [ty] = &types[..]
+        {
+            let mut site = Site { graph, merger, op, ty };
+            for _ in 0..MAX_REWRITES {
+                match site.rewrite() {
+                    Some(Outcome::Replaced(value)) => return smallvec![value],
+                    Some(Outcome::Changed) => {}
+                    None => break,
+                }
+            }
+            candidate.constant = self.folder.as_mut().and_then(|folder| folder.fold(graph, op, ty));
+        }
+        merger.add(graph, candidate)
+    }
+
+    /// Simplifies the regions. An operand that is constant throughout them moves inside, where it can be folded or
+    /// packed as a weight, and a loop's result that never changes is its operand.
+    fn control_flow(&mut self, graph: &mut Graph, mut candidate: Candidate) -> Results {
+        let Candidate { op, types, .. } = &mut candidate;
+        let is_loop = op.kind == OpKind::WhileLoop;
+        let arguments = op.operands.split_off(usize::from(!is_loop));
+        let body = &op.regions[1];
+        let is_invariant = |slot: usize| !is_loop || body.inputs()[slot].value == body.outputs()[slot].value;
+        let invariant: Vec<bool> = (0..arguments.len()).map(is_invariant).collect();
+        let folds = self.folder.is_some();
+        let moves = |slot: usize| folds && invariant[slot] && graph.constant(arguments[slot]).is_some();
+        let moved: Vec<bool> = (0..arguments.len()).map(moves).collect();
+
+        for (index, mut region) in std::mem::take(&mut op.regions).into_iter().enumerate() {
+            if is_loop && index == 1 {
+                region.retain_outputs(|slot| !moved[slot]);
+            }
+            let mut rebuild = Rebuild::without_inputs(region);
+            (0..arguments.len()).filter(|&slot| !moved[slot]).for_each(|slot| rebuild.keep_input(slot));
+            for (slot, &argument) in arguments.iter().enumerate().filter(|&(slot, _)| moved[slot]) {
+                let tensor = graph.constant(argument).expect("only constants move").clone();
+                let inside = rebuild.new.push_constant(tensor, op.location.clone());
+                rebuild.define(rebuild.old.inputs()[slot].value, inside);
+            }
+            op.regions.push(self.run(rebuild));
+        }
+        op.operands.extend(arguments.iter().zip(&moved).filter(|entry| !entry.1).map(|entry| entry.0));
+        if !is_loop {
+            return candidate.add_to(graph);
+        }
+        let mut slots = moved.iter();
+        types.retain(|_| slots.next() == Some(&false));
+        let mut results = candidate.add_to(graph).into_iter();
+        let result = |slot: usize| -> ValueId {
+            let carried = if moved[slot] { None } else { results.next() };
+            carried.filter(|_| !invariant[slot]).unwrap_or(arguments[slot])
+        };
+        (0..arguments.len()).map(result).collect()
+    }
+}

@@ -1,0 +1,186 @@
+//! `tosajit check`.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::Write;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use annotate_snippets::{self as snippets, AnnotationKind, Group, Origin, Renderer, Snippet};
+use anyhow::{Result, bail};
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use memmap2::Mmap;
+use tosajit_frontend::{
+    self as frontend, Conformance, Error, Escaped, Extension, Fault, FaultKind, Graph, Level, Location, Profile,
+    Summary, Version,
+};
+
+#[derive(Args)]
+pub struct Check {
+    /// A TOSA flatbuffer (.tosa), MLIR text (.mlir) or MLIR bytecode (.mlirbc)
+    model: PathBuf,
+    /// The function to take, if not `main` or the only one
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+    /// The version of the specification; 1.1 is a draft
+    #[arg(long, value_name = "VERSION", default_value = "1.1", value_parser = one_of(Version::ALL, Version::name))]
+    spec: Version,
+    /// The profiles that the graph may use
+    #[arg(long, value_name = "LIST", value_delimiter = ',', ignore_case = true, default_value = "pro_int,pro_fp")]
+    #[arg(value_parser = one_of(Profile::ALL, Profile::name))]
+    profiles: Vec<Profile>,
+    /// The extensions that the graph may use [default: all]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', ignore_case = true, value_parser = extension_or_none())]
+    extensions: Vec<Option<Extension>>,
+    /// The level whose limits the graph must keep to
+    #[arg(long, ignore_case = true, default_value = "none", value_parser = one_of(Level::ALL, Level::name))]
+    level: Level,
+}
+
+fn one_of<T: Copy + Send + Sync>(all: &'static [T], name: fn(T) -> &'static str) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(all.iter().map(|&value| name(value))).map(move |given| {
+        *all.iter().find(|&&value| name(value).eq_ignore_ascii_case(&given)).expect("one of the possible values")
+    })
+}
+
+fn extension_or_none() -> impl TypedValueParser<Value = Option<Extension>> {
+    let names = Extension::ALL.iter().map(|extension| extension.name()).chain(["none"]);
+    PossibleValuesParser::new(names).map(|given| Extension::from_name(&given.to_ascii_lowercase()))
+}
+
+impl Check {
+    pub fn execute(&self, out: &mut dyn Write) -> Result<()> {
+        let extensions = match self.extensions[..] {
+            [] => Extension::ALL.to_vec(),
+            ref listed => listed.iter().flatten().copied().collect(),
+        };
+        let conformance =
+            Conformance { version: self.spec, profiles: self.profiles.clone(), extensions, level: self.level };
+        let reports = match frontend::read_file_function(&self.model, self.function.as_deref()) {
+            Ok(graph) => match frontend::validate(&graph, &conformance) {
+                Ok(summary) => return print_summary(out, &summary),
+                Err(faults) => faults.into_iter().map(Report::of_fault).collect(),
+            },
+            Err(error) => vec![Report::of_error(error)?],
+        };
+        let (path, text) = (Escaped(&self.model.to_string_lossy()).to_string(), map_text(&self.model));
+        for report in &reports {
+            // The status tells of the faults even if nobody reads this.
+            let _ = writeln!(anstream::stderr(), "{}\n", report.render(&path, text.as_deref().unwrap_or_default()));
+        }
+        bail!("'{}' has {} fault{}", self.model.display(), reports.len(), if reports.len() == 1 { "" } else { "s" })
+    }
+}
+
+fn print_summary(out: &mut dyn Write, Summary { graph, needs, level }: &Summary) -> Result<()> {
+    for (role, ports) in [("input", graph.inputs()), ("output", graph.outputs())] {
+        for port in ports {
+            writeln!(out, "{role:<12}'{}' {}", Escaped(&port.name), graph.ty(port.value))?;
+        }
+    }
+    for variable in graph.variables() {
+        writeln!(out, "variable    '{}' {}", Escaped(&variable.name), variable.ty)?;
+    }
+    let mut counts = BTreeMap::new();
+    count_operators(graph, &mut counts);
+    writeln!(out, "operators   {}", counts.values().sum::<usize>())?;
+    for (name, count) in counts {
+        writeln!(out, "  {count:>8}  {name}")?;
+    }
+    let list = |names: Vec<&str>, empty: &str| if names.is_empty() { empty.into() } else { names.join(",") };
+    writeln!(out, "version     {}", needs.version.name())?;
+    writeln!(out, "profiles    {}", list(needs.profiles.iter().map(|p| p.name()).collect(), "pro_int or pro_fp"))?;
+    writeln!(out, "extensions  {}", list(needs.extensions.iter().map(|e| e.name()).collect(), "none"))?;
+    Ok(writeln!(out, "level       {}", level.name())?)
+}
+
+fn count_operators(graph: &Graph, counts: &mut BTreeMap<&str, usize>) {
+    for op in graph.ops() {
+        *counts.entry(op.kind.name()).or_default() += 1;
+        op.regions.iter().for_each(|region| count_operators(region, counts));
+    }
+}
+
+/// The model's bytes again, to quote from. A pipe cannot be read twice.
+fn map_text(path: &Path) -> Option<Mmap> {
+    let file = fs::metadata(path).ok()?.is_file().then(|| File::open(path).ok())??;
+    // SAFETY: the mapping is read-only, and a model's file must not change while the command reads it.
+    unsafe { Mmap::map(&file) }.ok()
+}
+
+/// One fault, ready to be shown. Its text is escaped.
+struct Report {
+    class: &'static str,
+    title: String,
+    location: Option<Location>,
+}
+
+impl Report {
+    fn of_fault(Fault { kind, operator, location, rule }: Fault) -> Self {
+        let class = match kind {
+            FaultKind::Invalid => "invalid",
+            FaultKind::Unpredictable => "unpredictable",
+            FaultKind::Level => "level",
+            FaultKind::Unavailable => "unavailable",
+            FaultKind::Nonstandard => "nonstandard",
+            FaultKind::Unsupported => "unsupported",
+        };
+        let subject = operator.map(|operator| format!("{}: ", operator.name())).unwrap_or_default();
+        Self { class, title: format!("{subject}{}", Escaped(&rule)), location }
+    }
+
+    /// For a reader's error that has a place; any other is passed on.
+    fn of_error(error: Error) -> Result<Self, Error> {
+        let (class, title, location) = match error {
+            Error::Syntax { line, column, message } => ("syntax", message, Location::Text { line, column, span: 0..0 }),
+            Error::InvalidOperator { name, location, rule } => ("invalid", format!("{name}: {rule}"), location),
+            Error::UnsupportedOperator { name, location } => {
+                ("unsupported", format!("unsupported operator '{name}'"), location)
+            }
+            other => return Err(other),
+        };
+        Ok(Self { class, title: Escaped(&title).to_string(), location: Some(location) })
+    }
+
+    fn render(&self, path: &str, text: &[u8]) -> String {
+        let group = Group::with_title(snippets::Level::ERROR.primary_title(&self.title).id(self.class));
+        let note = |text: String| snippets::Level::NOTE.message(text);
+        let group = match &self.location {
+            Some(Location::Text { line, column, span }) => match excerpt(text, *line, *column, span) {
+                Some((source, span)) => {
+                    let snippet = Snippet::source(source).line_start(*line).path(path);
+                    group.element(snippet.annotation(AnnotationKind::Primary.span(span)))
+                }
+                None => group.element(Origin::path(path).line(*line).char_column(*column)),
+            },
+            Some(Location::Binary { index, names }) => {
+                let lists = [("operands", &names.operands), ("results", &names.results)];
+                let lists = lists.into_iter().filter(|(_, names)| !names.is_empty()).map(|(role, names)| {
+                    let quoted: Vec<_> = names.iter().map(|name| format!("'{}'", Escaped(name))).collect();
+                    note(format!("{role}: {}", quoted.join(", ")))
+                });
+                group.element(Origin::path(format!("{path}, operator {index}"))).elements(lists)
+            }
+            Some(Location::Built { .. }) | None => group.element(Origin::path(path)),
+        };
+        Renderer::styled().render(&[group])
+    }
+}
+
+/// The start of a line, and what to underline in it: `span` of the text, or if that is empty the character at `column`.
+/// A line can hold megabytes of weights, so none is given for a place far into one.
+fn excerpt<'a>(text: &'a [u8], line: usize, column: usize, span: &Range<usize>) -> Option<(&'a str, Range<usize>)> {
+    const MAX_BYTES: usize = 1000;
+    let is_break = |byte: &u8| *byte == b'\n';
+    let start = if span.is_empty() {
+        text.split_inclusive(is_break).take(line - 1).map(<[u8]>::len).sum()
+    } else {
+        let before = text.get(span.start.saturating_sub(MAX_BYTES)..span.start)?;
+        span.start - before.rsplit(is_break).next()?.len()
+    };
+    let bytes = text[start..text.len().min(start + MAX_BYTES)].split(is_break).next()?;
+    let source = bytes.utf8_chunks().next()?.valid().trim_start_matches('\u{feff}').trim_end();
+    let (from, first) = source.char_indices().nth(column - 1)?;
+    Some((source, from..source.floor_char_boundary(from + span.len().max(first.len_utf8()))))
+}
