@@ -5,4 +5,5 @@ mod api;
 mod bad_input;
 mod cases;
 mod command;
+mod opt;
 mod support;

@@ -2,6 +2,7 @@
 
 mod canonicalize;
 mod evaluate;
+mod formats;
 mod read;
 mod support;
 mod verify;

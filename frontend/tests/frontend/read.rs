@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use tosajit_frontend::ElementType::*;
-use tosajit_frontend::{Error, Graph, Port, Tensor, canonicalize, evaluate, read_bytes, read_file, verify};
+use tosajit_frontend::{Error, Graph, Port, Tensor, evaluate, read_bytes, read_file};
 
 use crate::support::*;
 
@@ -116,7 +116,21 @@ fn constants() {
 fn bad_text_is_named_and_located() {
     let cases = [
         ("tosa.cast", "tosa.sinh", "unsupported operator 'sinh' at line 18, column 10"),
+        ("tosa.cast", "tosa.cast_to_block_scaled", "unsupported operator 'cast_to_block_scaled'"),
+        (
+            "tosa.cast %4",
+            "\"tfl.quantize\"(%4)",
+            "'tfl.quantize' at line 18, column 10 is an operator of TensorFlow Lite",
+        ),
+        ("tosa.cast %4", "torch.aten.relu %4", "is an operator of PyTorch"),
+        (
+            "-> tensor<4x2xi8>",
+            "-> tensor<4x2x!tosa.block_scaled<BLOCK_SHAPE_32:f8E8M0FNU:f4E2M1FN>>",
+            "block-scaled type",
+        ),
+        ("tosa.cast %4", "tosa.cast %4#1", "'%4' has no result of that number"),
         ("tosa.cast %4", "tosa.cast %9", "line 18, column 20: '%9' is not defined"),
+        ("tosa.cast %4", "tosa.cast\u{a0}%4", "column 19: the character U+00A0 may stand only in a comment"),
         ("%5 =", "%4 =", "'%4' is defined twice"),
         ("(tensor<4x2xi8>)", "(tensor<8xi8>)", "is a tensor<4x2xi8>, but is used as a tensor<8xi8>"),
         ("DOUBLE_ROUND", "UP", "'rounding_mode' must be SINGLE_ROUND"),
@@ -138,14 +152,15 @@ fn files_that_are_not_models() {
     assert_fails(read(""), "empty");
     assert_fails(read("\x1c\0\0\0TFL3"), "TensorFlow Lite");
     assert_fails(read("\x08\x07\x12"), "ONNX");
+    assert_fails(read("\x1c\0\0\0ET12"), "ExecuTorch");
+    assert_fails(read("{\n  \"version\": {}"), "JSON");
+    assert_fails(read("\0\x01\x02"), "unknown format");
+    assert_fails(read_bytes(b"ML\xEFR\x0F".into()), "bytecode is of version 7");
+    // A root table whose only field is a version of 0.80, with its 0 left out.
+    let old = b"\x10\0\0\0TOSA\x06\0\x08\0\x04\0\0\0\x08\0\0\0\x0C\0\0\0\x08\0\x08\0\0\0\x04\0\x08\0\0\0\x50\0\0\0";
+    assert_fails(read_bytes(old.into()), "TOSA 0.80, whose schema differs");
     assert_fails(read("hello"), "expected an operation of MLIR");
     assert_fails(read_bytes(FLATBUFFER[..FLATBUFFER.len() / 2].to_vec()), "truncated or corrupt");
-}
-
-/// Whether the bytes get through every stage.
-fn survives(bytes: Vec<u8>) -> bool {
-    let Ok(graph) = read_bytes(bytes) else { return false };
-    verify(&graph).map(|()| verify(&canonicalize(graph, Default::default())).unwrap()).is_ok()
 }
 
 #[test]
@@ -171,24 +186,4 @@ fn a_flatbuffer_may_store_filler_after_a_constant_but_not_other_values() {
     assert_eq!(with_data([1, 2, 3, 4, 0, 0, 0, 0]).unwrap(), [1, 2, 3, 4]);
     assert_eq!(with_data([1, 2, 3, 4, 1, 2, 3, 4]).unwrap(), [1, 2, 3, 4]);
     assert_fails(with_data(weights), "is a tensor<1x2x2x1xi8>, but has 8 bytes");
-}
-
-#[test]
-fn a_corrupt_file_gives_an_error_or_a_valid_graph() {
-    let mut state = 1_u64;
-    let mut random = |below: usize| {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (state >> 33) as usize % below
-    };
-    for file in [FLATBUFFER, TEXT.as_bytes()] {
-        let corrupt = |_: &usize| {
-            let mut bytes = file.to_vec();
-            for _ in 0..=random(2) {
-                bytes[random(file.len())] ^= 1 << random(8);
-            }
-            survives(bytes)
-        };
-        let survivors = (0..1000).filter(corrupt).count();
-        assert!((1..1000).contains(&survivors), "{survivors} survived");
-    }
 }

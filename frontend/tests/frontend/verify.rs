@@ -1,4 +1,4 @@
-use tosajit_frontend::ElementType::{Bool, F4E2M1, F32, I8, I16, I32, I64};
+use tosajit_frontend::ElementType::{Bool, F4E2M1, F32, I8, I16, I32};
 use tosajit_frontend::OpKind::*;
 use tosajit_frontend::{Attributes, Graph, OpKind, ResizeMode, RoundingMode, Tensor, Type, specialize, verify};
 

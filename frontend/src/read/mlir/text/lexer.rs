@@ -71,14 +71,16 @@ impl<'a> Token<'a> {
         bytes
     }
 
+    /// The text, cut to a length that suits a message.
+    pub(super) fn shown(self) -> String {
+        const SHOWN: usize = 40;
+        let shown = String::from_utf8_lossy(&self.text[..self.text.len().min(SHOWN)]);
+        format!("{shown}{}", if self.text.len() > SHOWN { "..." } else { "" })
+    }
+
     /// The token as a message quotes it.
     pub(super) fn quoted(self) -> String {
-        const SHOWN: usize = 40;
-        if self.kind == Kind::End {
-            return "the end of the file".into();
-        }
-        let shown = String::from_utf8_lossy(&self.text[..self.text.len().min(SHOWN)]);
-        format!("'{shown}{}'", if self.text.len() > SHOWN { "..." } else { "" })
+        if self.kind == Kind::End { "the end of the file".into() } else { format!("'{}'", self.shown()) }
     }
 }
 
@@ -228,7 +230,13 @@ impl<'a> Lexer<'a> {
             [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..] => (Kind::Number, self.number_end(start)),
             [b'a'..=b'z' | b'A'..=b'Z' | b'_', ..] => (Kind::Word, self.skip(start, in_word)),
             [byte, ..] if byte.is_ascii_punctuation() => (Kind::Punctuation, start + 1),
-            [byte, ..] => return Err(self.error(start, format!("unexpected byte {byte:#04x}"))),
+            [byte, ..] => {
+                let rest = &self.source[start..self.source.len().min(start + char::MAX.len_utf8())];
+                let character = rest.utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next());
+                let found =
+                    character.map_or(format!("byte {byte:#04x}"), |c| format!("character U+{:04X}", u32::from(c)));
+                return Err(self.error(start, format!("the {found} may stand only in a comment or a string")));
+            }
         };
         Ok(Token { kind, text: &self.source[start..end], start })
     }

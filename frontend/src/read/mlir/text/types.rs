@@ -21,12 +21,13 @@ impl Parser<'_> {
             return Ok(ty);
         }
         self.next()?;
+        let other = || MlirType::Other(token.shown().into());
         match token.name() {
             "tensor" => self.nested(Self::tensor_type),
             "!tosa.shape" => self.shape_type(),
             "!quant.uniform" | "!quant.any" => self.quantized_type(),
-            name if self.peek().is("<") => self.skip_brackets().map(|()| MlirType::Other(name.into())),
-            name => Ok(Element::named(name).map_or_else(|| MlirType::Other(name.into()), MlirType::Element)),
+            _ if self.peek().is("<") => self.skip_brackets().map(|()| other()),
+            name => Ok(Element::named(name).map_or_else(other, MlirType::Element)),
         }
     }
 
@@ -59,7 +60,7 @@ impl Parser<'_> {
     /// own for scales and zero points.
     fn quantized_type(&mut self) -> Result<MlirType, Error> {
         self.expect("<")?;
-        let storage = self.peek().name();
+        let storage = self.peek().shown();
         let bits = storage.trim_start_matches(['s', 'u', 'i']).parse().ok();
         let element = bits.and_then(|bits| Element::storage(bits, storage.starts_with('u')));
         self.skip_to_closing_bracket()?;
