@@ -7,40 +7,58 @@ use tosajit_runtime::Side;
 use crate::{ElementType, Error, TensorInfo};
 
 mod sealed {
+    pub struct RustType {
+        pub name: &'static str,
+        pub bytes: usize,
+        pub holds: &'static [crate::ElementType],
+    }
+
     /// Implemented only for types that have no padding, and for which any bytes are a value.
     pub trait Plain: Copy {
-        const TYPE: crate::ElementType;
+        const TYPE: &'static RustType;
     }
 }
+
+use sealed::RustType;
 
 /// A Rust type that holds a tensor's elements.
 ///
 /// | Rust | Tensors |
 /// |---|---|
-/// | `i8`, `u8` | `I8`, `Bool` |
-/// | `i16`, `u16` | `I16` |
+/// | `i8` | `I8`, `I4`, `Bool` |
+/// | `u8` | `I8`, `Bool`, and the bits of the 8-bit floats |
+/// | `i16` | `I16` |
+/// | `u16` | `I16`, and the bits of `F16` and `BF16` |
 /// | `i32`, `u32` | `I32` |
-/// | `i64`, `u64` | `I64` |
+/// | `i64` | `I64`, `I48` |
+/// | `u64` | `I64` |
 /// | `f32` | `F32` |
+/// | `f64` | `F64` |
 ///
 /// A tensor of any type can also be passed as bytes.
 pub trait Element: sealed::Plain {}
 
 macro_rules! elements {
-    ($($variant:ident: $($rust:ty),+;)*) => {$($(
+    ($($rust:ty: $($variant:ident),+;)*) => {$(
         impl sealed::Plain for $rust {
-            const TYPE: ElementType = ElementType::$variant;
+            const TYPE: &'static RustType =
+                &RustType { name: stringify!($rust), bytes: size_of::<$rust>(), holds: &[$(ElementType::$variant),+] };
         }
         impl Element for $rust {}
-    )+)*};
+    )*};
 }
 
 elements! {
-    I8: i8, u8;
-    I16: i16, u16;
-    I32: i32, u32;
-    I64: i64, u64;
-    F32: f32;
+    i8: I8, I4, Bool;
+    u8: I8, Bool, F8E4M3, F8E5M2;
+    i16: I16;
+    u16: I16, F16, BF16;
+    i32: I32;
+    u32: I32;
+    i64: I64, I48;
+    u64: I64;
+    f32: F32;
+    f64: F64;
 }
 
 /// The data of one input. It is read in place, and needs no alignment or padding.
@@ -48,7 +66,8 @@ elements! {
 pub struct Input<'a> {
     pub(crate) bytes: &'a [u8],
     /// None for raw bytes.
-    element: Option<ElementType>,
+    rust: Option<&'static RustType>,
+    shape: Option<&'a [usize]>,
 }
 
 impl<'a> Input<'a> {
@@ -56,29 +75,93 @@ impl<'a> Input<'a> {
     pub fn new<T: Element>(elements: &'a [T]) -> Self {
         // SAFETY: an `Element` has no padding.
         let bytes = unsafe { slice::from_raw_parts(elements.as_ptr().cast(), size_of_val(elements)) };
-        Self { bytes, element: Some(T::TYPE) }
+        Self { bytes, rust: Some(T::TYPE), shape: None }
     }
 
     /// The bytes of a tensor of any type. The run checks their number.
     pub fn from_bytes(bytes: &'a [u8]) -> Self {
-        Self { bytes, element: None }
+        Self { bytes, rust: None, shape: None }
+    }
+
+    /// Says what shape the data has, which the run then checks.
+    ///
+    /// That is needed if the input's rank is unknown, or if it has several dynamic dimensions. A single one follows from
+    /// the number of elements.
+    #[must_use]
+    pub fn with_shape(self, shape: &'a [usize]) -> Self {
+        Self { shape: Some(shape), ..self }
+    }
+
+    /// Whether [`Input::shape_for`] would give the shape of `specialized`.
+    #[inline]
+    pub(crate) fn has_shape_of(&self, specialized: &TensorInfo, declared: &TensorInfo) -> bool {
+        match self.shape {
+            Some(shape) => shape == specialized.shape(),
+            None => self.bytes.len() == specialized.byte_len() && follows_from_length(declared),
+        }
+    }
+
+    /// The shape that this gives the input `declared`.
+    pub(crate) fn shape_for(&self, index: usize, declared: &TensorInfo) -> Result<Vec<usize>, Error> {
+        let refuse =
+            |fault: fmt::Arguments<'_>| Error::Buffer { message: format!("input {index} is {declared}, {fault}") };
+        if let Some(shape) = self.shape {
+            let bytes = shape.iter().fold(declared.element_type().bytes(), |bytes, &size| bytes.saturating_mul(size));
+            let wrong = || refuse(format_args!("given as {shape:?}, but its buffer has {}", self.contents()));
+            return if bytes == self.bytes.len() { Ok(shape.to_vec()) } else { Err(wrong()) };
+        }
+        if !follows_from_length(declared) {
+            return Err(refuse(format_args!("so its shape must be given")));
+        }
+        let known = declared.shape().iter().filter(|&&size| size != TensorInfo::DYNAMIC);
+        let unit = known.product::<usize>() * declared.element_type().bytes();
+        if self.bytes.is_empty() || !self.bytes.len().is_multiple_of(unit) {
+            return Err(refuse(format_args!("which no size makes {}", self.contents())));
+        }
+        let size = |&size: &usize| if size == TensorInfo::DYNAMIC { self.bytes.len() / unit } else { size };
+        Ok(declared.shape().iter().map(size).collect())
     }
 
     #[inline]
     pub(crate) fn check(&self, index: usize, info: &TensorInfo) -> Result<(), Error> {
-        Contents { bytes: self.bytes.len(), element: self.element }.check(Side::Input, index, info)?;
-        if info.element_type() == ElementType::Bool { self.check_booleans(index, info) } else { Ok(()) }
+        if let Some(shape) = self.shape.filter(|&shape| shape != info.shape()) {
+            return Err(Error::Buffer { message: format!("input {index} is {info}, but was given as {shape:?}") });
+        }
+        self.contents().check(Side::Input, index, info)?;
+        check_values(self.bytes, info).map_err(|fault| Error::Buffer { message: format!("input {index} {fault}") })
     }
 
-    /// Kernels rely on a boolean being 0 or 1.
-    fn check_booleans(&self, index: usize, info: &TensorInfo) -> Result<(), Error> {
-        // Without an early exit, this is a vector loop.
-        if self.bytes.iter().fold(0, |bits, byte| bits | byte) <= 1 {
-            return Ok(());
-        }
-        let position = self.bytes.iter().take_while(|&&byte| byte <= 1).count();
-        let value = self.bytes[position];
-        Err(Error::Buffer { message: format!("input {index} is {info}, but has {value} at position {position}") })
+    fn contents(&self) -> Contents {
+        Contents { bytes: self.bytes.len(), rust: self.rust }
+    }
+}
+
+fn follows_from_length(info: &TensorInfo) -> bool {
+    info.rank().is_some() && info.shape().iter().filter(|&&size| size == TensorInfo::DYNAMIC).count() <= 1
+}
+
+/// Kernels rely on an element being in the range of its type, where that does not fill its bytes.
+#[inline]
+pub(crate) fn check_values(bytes: &[u8], info: &TensorInfo) -> Result<(), String> {
+    match info.element_type() {
+        ElementType::Bool | ElementType::I4 => check_range(bytes.iter().map(|&byte| byte as i8), info),
+        ElementType::I48 => check_range(bytes.as_chunks().0.iter().map(|&bytes| i64::from_le_bytes(bytes)), info),
+        _ => Ok(()),
+    }
+}
+
+fn check_range<T: Copy + Ord + Default + Into<i64>>(
+    values: impl Iterator<Item = T> + Clone,
+    info: &TensorInfo,
+) -> Result<(), String> {
+    let (least, greatest) = info.element_type().to_frontend().int_range();
+    let is_stray = |value: T| !(least..=greatest).contains(&value.into());
+    // Without an early exit, this is a vector loop.
+    let (low, high) =
+        values.clone().fold((T::default(), T::default()), |(low, high), value| (low.min(value), high.max(value)));
+    match (is_stray(low) || is_stray(high)).then(|| values.enumerate().find(|&(_, value)| is_stray(value))).flatten() {
+        Some((position, value)) => Err(format!("is {info}, but has {} at position {position}", value.into())),
+        None => Ok(()),
     }
 }
 
@@ -86,7 +169,7 @@ impl<'a> Input<'a> {
 pub struct Output<'a> {
     pub(crate) bytes: &'a mut [u8],
     /// None for raw bytes.
-    element: Option<ElementType>,
+    rust: Option<&'static RustType>,
 }
 
 impl<'a> Output<'a> {
@@ -94,56 +177,63 @@ impl<'a> Output<'a> {
     pub fn new<T: Element>(elements: &'a mut [T]) -> Self {
         // SAFETY: an `Element` has no padding, and any bytes are a value of it.
         let bytes = unsafe { slice::from_raw_parts_mut(elements.as_mut_ptr().cast(), size_of_val(elements)) };
-        Self { bytes, element: Some(T::TYPE) }
+        Self { bytes, rust: Some(T::TYPE) }
     }
 
     /// Room for the bytes of a tensor of any type. The run checks their number.
     pub fn from_bytes(bytes: &'a mut [u8]) -> Self {
-        Self { bytes, element: None }
+        Self { bytes, rust: None }
     }
 
     #[inline]
     pub(crate) fn check(&self, index: usize, info: &TensorInfo) -> Result<(), Error> {
-        Contents { bytes: self.bytes.len(), element: self.element }.check(Side::Output, index, info)
+        self.contents().check(Side::Output, index, info)
+    }
+
+    fn contents(&self) -> Contents {
+        Contents { bytes: self.bytes.len(), rust: self.rust }
     }
 }
 
 impl fmt::Debug for Input<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Input({})", Contents { bytes: self.bytes.len(), element: self.element })
+        write!(f, "Input({})", self.contents())
     }
 }
 
 impl fmt::Debug for Output<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Output({})", Contents { bytes: self.bytes.len(), element: self.element })
+        write!(f, "Output({})", self.contents())
     }
 }
 
 /// How much of what a buffer holds.
 struct Contents {
     bytes: usize,
-    element: Option<ElementType>,
+    rust: Option<&'static RustType>,
 }
 
 impl Contents {
     #[inline]
     fn check(self, side: Side, index: usize, info: &TensorInfo) -> Result<(), Error> {
-        let same_type = self.element.is_none_or(|element| element == info.element_type().storage());
+        let same_type = self.rust.is_none_or(|rust| rust.holds.contains(&info.element_type()));
         if same_type && self.bytes == info.byte_len() { Ok(()) } else { Err(self.mismatch(side, index, info)) }
     }
 
     #[cold]
     fn mismatch(self, side: Side, index: usize, info: &TensorInfo) -> Error {
-        let needed = Self { bytes: info.byte_len(), element: self.element.and(Some(info.element_type().storage())) };
+        let needed = match self.rust {
+            Some(_) => format!("{} x {}", info.element_count(), info.element_type()),
+            None => format!("{} bytes", info.byte_len()),
+        };
         Error::Buffer { message: format!("{side} {index} is {info}, which takes {needed}, but its buffer has {self}") }
     }
 }
 
 impl fmt::Display for Contents {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.element {
-            Some(element) => write!(f, "{} x {element}", self.bytes / element.to_frontend().bytes()),
+        match self.rust {
+            Some(rust) => write!(f, "{} x {}", self.bytes / rust.bytes, rust.name),
             None => write!(f, "{} bytes", self.bytes),
         }
     }

@@ -45,7 +45,7 @@ pub enum Error {
         message: String,
     },
 
-    /// The buffers of a run do not fit the model, in number, length or type, or hold a value that their type lacks.
+    /// The buffers of a run do not fit the model, in number, shape, length or type, or hold a value that their type lacks.
     #[error("{message}")]
     #[non_exhaustive]
     Buffer {
@@ -67,7 +67,25 @@ pub enum Error {
         max: i64,
     },
 
-    /// The operating system refused memory or a thread.
+    /// The implementation of a custom operator failed.
+    #[error("{} failed: {}", Escaped(operator), Escaped(&cause.to_string()))]
+    #[non_exhaustive]
+    Custom {
+        /// The operator, and its location in the model.
+        operator: String,
+        /// What the implementation returned.
+        cause: Box<dyn std::error::Error + Send + Sync>,
+    },
+
+    /// The run was stopped by its [`Cancellation`](crate::Cancellation).
+    #[error("the run was cancelled")]
+    Cancelled,
+
+    /// The run was stopped at its deadline.
+    #[error("the run's deadline has passed")]
+    DeadlinePassed,
+
+    /// The operating system refused memory or a thread, or the model needs more than the memory limit.
     #[error("{message}")]
     #[non_exhaustive]
     Resources {
@@ -116,11 +134,18 @@ impl Error {
 
     pub(crate) fn from_runtime(error: tosajit_runtime::Error) -> Self {
         use tosajit_runtime::Error as Runtime;
-        let message = error.to_string();
+        let message = Escaped(&error.to_string()).to_string();
         match error {
             Runtime::Memory { .. } | Runtime::Thread(_) => Self::Resources { message },
             Runtime::Plan { .. } => Self::Internal { message },
-            Runtime::BufferCount { .. } | Runtime::BufferLength { .. } => Self::Buffer { message },
+            Runtime::BufferCount { .. }
+            | Runtime::BufferLength { .. }
+            | Runtime::ShortArena { .. }
+            | Runtime::MisalignedArena => Self::Buffer { message },
+            Runtime::NoHandler { .. } => Self::Unsupported { message },
+            Runtime::Custom { operator, cause } => Self::Custom { operator, cause },
+            Runtime::Cancelled => Self::Cancelled,
+            Runtime::DeadlinePassed => Self::DeadlinePassed,
             Runtime::IndexOutOfRange { operator, index, position, max } => {
                 Self::IndexOutOfRange { operator, index, position, max: max.into() }
             }

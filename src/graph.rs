@@ -1,13 +1,12 @@
 //! A model before it is compiled.
 
-use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
+use std::{fmt, fs};
 
-use tosajit_frontend::{self as frontend, CanonicalizeOptions};
-use tosajit_lower::plan::Plan;
+use tosajit_frontend as frontend;
 
-use crate::options::Machine;
+use crate::tensor::Interface;
 use crate::{Error, Model, Options, TensorInfo};
 
 /// A TOSA graph that was read and verified. It may be compiled any number of times.
@@ -26,14 +25,8 @@ use crate::{Error, Model, Options, TensorInfo};
 /// ```
 #[derive(Clone)]
 pub struct Graph {
-    graph: frontend::Graph,
+    pub(crate) graph: Arc<frontend::Graph>,
     pub(crate) interface: Arc<Interface>,
-}
-
-/// What a graph and its models take and give.
-pub(crate) struct Interface {
-    pub(crate) inputs: Vec<TensorInfo>,
-    pub(crate) outputs: Vec<TensorInfo>,
 }
 
 impl Graph {
@@ -45,7 +38,7 @@ impl Graph {
     /// # Errors
     /// [`Error::Io`], [`Error::InvalidModel`] or [`Error::Unsupported`].
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::verified(frontend::read_file(path.as_ref()).map_err(Error::from_frontend)?)
+        Self::read_file(path.as_ref(), None)
     }
 
     /// Reads a model from memory. A `Vec` or `String` is taken over, and a slice is copied.
@@ -61,7 +54,7 @@ impl Graph {
     /// # Errors
     /// Those of [`Graph::load`]; [`Error::InvalidModel`] if there is no such function.
     pub fn load_function(path: impl AsRef<Path>, function: &str) -> Result<Self, Error> {
-        Self::verified(frontend::read_file_function(path.as_ref(), Some(function)).map_err(Error::from_frontend)?)
+        Self::read_file(path.as_ref(), Some(function))
     }
 
     /// Like [`Graph::from_bytes`], for the function of this name.
@@ -72,11 +65,19 @@ impl Graph {
         Self::verified(frontend::read_bytes_function(bytes.into(), Some(function)).map_err(Error::from_frontend)?)
     }
 
-    fn verified(graph: frontend::Graph) -> Result<Self, Error> {
+    fn read_file(path: &Path, function: Option<&str>) -> Result<Self, Error> {
+        let mapped = Self::verified(frontend::read_file_function(path, function).map_err(Error::from_frontend)?)?;
+        if mapped.interface.static_shapes().is_some() || !path.is_file() {
+            return Ok(mapped);
+        }
+        // A model with dynamic inputs keeps its graph, and must not depend on the file.
+        let bytes = fs::read(path).map_err(|cause| Error::Io { path: path.into(), cause })?;
+        Self::verified(frontend::read_bytes_function(bytes, function).map_err(Error::from_frontend)?)
+    }
+
+    pub(crate) fn verified(graph: frontend::Graph) -> Result<Self, Error> {
         let graph = frontend::infer_shapes(graph).map_err(Error::from_frontend)?;
-        let inputs = TensorInfo::list(&graph, graph.inputs())?;
-        let outputs = TensorInfo::list(&graph, graph.outputs())?;
-        Ok(Self { graph, interface: Arc::new(Interface { inputs, outputs }) })
+        Ok(Self { interface: Arc::new(Interface::of(&graph)?), graph: Arc::new(graph) })
     }
 
     /// The inputs, in the order that a run takes them.
@@ -89,22 +90,12 @@ impl Graph {
         &self.interface.outputs
     }
 
-    /// Compiles the graph to machine code.
+    /// Compiles the graph to machine code. If an input has dynamic dimensions, that waits until its shape is known.
     ///
     /// # Errors
     /// [`Error::Unsupported`], [`Error::Cpu`] or [`Error::Resources`].
     pub fn compile(&self, options: &Options) -> Result<Model, Error> {
-        let (plan, machine) = self.lower(options)?;
-        Model::new(self.interface.clone(), plan, &machine)
-    }
-
-    pub(crate) fn lower(&self, options: &Options) -> Result<(Plan, Machine), Error> {
-        let machine = options.resolve()?;
-        let folding = CanonicalizeOptions { fold_constants: options.fold_constants };
-        let shapes: Vec<_> = self.inputs().iter().map(TensorInfo::shape).collect();
-        let canonical = frontend::specialize(&self.graph, &shapes, &folding).map_err(Error::from_frontend)?;
-        let plan = tosajit_lower::lower(&canonical, &machine.cpu.target(machine.backend)).map_err(Error::from_lower)?;
-        Ok((plan, machine))
+        Model::new(self, options)
     }
 }
 

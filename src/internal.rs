@@ -1,9 +1,11 @@
 //! What the `tosajit` command needs beyond the public interface. None of it is stable: do not use it.
 
+use tosajit_frontend as frontend;
 use tosajit_lower::plan::{Plan, Step};
+use tosajit_runtime::Profile;
 
 pub use crate::options::Machine;
-use crate::{Error, Graph, Model, Options, Session};
+use crate::{ElementType, Error, Graph, Input, Model, Options, Output, Session, compile};
 
 /// A kernel in executable memory.
 pub struct LoadedKernel {
@@ -12,21 +14,43 @@ pub struct LoadedKernel {
     pub bytes: usize,
 }
 
+pub fn graph(graph: frontend::Graph) -> Result<Graph, Error> {
+    Graph::verified(graph)
+}
+
+pub fn element(element: ElementType) -> frontend::ElementType {
+    element.to_frontend()
+}
+
 /// Compiles as far as the plan, for any CPU.
-pub fn lower(graph: &Graph, options: &Options) -> Result<(Plan, Machine), Error> {
-    graph.lower(options)
+pub fn lower(graph: &Graph, shapes: &[&[usize]], options: &Options) -> Result<(Plan, Machine), Error> {
+    let machine = options.resolve()?;
+    Ok((compile::lower(&graph.graph, shapes, options, &machine)?.1, machine))
 }
 
+/// None for a model with dynamic inputs.
 pub fn steps(model: &Model) -> &[Step] {
-    model.program.steps()
+    model.compiled().map_or(&[], |compiled| compiled.program.steps())
 }
 
+/// None for a model with dynamic inputs.
 pub fn kernels(model: &Model) -> Vec<LoadedKernel> {
-    let address = |kernel| model.code.executable.entry(kernel) as usize;
+    let Some(compiled) = model.compiled() else { return Vec::new() };
+    let address = |kernel| compiled.executable.entry(kernel) as usize;
     let loaded = |(kernel, &(generator, bytes))| LoadedKernel { generator, address: address(kernel), bytes };
-    model.code.kernels.iter().enumerate().map(loaded).collect()
+    compiled.kernels.iter().enumerate().map(loaded).collect()
 }
 
-pub fn runtime(session: &mut Session) -> &mut tosajit_runtime::Session {
-    &mut session.runtime
+/// The address and the length of each.
+pub fn constants(model: &Model) -> Vec<(usize, usize)> {
+    model.compiled().iter().flat_map(|compiled| compiled.program.constants()).collect()
+}
+
+/// The threads that a run on `inputs` uses.
+pub fn threads(session: &mut Session, inputs: &[Input<'_>]) -> Result<usize, Error> {
+    Ok(session.select(inputs)?.1.script.threads())
+}
+
+pub fn profile(session: &mut Session, inputs: &[Input<'_>], outputs: &mut [Output<'_>]) -> Result<Profile, Error> {
+    session.profile(inputs, outputs)
 }

@@ -24,19 +24,25 @@
 #![warn(missing_docs)]
 
 mod buffer;
+mod compile;
+mod custom;
 mod error;
 mod graph;
+mod host;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod internal;
 mod model;
 mod options;
+mod recent;
 mod session;
 mod tensor;
 
 pub use buffer::{Element, Input, Output};
+pub use custom::CustomCall;
 pub use error::Error;
 pub use graph::Graph;
+pub use host::{Cancellation, RunOptions, ThreadPool};
 pub use model::Model;
 pub use options::{Backend, Options};
 pub use session::Session;

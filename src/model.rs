@@ -1,15 +1,12 @@
 //! A compiled model.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use tosajit_jit::Executable;
-use tosajit_lower::plan::Plan;
-use tosajit_runtime::Program;
-
-use crate::graph::Interface;
-use crate::options::Machine;
-use crate::{Error, Session, TensorInfo};
+use crate::compile::{Compiled, compile};
+use crate::recent::Recent;
+use crate::tensor::Interface;
+use crate::{Error, Graph, Options, Session, TensorInfo};
 
 /// Machine code and packed weights, ready to run.
 ///
@@ -32,49 +29,98 @@ use crate::{Error, Session, TensorInfo};
 /// assert_eq!(here?, there?);
 /// # Ok::<(), tosajit::Error>(())
 /// ```
+///
+/// A model whose inputs have dynamic dimensions is [specialized](Model::specialize) for each set of input shapes at its
+/// first run with them.
 #[derive(Clone)]
 pub struct Model {
-    interface: Arc<Interface>,
-    pub(crate) program: Arc<Program>,
-    /// What `program` calls into.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command looks at the code"))]
-    pub(crate) code: Arc<Code>,
-    pub(crate) threads: usize,
+    form: Form,
+    pub(crate) options: Arc<Options>,
 }
 
-#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command looks at the code"))]
-pub(crate) struct Code {
-    pub(crate) executable: Executable,
-    /// The generator and the length of each kernel.
-    pub(crate) kernels: Vec<(&'static str, usize)>,
+#[derive(Clone)]
+enum Form {
+    Static(Arc<Compiled>),
+    Dynamic { graph: Graph, specializations: Arc<Mutex<Recent<Arc<Compiled>>>> },
 }
 
 impl Model {
-    pub(crate) fn new(interface: Arc<Interface>, plan: Plan, machine: &Machine) -> Result<Self, Error> {
-        let Machine { cpu, backend, threads } = machine;
-        let compiled = tosajit_jit::compile(&plan.kernels, cpu, *backend, *threads).map_err(Error::from_jit)?;
-        let executable = Executable::new(&compiled, cpu).map_err(Error::from_jit)?;
-        let kernels = compiled.into_iter().map(|code| (code.generator(), code.bytes().len())).collect();
-        // SAFETY: the entries are this plan's kernels, and only a session runs the program, which keeps the model and
-        // so the executable alive.
-        let program = unsafe { Program::new(plan, |kernel| executable.entry(kernel)) }.map_err(Error::from_runtime)?;
-        let code = Arc::new(Code { executable, kernels });
-        Ok(Self { interface, program: Arc::new(program), code, threads: *threads })
+    /// What the address of a [host's arena](crate::RunOptions::arena) must be a multiple of.
+    pub const ARENA_ALIGNMENT: usize = tosajit_lower::plan::ALIGNMENT;
+
+    pub(crate) fn new(graph: &Graph, options: &Options) -> Result<Self, Error> {
+        let form = match graph.interface.static_shapes() {
+            Some(shapes) => Form::Static(Arc::new(compile(&graph.graph, &shapes, options, &[])?)),
+            None => {
+                // A CPU that cannot be used is an error now, not at the first run.
+                tosajit_jit::Executable::new(&[], &options.resolve()?.cpu).map_err(Error::from_jit)?;
+                Form::Dynamic { graph: graph.clone(), specializations: Arc::default() }
+            }
+        };
+        Ok(Self { form, options: Arc::new(options.clone()) })
     }
 
     /// The inputs, in the order that a run takes them.
     pub fn inputs(&self) -> &[TensorInfo] {
-        &self.interface.inputs
+        &self.interface().inputs
     }
 
     /// The outputs, in the order that a run takes them.
     pub fn outputs(&self) -> &[TensorInfo] {
-        &self.interface.outputs
+        &self.interface().outputs
     }
 
-    /// The scratch memory that each session needs, in bytes.
+    /// The scratch memory that each session needs, in bytes; 0 while an input has dynamic dimensions.
     pub fn arena_bytes(&self) -> usize {
-        self.program.arena_bytes()
+        self.compiled().map_or(0, |compiled| compiled.program.arena_bytes())
+    }
+
+    /// The model for inputs of these shapes, in which every shape is static.
+    ///
+    /// The 32 most recently used are kept, and they share their packed weights.
+    ///
+    /// # Errors
+    /// [`Error::Buffer`] if the shapes do not suit the inputs or the operators, or an error of [`Graph::compile`].
+    ///
+    /// ```
+    /// use tosajit::{Graph, Options};
+    ///
+    /// let graph = Graph::from_bytes(
+    ///     "func.func @main(%x: tensor<?x4xf32>) -> tensor<?x4xf32> {
+    ///        %y = tosa.abs %x : (tensor<?x4xf32>) -> tensor<?x4xf32>
+    ///        return %y : tensor<?x4xf32>
+    ///      }",
+    /// )?;
+    /// let model = graph.compile(&Options::new())?;
+    /// assert_eq!(model.specialize(&[&[3, 4]])?.outputs()[0].shape(), [3, 4]);
+    /// # Ok::<(), tosajit::Error>(())
+    /// ```
+    pub fn specialize(&self, input_shapes: &[&[usize]]) -> Result<Model, Error> {
+        self.interface().check_shapes(input_shapes)?;
+        let Form::Dynamic { graph, specializations } = &self.form else { return Ok(self.clone()) };
+        let lock = || specializations.lock().unwrap_or_else(PoisonError::into_inner);
+        let fits = |compiled: &Arc<Compiled>| {
+            compiled.interface.inputs.iter().map(TensorInfo::shape).eq(input_shapes.iter().copied())
+        };
+        let known = lock().find(fits).cloned();
+        let compiled = match known {
+            Some(compiled) => compiled,
+            // The lock is not held meanwhile, so that other shapes need not wait.
+            None => {
+                let siblings: Vec<Arc<Compiled>> = lock().iter().cloned().collect();
+                let siblings: Vec<_> = siblings.iter().map(|sibling| &*sibling.program).collect();
+                let compiled =
+                    compile(&graph.graph, input_shapes, &self.options, &siblings).map_err(|error| match error {
+                        Error::InvalidModel { message } => Error::Buffer {
+                            message: format!("the input shapes {input_shapes:?} do not suit the model: {message}"),
+                        },
+                        other => other,
+                    })?;
+                let mut kept = lock();
+                kept.find(fits).cloned().unwrap_or_else(|| kept.insert(Arc::new(compiled)).clone())
+            }
+        };
+        Ok(Self { form: Form::Static(compiled), options: self.options.clone() })
     }
 
     /// Sets up the memory and the threads to run the model with.
@@ -82,7 +128,31 @@ impl Model {
     /// # Errors
     /// [`Error::Resources`].
     pub fn session(&self) -> Result<Session, Error> {
-        Session::new(self.clone())
+        Session::new(self.clone(), true)
+    }
+
+    /// A session that has no arena, so that each run [must be lent one](crate::RunOptions::arena).
+    ///
+    /// # Errors
+    /// [`Error::Resources`].
+    pub fn session_without_arena(&self) -> Result<Session, Error> {
+        Session::new(self.clone(), false)
+    }
+
+    /// None while an input has dynamic dimensions.
+    pub(crate) fn compiled(&self) -> Option<&Compiled> {
+        match &self.form {
+            Form::Static(compiled) => Some(compiled),
+            Form::Dynamic { .. } => None,
+        }
+    }
+
+    #[inline]
+    fn interface(&self) -> &Interface {
+        match &self.form {
+            Form::Static(compiled) => &compiled.interface,
+            Form::Dynamic { graph, .. } => &graph.interface,
+        }
     }
 }
 

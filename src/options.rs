@@ -1,14 +1,20 @@
 //! How a graph is compiled.
 
+use std::collections::BTreeMap;
 use std::num::NonZero;
-use std::thread;
+use std::sync::Arc;
+use std::{fmt, thread};
 
 use tosajit_jit::Cpu;
 
-use crate::Error;
+use crate::custom::Implementation;
+use crate::{CustomCall, Error, ThreadPool};
 
 /// More threads than this would only wait for each other.
 const MAX_THREADS: usize = 256;
+
+/// Above what real models need, and below what would bring a workstation to its knees.
+const DEFAULT_MEMORY_LIMIT: usize = 8 << 30;
 
 /// What generates the machine code. Integer results are the same for each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -28,18 +34,43 @@ pub enum Backend {
 ///
 /// let options = Options::new().threads(4).backend(Backend::Cranelift);
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[must_use]
 pub struct Options {
     cpu: String,
     backend: Backend,
     threads: usize,
     pub(crate) fold_constants: bool,
+    pub(crate) memory_limit: usize,
+    pub(crate) thread_pool: Option<Arc<dyn ThreadPool>>,
+    /// By domain and name.
+    pub(crate) custom_operators: BTreeMap<(String, String), Implementation>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { cpu: "native".into(), backend: Backend::Auto, threads: 1, fold_constants: true }
+        Self {
+            cpu: "native".into(),
+            backend: Backend::Auto,
+            threads: 1,
+            fold_constants: true,
+            memory_limit: DEFAULT_MEMORY_LIMIT,
+            thread_pool: None,
+            custom_operators: BTreeMap::new(),
+        }
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options")
+            .field("cpu", &self.cpu)
+            .field("backend", &self.backend)
+            .field("threads", &self.threads)
+            .field("fold_constants", &self.fold_constants)
+            .field("memory_limit", &self.memory_limit)
+            .field("custom_operators", &self.custom_operators.keys())
+            .finish_non_exhaustive()
     }
 }
 
@@ -75,16 +106,74 @@ impl Options {
         Self { fold_constants, ..self }
     }
 
+    /// Runs on the host's threads, and starts none. This takes the place of [`Options::threads`], and compiling stays on the
+    /// caller's thread.
+    pub fn thread_pool(self, pool: Arc<dyn ThreadPool>) -> Self {
+        Self { thread_pool: Some(pool), ..self }
+    }
+
+    /// The most bytes that a session's arena and variables may take together, and likewise a model's constants. Compiling a
+    /// model that needs more fails with [`Error::Resources`]. The default is 8 GiB.
+    pub fn memory_limit(self, bytes: usize) -> Self {
+        Self { memory_limit: bytes, ..self }
+    }
+
+    /// Has `implementation` compute each `tosa.custom` of this `domain_name` and `operator_name`.
+    ///
+    /// It is called on the thread that runs the session, in the graph's order. Its error ends the run with
+    /// [`Error::Custom`]. Compiling a custom operator that has none fails with [`Error::Unsupported`].
+    ///
+    /// ```
+    /// use tosajit::{Graph, Input, Options, Output};
+    ///
+    /// let graph = Graph::from_bytes(
+    ///     r#"func.func @main(%x: tensor<3xi8>) -> tensor<3xi8> {
+    ///       %y = tosa.custom %x {domain_name = "demo", operator_name = "sort", implementation_attrs = ""}
+    ///         : (tensor<3xi8>) -> tensor<3xi8>
+    ///       return %y : tensor<3xi8>
+    ///     }"#,
+    /// )?;
+    /// let options = Options::new().custom_operator("demo", "sort", |call| {
+    ///     let input = call.input(0);
+    ///     call.output(0).copy_from_slice(input);
+    ///     call.output(0).sort_unstable_by_key(|&byte| byte as i8);
+    ///     Ok(())
+    /// });
+    /// let mut sorted = [0i8; 3];
+    /// graph.compile(&options)?.session()?.run(&[Input::new(&[2i8, -1, 0])], &mut [Output::new(&mut sorted)])?;
+    /// assert_eq!(sorted, [-1, 0, 2]);
+    /// # Ok::<(), tosajit::Error>(())
+    /// ```
+    pub fn custom_operator(
+        mut self,
+        domain: impl Into<String>,
+        name: impl Into<String>,
+        implementation: impl Fn(&mut CustomCall<'_>) -> Result<(), Box<dyn std::error::Error + Send + Sync>>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Self {
+        self.custom_operators.insert((domain.into(), name.into()), Arc::new(implementation));
+        self
+    }
+
+    /// The most threads of a run.
+    pub(crate) fn run_threads(&self) -> usize {
+        let threads = match (&self.thread_pool, self.threads) {
+            (Some(pool), _) => pool.threads(),
+            (None, 0) => thread::available_parallelism().map_or(1, NonZero::get),
+            (None, threads) => threads,
+        };
+        threads.clamp(1, MAX_THREADS)
+    }
+
     pub(crate) fn resolve(&self) -> Result<Machine, Error> {
         let backend = match self.backend {
             Backend::Auto => tosajit_jit::Backend::Auto,
             Backend::Cranelift => tosajit_jit::Backend::Cranelift,
         };
-        let threads = match self.threads {
-            0 => thread::available_parallelism().map_or(1, NonZero::get),
-            threads => threads,
-        };
-        Ok(Machine { cpu: Cpu::named(&self.cpu).map_err(Error::from_jit)?, backend, threads: threads.min(MAX_THREADS) })
+        let threads = if self.thread_pool.is_some() { 1 } else { self.run_threads() };
+        Ok(Machine { cpu: Cpu::named(&self.cpu).map_err(Error::from_jit)?, backend, threads })
     }
 }
 
@@ -93,5 +182,6 @@ impl Options {
 pub struct Machine {
     pub cpu: Cpu,
     pub backend: tosajit_jit::Backend,
+    /// To compile on.
     pub threads: usize,
 }

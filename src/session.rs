@@ -2,23 +2,39 @@
 
 use std::fmt;
 use std::iter::zip;
+use std::sync::Arc;
 
-use tosajit_runtime::Side;
+use tosajit_runtime::{HostPool, Profile, Script, Side};
 
-use crate::{Error, Input, Model, Output};
+use crate::host::Lent;
+use crate::recent::Recent;
+use crate::tensor::check_count;
+use crate::{Error, Input, Model, Output, RunOptions};
 
-/// The scratch memory and the threads for one run of a model at a time.
+/// The scratch memory, the variables and the threads for one run of a model at a time.
 ///
 /// Make one and reuse it. It may move between threads, and keeps its model alive.
 pub struct Session {
-    pub(crate) runtime: tosajit_runtime::Session,
+    runtime: tosajit_runtime::Session,
+    /// A static model has just one.
+    prepared: Recent<Prepared>,
+    model: Model,
+}
+
+/// A static model, and how this session runs it.
+pub(crate) struct Prepared {
+    pub(crate) script: Script,
     model: Model,
 }
 
 impl Session {
-    pub(crate) fn new(model: Model) -> Result<Self, Error> {
-        let runtime = tosajit_runtime::Session::new(model.program.clone(), model.threads);
-        Ok(Self { runtime: runtime.map_err(Error::from_runtime)?, model })
+    pub(crate) fn new(model: Model, has_arena: bool) -> Result<Self, Error> {
+        let host = model.options.thread_pool.clone().map(|pool| Arc::new(Lent(pool)) as Arc<dyn HostPool>);
+        let runtime =
+            tosajit_runtime::Session::new(model.options.run_threads(), host, has_arena).map_err(Error::from_runtime)?;
+        let mut session = Self { runtime, prepared: Recent::default(), model: model.clone() };
+        session.add(model)?;
+        Ok(session)
     }
 
     /// The model that this session runs.
@@ -26,11 +42,28 @@ impl Session {
         &self.model
     }
 
-    /// Runs the model once, on one buffer for each of its inputs and outputs. A run that succeeds allocates nothing.
+    /// Gets ready to run on inputs of these shapes, and gives the [specialized](Model::specialize) model, whose
+    /// [`outputs`](Model::outputs) say what buffers the run needs.
     ///
     /// # Errors
-    /// [`Error::Buffer`] or [`Error::IndexOutOfRange`]. The outputs may then be partly written, and the session can be
-    /// used again.
+    /// Those of [`Model::specialize`].
+    #[inline]
+    pub fn prepare(&mut self, inputs: &[Input<'_>]) -> Result<&Model, Error> {
+        Ok(&self.select(inputs)?.1.model)
+    }
+
+    /// Gives the model's variables their initial values again.
+    pub fn reset(&mut self) {
+        self.runtime.reset();
+    }
+
+    /// Runs the model once, on one buffer for each of its inputs and outputs.
+    ///
+    /// A run that succeeds allocates nothing, unless it is the first with these shapes for dynamic inputs.
+    ///
+    /// # Errors
+    /// [`Error::Buffer`], [`Error::IndexOutOfRange`], [`Error::Custom`], or one of [`Session::prepare`]. The outputs and
+    /// the variables may then be partly written, and the session can be used again.
     ///
     /// ```
     /// use tosajit::{Error, Graph, Input, Options, Output};
@@ -41,26 +74,79 @@ impl Session {
     /// assert!(matches!(result, Err(Error::IndexOutOfRange { index: 99, position: 3, .. })));
     /// # Ok::<(), Error>(())
     /// ```
+    #[inline]
     pub fn run(&mut self, inputs: &[Input<'_>], outputs: &mut [Output<'_>]) -> Result<(), Error> {
-        self.check(inputs, outputs)?;
-        let (inputs, outputs) = (inputs.iter().map(|input| input.bytes), outputs.iter_mut().map(|out| &mut *out.bytes));
-        self.runtime.run(inputs, outputs).map_err(Error::from_runtime)
+        self.run_with(inputs, outputs, RunOptions::new())
     }
 
-    fn check(&self, inputs: &[Input<'_>], outputs: &[Output<'_>]) -> Result<(), Error> {
-        let (input_infos, output_infos) = (self.model.inputs(), self.model.outputs());
-        check_count(Side::Input, input_infos.len(), inputs.len())?;
-        check_count(Side::Output, output_infos.len(), outputs.len())?;
-        zip(inputs, input_infos).enumerate().try_for_each(|(index, (input, info))| input.check(index, info))?;
-        zip(outputs, output_infos).enumerate().try_for_each(|(index, (output, info))| output.check(index, info))
+    /// Like [`Session::run`], with a host's arena, a cancellation or a deadline.
+    ///
+    /// # Errors
+    /// Those of [`Session::run`], [`Error::Cancelled`] and [`Error::DeadlinePassed`].
+    pub fn run_with(
+        &mut self,
+        inputs: &[Input<'_>],
+        outputs: &mut [Output<'_>],
+        options: RunOptions<'_>,
+    ) -> Result<(), Error> {
+        let (runtime, prepared) = self.select(inputs)?;
+        prepared.check(inputs, outputs)?;
+        let (inputs, outputs) = (inputs.iter().map(|input| input.bytes), outputs.iter_mut().map(|out| &mut *out.bytes));
+        runtime.run(&mut prepared.script, inputs, outputs, options.0).map_err(Error::from_runtime)
+    }
+
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command profiles"))]
+    pub(crate) fn profile(&mut self, inputs: &[Input<'_>], outputs: &mut [Output<'_>]) -> Result<Profile, Error> {
+        let (runtime, prepared) = self.select(inputs)?;
+        prepared.check(inputs, outputs)?;
+        let (inputs, outputs) = (inputs.iter().map(|input| input.bytes), outputs.iter_mut().map(|out| &mut *out.bytes));
+        runtime.profile(&mut prepared.script, inputs, outputs, RunOptions::new().0).map_err(Error::from_runtime)
+    }
+
+    /// Finds or makes what runs these inputs.
+    #[inline]
+    pub(crate) fn select(
+        &mut self,
+        inputs: &[Input<'_>],
+    ) -> Result<(&mut tosajit_runtime::Session, &mut Prepared), Error> {
+        let declared = self.model.inputs();
+        check_count(Side::Input, declared.len(), inputs.len())?;
+        let fits = |prepared: &Prepared| {
+            zip(inputs, zip(prepared.model.inputs(), declared))
+                .all(|(input, (info, declared))| input.has_shape_of(info, declared))
+        };
+        if self.model.compiled().is_none() && self.prepared.find(fits).is_none() {
+            self.specialize(inputs)?;
+        }
+        Ok((&mut self.runtime, self.prepared.latest().expect("it was found or added")))
+    }
+
+    #[cold]
+    fn specialize(&mut self, inputs: &[Input<'_>]) -> Result<(), Error> {
+        let shapes = zip(inputs, self.model.inputs())
+            .enumerate()
+            .map(|(index, (input, declared))| input.shape_for(index, declared));
+        let shapes: Vec<Vec<usize>> = shapes.collect::<Result<_, _>>()?;
+        self.add(self.model.specialize(&shapes.iter().map(Vec::as_slice).collect::<Vec<_>>())?)
+    }
+
+    /// Prepares `model`, if it is static.
+    fn add(&mut self, model: Model) -> Result<(), Error> {
+        if let Some(compiled) = model.compiled() {
+            let script = self.runtime.prepare(compiled.program.clone()).map_err(Error::from_runtime)?;
+            self.prepared.insert(Prepared { script, model });
+        }
+        Ok(())
     }
 }
 
-fn check_count(side: Side, expected: usize, found: usize) -> Result<(), Error> {
-    if found == expected {
-        return Ok(());
+impl Prepared {
+    #[inline]
+    fn check(&self, inputs: &[Input<'_>], outputs: &[Output<'_>]) -> Result<(), Error> {
+        check_count(Side::Output, self.model.outputs().len(), outputs.len())?;
+        zip(inputs, self.model.inputs()).enumerate().try_for_each(|(index, (input, info))| input.check(index, info))?;
+        zip(outputs, self.model.outputs()).enumerate().try_for_each(|(index, (output, info))| output.check(index, info))
     }
-    Err(Error::from_runtime(tosajit_runtime::Error::BufferCount { side, expected, found }))
 }
 
 impl fmt::Debug for Session {

@@ -3,6 +3,8 @@
 use std::fmt;
 
 use tosajit_frontend as frontend;
+use tosajit_lower::plan::bytes_of;
+use tosajit_runtime::Side;
 
 use crate::Error;
 
@@ -18,6 +20,7 @@ macro_rules! element_types {
         impl ElementType {
             fn from_frontend(element: frontend::ElementType) -> Option<Self> {
                 match element {
+                    frontend::ElementType::Shape => Some(Self::I64),
                     $(frontend::ElementType::$variant => Some(Self::$variant),)*
                     _ => None,
                 }
@@ -35,22 +38,36 @@ macro_rules! element_types {
 element_types! {
     /// A byte that is 0 or 1.
     Bool,
+    /// A 4-bit integer, sign-extended to a byte.
+    I4,
     /// An 8-bit integer.
     I8,
     /// A 16-bit integer.
     I16,
     /// A 32-bit integer.
     I32,
-    /// A 64-bit integer.
+    /// A 48-bit integer, sign-extended to 8 bytes.
+    I48,
+    /// A 64-bit integer, or an entry of a shape.
     I64,
+    /// An 8-bit float with 4 bits of exponent and no infinity.
+    F8E4M3,
+    /// An 8-bit float with 5 bits of exponent.
+    F8E5M2,
+    /// An IEEE 754 half-precision float.
+    F16,
+    /// The upper half of an `F32`.
+    BF16,
     /// An IEEE 754 single-precision float.
     F32,
+    /// An IEEE 754 double-precision float.
+    F64,
 }
 
 impl ElementType {
-    /// The type of the Rust slices that hold this one.
-    pub(crate) fn storage(self) -> Self {
-        if self == Self::Bool { Self::I8 } else { self }
+    /// The bytes that one element takes in a buffer.
+    pub fn bytes(self) -> usize {
+        self.to_frontend().bytes()
     }
 }
 
@@ -66,26 +83,22 @@ impl fmt::Display for ElementType {
 pub struct TensorInfo {
     name: String,
     element_type: ElementType,
-    shape: Vec<usize>,
+    unsigned: bool,
+    shape: Option<Vec<usize>>,
     byte_len: usize,
 }
 
 impl TensorInfo {
-    /// Describes `ports` of a verified graph.
-    pub(crate) fn list(graph: &frontend::Graph, ports: &[frontend::Port]) -> Result<Vec<Self>, Error> {
-        let describe = |port: &frontend::Port| {
-            let (element, shape) = (graph.element(port.value), graph.shape(port.value).to_vec());
-            let element_type = ElementType::from_frontend(element).ok_or_else(|| Error::Unsupported {
-                message: format!("'{}' has the unsupported type {element}", frontend::Escaped(&port.name)),
-            })?;
-            if !graph.ty(port.value).is_static() {
-                let message = format!("'{}' has dynamic dimensions", frontend::Escaped(&port.name));
-                return Err(Error::Unsupported { message });
-            }
-            let byte_len = shape.iter().product::<usize>() * element.bytes();
-            Ok(Self { name: port.name.clone(), element_type, shape, byte_len })
-        };
-        ports.iter().map(describe).collect()
+    /// Stands in a shape for a dimension that depends on the inputs.
+    pub const DYNAMIC: usize = frontend::Type::DYNAMIC;
+
+    /// `ty` is of a verified graph.
+    pub(crate) fn new(name: String, ty: &frontend::Type, unsigned: bool) -> Result<Self, Error> {
+        let element_type = ElementType::from_frontend(ty.element()).ok_or_else(|| Error::Unsupported {
+            message: format!("'{}' has the unsupported type {}", frontend::Escaped(&name), ty.element()),
+        })?;
+        let byte_len = if ty.is_static() { bytes_of(ty) } else { 0 };
+        Ok(Self { name, element_type, unsigned, shape: ty.rank().map(|_| ty.shape().to_vec()), byte_len })
     }
 
     /// The name in the model, unescaped, or one such as `input_0` if it has none.
@@ -98,25 +111,85 @@ impl TensorInfo {
         self.element_type
     }
 
-    /// The dimensions, outermost first.
+    /// Whether the model writes the type as unsigned, such as `ui8`. A flatbuffer has no such types.
+    pub fn is_unsigned(&self) -> bool {
+        self.unsigned
+    }
+
+    /// The dimensions, outermost first. Some may be [`DYNAMIC`](Self::DYNAMIC). There are none if the rank is unknown.
     pub fn shape(&self) -> &[usize] {
-        &self.shape
+        self.shape.as_deref().unwrap_or_default()
     }
 
-    /// The number of elements.
+    /// The number of dimensions, if that is known.
+    pub fn rank(&self) -> Option<usize> {
+        self.shape.as_ref().map(Vec::len)
+    }
+
+    /// Whether the rank and all dimensions are known.
+    pub fn is_static(&self) -> bool {
+        self.byte_len != 0
+    }
+
+    /// The number of elements, or 0 unless the shape [is static](Self::is_static).
     pub fn element_count(&self) -> usize {
-        self.shape.iter().product()
+        self.byte_len / self.element_type.bytes()
     }
 
-    /// The length of the tensor's buffer in bytes.
+    /// The length of the tensor's buffer in bytes, or 0 unless the shape [is static](Self::is_static).
     pub fn byte_len(&self) -> usize {
         self.byte_len
     }
 }
 
-/// The name, escaped, then the type and shape: `'image' i8[1, 8, 8, 1]`.
+/// The name, escaped, then the type and shape: `'image' i8[?, 8, 8, 1]`.
 impl fmt::Display for TensorInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "'{}' {}{:?}", frontend::Escaped(&self.name), self.element_type, self.shape)
+        let dimension = |&size: &usize| if size == Self::DYNAMIC { "?".into() } else { size.to_string() };
+        let shape =
+            self.shape.as_ref().map_or("*".into(), |shape| shape.iter().map(dimension).collect::<Vec<_>>().join(", "));
+        let sign = if self.unsigned { "u" } else { "" };
+        write!(f, "'{}' {sign}{}[{shape}]", frontend::Escaped(&self.name), self.element_type)
     }
+}
+
+/// What a graph or a model takes and gives.
+pub(crate) struct Interface {
+    pub(crate) inputs: Vec<TensorInfo>,
+    pub(crate) outputs: Vec<TensorInfo>,
+}
+
+impl Interface {
+    pub(crate) fn of(graph: &frontend::Graph) -> Result<Self, Error> {
+        let describe = |port: &frontend::Port| TensorInfo::new(port.name.clone(), graph.ty(port.value), port.unsigned);
+        let list = |ports: &[frontend::Port]| ports.iter().map(describe).collect::<Result<_, _>>();
+        Ok(Self { inputs: list(graph.inputs())?, outputs: list(graph.outputs())? })
+    }
+
+    /// Whether the inputs can have these shapes.
+    pub(crate) fn check_shapes(&self, shapes: &[&[usize]]) -> Result<(), Error> {
+        check_count(Side::Input, self.inputs.len(), shapes.len())?;
+        let allows = |(&declared, &given): (&usize, &usize)| {
+            given != TensorInfo::DYNAMIC && (declared == given || declared == TensorInfo::DYNAMIC)
+        };
+        for (index, (input, shape)) in self.inputs.iter().zip(shapes).enumerate() {
+            if input.rank().is_some_and(|rank| rank != shape.len()) || !input.shape().iter().zip(*shape).all(allows) {
+                return Err(Error::Buffer { message: format!("input {index} is {input}, but was given as {shape:?}") });
+            }
+        }
+        Ok(())
+    }
+
+    /// The shapes of the inputs, if all are static.
+    pub(crate) fn static_shapes(&self) -> Option<Vec<&[usize]>> {
+        self.inputs.iter().map(|input| input.is_static().then(|| input.shape())).collect()
+    }
+}
+
+#[inline]
+pub(crate) fn check_count(side: Side, expected: usize, found: usize) -> Result<(), Error> {
+    if found == expected {
+        return Ok(());
+    }
+    Err(Error::from_runtime(tosajit_runtime::Error::BufferCount { side, expected, found }))
 }

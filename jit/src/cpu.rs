@@ -116,6 +116,7 @@ impl Cpu {
                     arithmetic,
                     lookup_cost: if avx512 && self.has(Feature::Avx512Vbmi) { 3 } else { 20 },
                     prefetches: direct,
+                    shares_weights: false,
                     l1_bytes: 32 << 10,
                     l2_bytes: if self.has(Feature::Avx512) { 1 << 20 } else { 512 << 10 },
                 }
@@ -136,6 +137,7 @@ impl Cpu {
                 arithmetic: Arithmetic { lane_shifts: false, doubling_multiply: true },
                 lookup_cost: 18,
                 prefetches: false,
+                shares_weights: false,
                 l1_bytes: 32 << 10,
                 l2_bytes: 512 << 10,
             },

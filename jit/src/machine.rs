@@ -26,10 +26,11 @@ impl<I: Copy> Memory<I> {
     }
 }
 
-/// The products that one 32-bit lane accumulates.
+/// The products that one lane accumulates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Product {
     Float,
+    Double,
     /// One of i16, from the low halves of the operands.
     Widening,
     Pairs,
@@ -104,15 +105,20 @@ pub trait Machine {
     fn move_down(&mut self, vector: Self::Vector, offset: usize) -> Emitted<Self::Vector>;
     /// Takes `unit` bytes from each source in turn, until `bytes` of each are taken.
     fn interleave(&mut self, sources: &[Self::Vector], unit: usize, bytes: usize) -> Emitted<Parts<Self::Vector>>;
+    /// Lane `i`, of `unit` bytes, is lane `picks[i]` of `a` followed by `b`. There is a pick for each lane.
+    fn pick_lanes(&mut self, a: Self::Vector, b: Self::Vector, unit: usize, picks: &[usize]) -> Emitted<Self::Vector>;
     /// Extends the lanes that start `offset` bytes into `vector`.
     fn widen(&mut self, vector: Self::Vector, offset: usize, from: Elem, to: Elem) -> Emitted<Self::Vector>;
     /// Saturates as many registers of i32 as fill one of `to`, or fewer.
     fn narrow(&mut self, parts: &[Self::Vector], to: Elem) -> Emitted<Self::Vector>;
+    /// Rounds one or two registers of f64 to one of f32.
+    fn demote(&mut self, parts: &[Self::Vector]) -> Emitted<Self::Vector>;
 
-    fn unary(&mut self, op: Unary, a: Self::Vector) -> Emitted<Self::Vector>;
+    /// `elem` is the operand's.
+    fn unary(&mut self, op: Unary, elem: Elem, a: Self::Vector) -> Emitted<Self::Vector>;
     fn binary(&mut self, op: Binary, elem: Elem, a: Self::Vector, b: Self::Vector) -> Emitted<Self::Vector>;
-    /// One of the shifts, by an amount from 1 to 31.
-    fn shift(&mut self, op: Binary, a: Self::Vector, amount: u8) -> Emitted<Self::Vector>;
+    /// One of the shifts, by an amount that is not 0 and is below the lanes' width.
+    fn shift(&mut self, op: Binary, elem: Elem, a: Self::Vector, amount: u8) -> Emitted<Self::Vector>;
     /// `compared` are of type `elem`; the first of `choices` is taken where the comparison holds.
     fn select(
         &mut self,

@@ -51,6 +51,19 @@ impl Layout {
         Layout::new(to.iter().copied().zip(strides), 0)
     }
 
+    /// Where each element is, in order.
+    pub fn offsets(&self) -> impl Iterator<Item = usize> {
+        let place = |(offset, rest): (i64, usize), axis: &Axis| {
+            (offset + (rest % axis.extent) as i64 * axis.stride, rest / axis.extent)
+        };
+        (0..self.len()).map(move |index| self.axes.iter().rev().fold((self.offset, index), place).0 as usize)
+    }
+
+    /// `new`, for strides that are not negative.
+    pub fn forward(axes: impl IntoIterator<Item = (usize, usize)>, offset: usize) -> Layout {
+        Layout::new(axes.into_iter().map(|(extent, stride)| (extent, stride as i64)), offset as i64)
+    }
+
     pub fn len(&self) -> usize {
         self.axes.iter().map(|axis| axis.extent).product()
     }

@@ -14,7 +14,7 @@ mod schedule;
 mod target;
 mod tensors;
 
-use tosajit_frontend::{ElementType, Graph, Op, OpKind};
+use tosajit_frontend::{Graph, Op};
 
 use plan::Plan;
 pub use target::{Arithmetic, Int8Dot, Target};
@@ -37,24 +37,20 @@ fn describe(op: &Op) -> String {
     format!("tosa.{} at {}", op.kind.name(), op.location)
 }
 
-fn check_known(graph: &Graph, op: &Op) -> Result<(), Error> {
-    use OpKind::*;
-    let elements = op.operands.iter().chain(&op.results).map(|&value| graph.element(value));
-    if op.kind >= Custom || matches!(op.kind, Argmin | Conv3d | Fft2d | MatmulT | Rfft2d | TransposeConv2d) {
-        Err(Error::unsupported(op, "the operator has no kernel"))
-    } else if !elements.filter(|&element| element != ElementType::Shape).all(|e| ElementType::SUPPORTED.contains(&e)) {
-        Err(Error::unsupported(op, "one of its element types has no kernel"))
-    } else {
-        Ok(())
-    }
+/// Lowers a specialized graph.
+pub fn lower(graph: &Graph, target: &Target) -> Result<Plan, Error> {
+    let variables = graph
+        .variables()
+        .iter()
+        .map(|variable| plan::Variable { bytes: plan::bytes_of(&variable.ty), initial: variable.initial.clone() });
+    Ok(Plan { variables: variables.collect(), ..plan_region(tensors::decompose(graph, target)?, target)? })
 }
 
-/// Lowers a verified graph.
-pub fn lower(graph: &Graph, target: &Target) -> Result<Plan, Error> {
-    graph.ops().iter().try_for_each(|op| check_known(graph, op))?;
-    let tensors = tensors::decompose(graph, target)?;
+fn plan_region(mut tensors: tensors::Tensors, target: &Target) -> Result<Plan, Error> {
+    let effects = tensors.effects.drain(..).map(|effect| effect.map_regions(|region| plan_region(region, target)));
+    let effects = effects.collect::<Result<_, _>>()?;
     let tensors = tensors::split_into_bands(tensors, target);
     let fused = fuse::fuse(&tensors);
     let scheduled = schedule::schedule(&tensors, fused, target)?;
-    Ok(memory::assign(scheduled))
+    Ok(memory::assign(scheduled, effects))
 }

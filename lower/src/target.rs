@@ -46,6 +46,8 @@ pub struct Target {
     pub lookup_cost: usize,
     /// Prefetching the next weights is worth an instruction in the innermost loop.
     pub prefetches: bool,
+    /// The graph will be lowered for other shapes too, so weights should be packed the same way for all.
+    pub shares_weights: bool,
     pub l1_bytes: usize,
     pub l2_bytes: usize,
 }

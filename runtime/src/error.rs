@@ -2,6 +2,11 @@
 
 use std::{fmt, io};
 
+use tosajit_lower::plan::ALIGNMENT;
+
+/// Why the embedder's code failed.
+pub type Cause = Box<dyn std::error::Error + Send + Sync>;
+
 /// Tells a run's inputs from its outputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
@@ -27,8 +32,26 @@ pub enum Error {
     Thread(io::Error),
 
     /// A fault of the compiler: the plan breaks what `Plan` promises.
-    #[error("step {step} of the plan {fault}")]
-    Plan { step: usize, fault: &'static str },
+    #[error("{part} of the plan {fault}")]
+    Plan { part: String, fault: &'static str },
+
+    #[error("{operator} needs the custom operator '{name}' of the domain '{domain}', which is not registered")]
+    NoHandler { operator: String, domain: String, name: String },
+
+    #[error("{operator} failed: {cause}")]
+    Custom { operator: String, cause: Cause },
+
+    #[error("the run needs an arena of {expected} bytes, but has {found}")]
+    ShortArena { expected: usize, found: usize },
+
+    #[error("the arena must start at a multiple of {ALIGNMENT} bytes")]
+    MisalignedArena,
+
+    #[error("the run was cancelled")]
+    Cancelled,
+
+    #[error("the run's deadline has passed")]
+    DeadlinePassed,
 
     #[error("wrong number of {side}s: expected {expected}, got {found}")]
     BufferCount { side: Side, expected: usize, found: usize },

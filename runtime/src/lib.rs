@@ -1,11 +1,15 @@
-//! Runs the kernels of a plan: memory, threads, index checks and profiling.
+//! Runs the kernels of a plan: memory, threads, control flow, index checks and profiling.
 //!
-//! A [`Program`] is a plan and the addresses of its kernels. A [`Session`] adds what one run at a time needs: an arena,
-//! the kernels' argument tables, a schedule and, if that splits any step, a pool of threads.
+//! A [`Program`] is a plan and the addresses of its kernels. A [`Session`] has what one run at a time needs: an arena,
+//! the variables and, if any step is split, a pool of threads. It runs a program through a [`Script`], which holds that
+//! program's schedule and argument tables, so one session can serve each specialization of a graph.
 //!
 //! Internal to `tosajit`: nothing here is a stable interface.
 
+mod bounds;
+mod constants;
 mod cores;
+mod custom;
 mod error;
 mod indices;
 mod memory;
@@ -13,11 +17,15 @@ mod pool;
 mod profile;
 mod program;
 mod schedule;
+mod script;
 mod session;
 #[cfg(test)]
 mod tests;
 
-pub use error::{Error, Side};
+pub use custom::{Buffers, Handler};
+pub use error::{Cause, Error, Side};
+pub use pool::HostPool;
 pub use profile::{Profile, Span};
 pub use program::{Entry, Program};
-pub use session::Session;
+pub use script::Script;
+pub use session::{Run, Session};

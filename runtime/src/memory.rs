@@ -1,6 +1,6 @@
 //! Aligned memory that comes straight from the operating system, and goes back to it when dropped.
 
-use std::io;
+use std::{io, slice};
 
 use memmap2::{MmapOptions, MmapRaw};
 
@@ -14,33 +14,52 @@ const HUGE_FROM: usize = 1 << 20;
 
 /// Zeroed bytes that start on a page boundary, and so meet the plan's alignment.
 pub(crate) struct Region {
-    map: MmapRaw,
+    /// None if it is empty.
+    map: Option<MmapRaw>,
     offset: usize,
+    len: usize,
 }
 
 impl Region {
     pub(crate) fn new(bytes: usize, purpose: &'static str) -> Result<Self, Error> {
-        let region = if bytes < HUGE_FROM { Self::map(bytes) } else { Self::map_huge(bytes) };
+        let region = match bytes {
+            0 => Ok(Self { map: None, offset: 0, len: 0 }),
+            1..HUGE_FROM => Self::map(bytes).map(|map| Self { map: Some(map), offset: 0, len: bytes }),
+            _ => Self::map_huge(bytes),
+        };
         region.map_err(|cause| Error::Memory { purpose, bytes, cause })
     }
 
+    #[inline]
     pub(crate) fn start(&self) -> *mut u8 {
-        self.map.as_mut_ptr().wrapping_add(self.offset)
+        self.map
+            .as_ref()
+            .map_or(std::ptr::without_provenance_mut(HUGE_PAGE), |map| map.as_mut_ptr().wrapping_add(self.offset))
     }
 
-    fn map(bytes: usize) -> io::Result<Self> {
-        Ok(Self { map: MmapOptions::new().len(bytes).map_anon()?.into(), offset: 0 })
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: the mapping is this region's alone, and holds `len` bytes from its start.
+        unsafe { slice::from_raw_parts_mut(self.start(), self.len) }
+    }
+
+    fn map(bytes: usize) -> io::Result<MmapRaw> {
+        Ok(MmapOptions::new().len(bytes).map_anon()?.into())
     }
 
     /// Only whole, aligned ranges become huge pages, so this maps one more than it needs. The slack is never touched.
     fn map_huge(bytes: usize) -> io::Result<Self> {
         let padded = bytes.checked_next_multiple_of(HUGE_PAGE).and_then(|rounded| rounded.checked_add(HUGE_PAGE));
-        let Self { map, .. } = Self::map(padded.ok_or(io::ErrorKind::OutOfMemory)?)?;
+        let map = Self::map(padded.ok_or(io::ErrorKind::OutOfMemory)?)?;
         let offset = map.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
         // A kernel without huge pages refuses the advice, and the memory works all the same.
         #[cfg(target_os = "linux")]
         let _ = map.advise_range(memmap2::Advice::HugePage, offset, map.len() - HUGE_PAGE);
-        Ok(Self { map, offset })
+        Ok(Self { map: Some(map), offset, len: bytes })
     }
 }
 
@@ -54,7 +73,7 @@ mod tests {
             let region = Region::new(bytes, "a test").unwrap();
             let alignment = if bytes < HUGE_FROM { tosajit_lower::plan::ALIGNMENT } else { HUGE_PAGE };
             assert_eq!(region.start().addr() % alignment, 0, "{bytes}");
-            assert!(region.offset + bytes <= region.map.len(), "{bytes}");
+            assert!(region.offset + bytes <= region.map.map_or(0, |map| map.len()), "{bytes}");
         }
     }
 

@@ -1,22 +1,25 @@
 //! A pool of threads for work that lasts microseconds. The caller is thread 0, and works too.
 //!
 //! A general pool such as rayon puts a caller from outside to sleep, which takes longer than many kernels do. Here the
-//! job is fixed when the pool starts and its pieces are numbered, so a dispatch is one store per thread: the range of
-//! pieces that is its share. A thread claims pieces from the front of its share, then from the back of the others.
+//! job seldom changes and its pieces are numbered, so a dispatch is one store per thread: the range of pieces that is
+//! its share. A thread claims pieces from the front of its share, then from the back of the others.
 //!
 //! - A claim is an acquiring compare-and-swap on a share, which the caller stored with release. So a piece sees all
 //!   that happened before its dispatch. A share holds only unclaimed pieces of the current dispatch, so a worker that
 //!   comes late, even by many dispatches, either claims a current piece or nothing.
 //! - A worker counts its pieces in `finished` with release, which the caller loads with acquire. The caller waits for
 //!   claimed pieces alone: it runs the share of a sleeping or descheduled worker itself.
+//!
+//! A host's own pool can stand in for the workers. Its tasks claim pieces in the same way, so whichever of them it runs,
+//! and however often, each piece runs once.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle, Thread};
 use std::time::{Duration, Instant};
-use std::{hint, io, iter};
+use std::{hint, io, iter, ptr};
 
 use crate::cores;
 
@@ -31,6 +34,12 @@ const LINGER: Duration = Duration::from_micros(500);
 pub(crate) trait Job: Send + Sync + 'static {
     /// Must not panic: the caller would wait for the piece forever.
     fn run(&self, piece: usize, thread: usize);
+}
+
+/// Threads that the embedder owns.
+pub trait HostPool: Send + Sync {
+    /// Calls `task` with each number below `count`, on any threads, and returns when all calls have.
+    fn run(&self, count: usize, task: &(dyn Fn(usize) + Sync));
 }
 
 /// Keeps a value off its neighbours' cache lines. x86 prefetches lines in pairs, and some Arm cores have long ones.
@@ -84,7 +93,8 @@ impl Seat {
 }
 
 struct Shared<J> {
-    job: J,
+    /// That of the current dispatch, which borrows it.
+    job: AtomicPtr<J>,
     seats: Box<[Padded<Seat>]>,
     /// The pieces that workers have ever run, wrapping.
     finished: Padded<AtomicUsize>,
@@ -94,16 +104,22 @@ struct Shared<J> {
 }
 
 impl<J: Job> Shared<J> {
+    fn run_claimed(&self, piece: usize, thread: usize) {
+        // SAFETY: the claim acquired the pointer that its dispatch stored, and the dispatch, which borrows the job, does
+        // not end before its claimed pieces have.
+        unsafe { &*self.job.load(Relaxed) }.run(piece, thread);
+    }
+
     /// Runs pieces until none is unclaimed, and reports each batch of them to `ran`.
     fn drain(&self, thread: usize, mut ran: impl FnMut(usize)) {
         let own = iter::from_fn(|| self.seats[thread].0.claim_first());
         ran(own.fold(0, |count, piece| {
-            self.job.run(piece, thread);
+            self.run_claimed(piece, thread);
             count + 1
         }));
         for Padded(victim) in self.seats[thread + 1..].iter().chain(&self.seats[..thread]) {
             while let Some(piece) = victim.claim_last() {
-                self.job.run(piece, thread);
+                self.run_claimed(piece, thread);
                 ran(1);
             }
         }
@@ -153,6 +169,7 @@ fn wait(patience: Duration, ready: impl Fn() -> bool) -> bool {
 pub(crate) struct Pool<J> {
     shared: Arc<Shared<J>>,
     workers: Vec<JoinHandle<()>>,
+    host: Option<Arc<dyn HostPool>>,
     /// What `finished` is between dispatches.
     finished: usize,
     last_run: Option<Instant>,
@@ -160,13 +177,15 @@ pub(crate) struct Pool<J> {
 }
 
 impl<J: Job> Pool<J> {
-    /// Starts `threads - 1` workers.
-    pub(crate) fn new(job: J, threads: usize) -> io::Result<Self> {
+    /// Starts `threads - 1` workers, unless `host` lends them.
+    pub(crate) fn new(threads: usize, host: Option<Arc<dyn HostPool>>) -> io::Result<Self> {
         let seats = iter::repeat_with(Padded::default).take(threads).collect();
         let (caller_core, stop) = (AtomicUsize::new(cores::current().unwrap_or(usize::MAX)), AtomicBool::new(false));
-        let shared = Arc::new(Shared { job, seats, finished: Padded::default(), caller_core, stop });
-        let mut pool = Self { shared, workers: Vec::new(), finished: 0, last_run: None, wakes_sleepers: true };
-        for thread in 1..threads {
+        let shared =
+            Arc::new(Shared { job: AtomicPtr::default(), seats, finished: Padded::default(), caller_core, stop });
+        let started = if host.is_some() { 1 } else { threads };
+        let mut pool = Self { shared, workers: Vec::new(), host, finished: 0, last_run: None, wakes_sleepers: true };
+        for thread in 1..started {
             let shared = pool.shared.clone();
             let worker =
                 thread::Builder::new().name(format!("tosajit-{thread}")).spawn(move || shared.serve(thread))?;
@@ -174,10 +193,6 @@ impl<J: Job> Pool<J> {
             pool.workers.push(worker);
         }
         Ok(pool)
-    }
-
-    pub(crate) fn job(&self) -> &J {
-        &self.shared.job
     }
 
     pub(crate) fn threads(&self) -> usize {
@@ -199,11 +214,20 @@ impl<J: Job> Pool<J> {
     }
 
     /// Runs each piece of `shares` once, and returns when all are done. Thread `t` starts on `shares[t]`.
-    pub(crate) fn run(&mut self, shares: &[Range<u32>]) {
+    pub(crate) fn run(&mut self, job: &J, shares: &[Range<u32>]) {
         let shared = &*self.shared;
-        let seats = &shared.seats[..shares.len()];
+        if !ptr::eq(shared.job.load(Relaxed), job) {
+            shared.job.store(ptr::from_ref(job).cast_mut(), Relaxed);
+        }
+        let (seats, idle) = shared.seats.split_at(shares.len());
         for (Padded(seat), share) in seats.iter().zip(shares).rev() {
             seat.assign(share);
+        }
+        if let Some(host) = &self.host {
+            // A host that panicked may have left pieces of another job.
+            idle.iter().for_each(|Padded(seat)| seat.assign(&(0..0)));
+            host.run(seats.len(), &|task| shared.drain(task % seats.len(), |_| {}));
+            return shared.drain(0, |_| {});
         }
         if self.wakes_sleepers {
             // One system call at most: the first sleeper wakes the rest.
@@ -247,9 +271,9 @@ mod tests {
                 thread::yield_now();
             }
         };
-        let mut pool = Pool::new(job, 4).unwrap();
+        let mut pool = Pool::new(4, None).unwrap();
         for round in 1..=2000 {
-            pool.run(if round % 2 == 0 { &[0..3, 3..6, 6..9, 9..12] } else { &[0..0, 0..11, 11..12] });
+            pool.run(&job, if round % 2 == 0 { &[0..3, 3..6, 6..9, 9..12] } else { &[0..0, 0..11, 11..12] });
             assert!(counts.iter().all(|count| count.load(Relaxed) == round));
         }
     }
@@ -263,24 +287,43 @@ mod tests {
             seen.fetch_add(usize::from(piece != thread), Relaxed);
             barrier.wait();
         };
-        let mut pool = Pool::new(job, 3).unwrap();
+        let mut pool = Pool::new(3, None).unwrap();
         for _ in 0..3 {
             wait(Duration::MAX, || pool.shared.seats[1..].iter().all(|Padded(seat)| seat.asleep.load(Relaxed)));
-            pool.run(&[0..1, 1..2, 2..3]);
+            pool.run(&job, &[0..1, 1..2, 2..3]);
         }
         assert_eq!(strays.load(Relaxed), 0);
+    }
+
+    #[test]
+    fn a_host_that_repeats_or_forgets_tasks_does_no_harm() {
+        struct Careless(&'static [usize]);
+        impl HostPool for Careless {
+            fn run(&self, _: usize, task: &(dyn Fn(usize) + Sync)) {
+                thread::scope(|scope| self.0.iter().for_each(|&number| _ = scope.spawn(move || task(number))));
+            }
+        }
+        for numbers in [&[0, 1, 2][..], &[], &[1, 1, 1, 99]] {
+            let counts: Arc<[AtomicUsize; 9]> = Arc::default();
+            let seen = counts.clone();
+            let job = move |piece: usize, _| _ = seen[piece].fetch_add(1, Relaxed);
+            let mut pool = Pool::new(4, Some(Arc::new(Careless(numbers)))).unwrap();
+            pool.run(&job, &[0..3, 3..6, 6..9]);
+            assert!(pool.workers.is_empty() && counts.iter().all(|count| count.load(Relaxed) == 1));
+        }
     }
 
     #[test]
     fn the_caller_runs_the_share_of_a_worker_that_never_comes() {
         let count = Arc::new(AtomicUsize::new(0));
         let seen = count.clone();
-        let mut pool = Pool::new(move |_, _| _ = seen.fetch_add(1, Relaxed), 2).unwrap();
+        let job = move |_, _| _ = seen.fetch_add(1, Relaxed);
+        let mut pool = Pool::new(2, None).unwrap();
         pool.shared.stop.store(true, Relaxed);
         let worker = pool.workers.remove(0);
         worker.thread().unpark();
         worker.join().unwrap();
-        pool.run(&[0..4, 4..8]);
+        pool.run(&job, &[0..4, 4..8]);
         assert_eq!(count.load(Relaxed), 8);
     }
 }

@@ -1,7 +1,13 @@
 //! Where the time of one run went.
 
 use std::ops::Range;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use crate::Script;
+use crate::script::Action;
+
+/// A loop can make any number of calls. Later ones count towards their steps, but leave no span.
+const MAX_SPANS: usize = 1 << 18;
 
 /// One call of a kernel. Times count from the start of the run.
 #[derive(Clone, Debug)]
@@ -17,20 +23,57 @@ pub struct Span {
 #[derive(Clone, Debug)]
 pub struct Profile {
     /// The wall time of each step, with its index checks. Steps that ran at once divide the time that they took
-    /// together by how long each kept threads busy, so the times add up to the run's.
+    /// together by how long each kept threads busy, so the times add up to the run's, less its custom operators.
     pub steps: Vec<Duration>,
     pub spans: Vec<Span>,
 }
 
-impl Profile {
-    /// Divides `wall` among the steps of the spans from `first` on.
-    pub(crate) fn charge(&mut self, first: usize, wall: Duration) {
-        let spans = &self.spans[first..];
+/// Builds a profile while its script runs. Its own work is charged to no step.
+pub(crate) struct Recorder<'a> {
+    script: &'a Script,
+    origin: Instant,
+    /// When the current action began.
+    start: Instant,
+    pub(crate) profile: Profile,
+}
+
+impl<'a> Recorder<'a> {
+    pub(crate) fn start(script: &'a Script) -> Self {
+        let steps = vec![Duration::ZERO; script.program.steps.len()];
+        let profile = Profile { steps, spans: Vec::with_capacity(script.calls.calls.len()) };
+        let origin = Instant::now();
+        Self { script, origin, start: origin, profile }
+    }
+
+    /// Notes the action that has just ended.
+    pub(crate) fn record(&mut self, action: &Action) {
+        let end = Instant::now();
+        let (calls, Profile { steps, spans }) = (&self.script.calls.calls, &mut self.profile);
+        let span = |call: usize, (thread, start, end): (usize, Instant, Instant)| {
+            let piece = &calls[call].piece;
+            Span {
+                step: piece.step,
+                tasks: piece.tasks.clone(),
+                thread,
+                start: start - self.origin,
+                end: end - self.origin,
+            }
+        };
+        let (first, wall) = (spans.len(), end - self.start);
+        match *action {
+            Action::Check { step, .. } => steps[step] += wall,
+            Action::Inline(call) => spans.push(span(call, (0, self.start, end))),
+            Action::Dispatch(ref shares) => {
+                let made = shares.iter().cloned().flatten().map(|call| call as usize);
+                spans.extend(made.filter_map(|call| Some(span(call, calls[call].timing()?))));
+            }
+            Action::Jump { .. } | Action::JumpUnless { .. } | Action::Custom { .. } => {}
+        }
         // A coarse clock may see no time pass in any span.
         let weight = |span: &Span| span.end.saturating_sub(span.start).as_nanos().max(1) as f64;
-        let total: f64 = spans.iter().map(weight).sum();
-        for span in spans {
-            self.steps[span.step] += wall.mul_f64(weight(span) / total);
-        }
+        let total: f64 = spans[first..].iter().map(weight).sum();
+        spans[first..].iter().for_each(|span| steps[span.step] += wall.mul_f64(weight(span) / total));
+        spans.truncate(MAX_SPANS);
+        self.start = Instant::now();
     }
 }

@@ -34,9 +34,9 @@ pub(crate) struct Stage {
     pub(crate) shares: Vec<Vec<Piece>>,
 }
 
-/// Groups `steps` into stages, each shared out among at most `threads` threads.
-pub(crate) fn stages(steps: &[Step], threads: usize) -> Vec<Stage> {
-    let mut first = 0;
+/// Groups `range` of `steps` into stages, each shared out among at most `threads` threads.
+pub(crate) fn stages(steps: &[Step], range: Range<usize>, threads: usize) -> Vec<Stage> {
+    let (mut first, steps) = (range.start, &steps[range]);
     let stage = |chain: &[Step]| {
         let range = first..first + chain.len();
         first = range.end;
@@ -110,7 +110,7 @@ mod tests {
         for (&a, &b) in sizes.iter().flat_map(|a| sizes.iter().map(move |b| (a, b))) {
             for threads in [1, 2, 3, 16] {
                 let steps = chained(&[a, b]);
-                let [stage] = &stages(&steps, threads)[..] else { panic!("one stage") };
+                let [stage] = &stages(&steps, 0..2, threads)[..] else { panic!("one stage") };
                 assert!((1..=threads).contains(&stage.shares.len()));
                 let mut pieces = stage.shares.concat();
                 pieces.sort_by_key(|piece| (piece.step, piece.tasks.start));
@@ -126,7 +126,7 @@ mod tests {
 
     #[test]
     fn threads_are_used_only_where_they_pay() {
-        let threads_for = |steps: &[(usize, u64)]| stages(&chained(steps), 4)[0].shares.len();
+        let threads_for = |steps: &[(usize, u64)]| stages(&chained(steps), 0..steps.len(), 4)[0].shares.len();
         assert_eq!(threads_for(&[(100, 20_000)]), 1);
         assert_eq!(threads_for(&[(100, 20_000), (100, 20_000)]), 2);
         assert_eq!(threads_for(&[(100, 1_000_000)]), 4);
@@ -136,7 +136,7 @@ mod tests {
 
     #[test]
     fn shares_are_contiguous_and_stages_end_where_overlap_does() {
-        let stages = stages(&[step(&[], 56, 1_000_000), step(&[], 28, 1_000_000)], 2);
+        let stages = stages(&[step(&[], 56, 1_000_000), step(&[], 28, 1_000_000)], 0..2, 2);
         let bounds = |share: &Vec<Piece>| share[0].tasks.start..share[share.len() - 1].tasks.end;
         assert_eq!(stages[0].shares.iter().map(bounds).collect::<Vec<_>>(), [0..28, 28..56]);
         assert_eq!(stages[1].shares.iter().map(bounds).collect::<Vec<_>>(), [0..14, 14..28]);

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use tosajit_lower::ir::{Buffer, Kernel};
 use tosajit_lower::plan::Place::{Arena, Constant, Input, Output};
-use tosajit_lower::plan::{IndexCheck, Place, Plan, Step, Summary};
+use tosajit_lower::plan::{Flow, IndexCheck, Place, Plan, Step, Summary};
 
-use crate::{Error, Program, Session};
+use crate::{Error, Program, Run, Script, Session};
 
 const BYTES: usize = 256;
 
@@ -37,6 +37,8 @@ fn plan(work: u64) -> Plan {
             Step { overlaps_previous: true, ..step(&[Input(0), Constant(1), Arena(BYTES)], BYTES, work) },
             step(&[Arena(0), Arena(BYTES), Output(0)], BYTES, work),
         ],
+        flow: vec![Flow::Steps(0..3)],
+        variables: Vec::new(),
         constants: vec![vec![1; BYTES + 1], vec![2; BYTES]],
         arena_bytes: 2 * BYTES,
         input_bytes: vec![BYTES],
@@ -46,20 +48,25 @@ fn plan(work: u64) -> Plan {
 
 fn program(plan: Plan) -> Result<Arc<Program>, Error> {
     // SAFETY: `add` stays within the buffers of the one kernel, and its tasks are independent.
-    unsafe { Program::new(plan, |_| add) }.map(Arc::new)
+    unsafe { Program::new(plan, |_| add, |_| None, &[]) }.map(Arc::new)
+}
+
+fn session(plan: Plan, threads: usize) -> (Session, Script) {
+    let mut session = Session::new(threads, None, true).unwrap();
+    let script = session.prepare(program(plan).unwrap()).unwrap();
+    (session, script)
 }
 
 #[test]
 fn every_thread_count_gives_the_same_result_on_fresh_buffers() {
-    let program = program(plan(1_000_000)).unwrap();
-    assert_eq!(program.constant(1).addr() % 64, 0);
+    assert_eq!(program(plan(1)).unwrap().constants.address(1).addr() % 64, 0);
     for threads in [1, 2, 5] {
-        let mut session = Session::new(program.clone(), threads).unwrap();
-        assert_eq!(session.threads(), threads);
+        let (mut session, mut script) = session(plan(1_000_000), threads);
+        assert_eq!(script.threads(), threads);
         let mut outputs = vec![0; BYTES * 200];
         for (round, output) in outputs.chunks_mut(BYTES).enumerate() {
             let input: Vec<u8> = (0..BYTES).map(|byte| (byte + round) as u8).collect();
-            session.run([&input[..]], [&mut *output]).unwrap();
+            session.run(&mut script, [&input[..]], [&mut *output], Run::default()).unwrap();
             assert!(input.iter().zip(output).all(|(x, y)| *y == x.wrapping_mul(2).wrapping_add(3)));
         }
     }
@@ -67,15 +74,18 @@ fn every_thread_count_gives_the_same_result_on_fresh_buffers() {
 
 #[test]
 fn a_small_plan_starts_no_threads() {
-    assert_eq!(Session::new(program(plan(100)).unwrap(), 8).unwrap().threads(), 1);
+    assert_eq!(session(plan(100), 8).1.threads(), 1);
 }
 
 #[test]
 fn wrong_buffers_are_refused() {
-    let mut session = Session::new(program(plan(1)).unwrap(), 1).unwrap();
+    let (mut session, mut script) = session(plan(1), 1);
     let (input, mut output) = (&[0; BYTES][..], [0; BYTES]);
     let mut refusal = |inputs: &[&[u8]], output_bytes| {
-        session.run(inputs.iter().copied(), [&mut output[..output_bytes]]).unwrap_err().to_string()
+        session
+            .run(&mut script, inputs.iter().copied(), [&mut output[..output_bytes]], Run::default())
+            .unwrap_err()
+            .to_string()
     };
     assert_eq!(refusal(&[], BYTES), "wrong number of inputs: expected 1, got 0");
     assert_eq!(refusal(&[input, input], BYTES), "wrong number of inputs: expected 1, got 2");
@@ -87,14 +97,14 @@ fn wrong_buffers_are_refused() {
 fn a_bad_index_stops_the_run_before_its_step() {
     let mut plan = plan(1);
     plan.steps[2].checks.push(IndexCheck { place: Input(0), count: 64, width: 4, max: 6, operator: "gather".into() });
-    let mut session = Session::new(program(plan).unwrap(), 1).unwrap();
+    let (mut session, mut script) = session(plan, 1);
     let (mut input, mut output) = ([0; BYTES], [0; BYTES]);
     input[252] = 7;
-    let error = session.run([&input[..]], [&mut output[..]]).unwrap_err();
+    let error = session.run(&mut script, [&input[..]], [&mut output[..]], Run::default()).unwrap_err();
     assert_eq!(error.to_string(), "gather: index 7 at position 63 is out of range 0..=6");
     assert_eq!(output, [0; BYTES]);
     input[252] = 6;
-    session.run([&input[..]], [&mut output[..]]).unwrap();
+    session.run(&mut script, [&input[..]], [&mut output[..]], Run::default()).unwrap();
     assert_eq!(output[252], 15);
 }
 
@@ -103,16 +113,16 @@ fn a_plan_that_leaves_its_memory_is_refused() {
     for (argument, place) in [(0, Arena(BYTES + 1)), (0, Input(1)), (1, Constant(2)), (2, Input(0)), (2, Constant(0))] {
         let mut plan = plan(1);
         plan.steps[1].arguments[argument] = place;
-        assert!(matches!(program(plan), Err(Error::Plan { step: 1, .. })), "{place}");
+        assert!(matches!(program(plan), Err(Error::Plan { part, .. }) if part == "step 1"), "{place}");
     }
 }
 
 #[test]
 fn a_profile_covers_every_task() {
     for threads in [1, 3] {
-        let mut session = Session::new(program(plan(1_000_000)).unwrap(), threads).unwrap();
+        let (mut session, mut script) = session(plan(1_000_000), threads);
         let mut output = [0; BYTES];
-        let profile = session.profile([&[1; BYTES][..]], [&mut output[..]]).unwrap();
+        let profile = session.profile(&mut script, [&[1; BYTES][..]], [&mut output[..]], Run::default()).unwrap();
         assert_eq!(output, [5; BYTES]);
         let mut tasks = [0; 3];
         for span in &profile.spans {

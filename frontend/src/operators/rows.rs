@@ -144,7 +144,13 @@ const CONVOLUTION: &[Row] = &[
 ];
 pub(super) const MIXED_CONVOLUTION: Rows = &[
     CONVOLUTION,
-    &[fp(&[UP_TO_F16, UP_TO_F16, &[F16], &[BF16, F32]]).v1_1(), fp(&[ANY_FLOAT, ANY_FLOAT, &[F32], &[F32]]).v1_1()],
+    &[
+        fp(&[UP_TO_F16, UP_TO_F16, &[F16], &[BF16, F32]]).v1_1(),
+        fp(&[ANY_FLOAT, ANY_FLOAT, &[F32], &[F32]]).v1_1(),
+        // Arm's conformance tests have these, from a later draft than the published one.
+        fp(&[&[F8E4M3, F8E5M2, F16], &[F8E4M3, F8E5M2, F16], &[F16], &[F16]]).v1_1(),
+        fp(&[&[F8E4M3, F8E5M2, BF16], &[F8E4M3, F8E5M2, BF16], &[BF16], &[BF16, F32]]).v1_1(),
+    ],
 ];
 pub(super) const DEPTHWISE_CONVOLUTION: Rows = &[
     CONVOLUTION,

@@ -1,9 +1,9 @@
 //! Arithmetic in Cranelift IR. Much of it is shaped to match one rule in Cranelift's `lower.isle` for each
 //! architecture, so the tests check the instructions as well as the values.
 
-use cranelift_codegen::ir::condcodes::FloatCC;
-use cranelift_codegen::ir::types::{F32X4, I8X16, I16X8, I32, I32X4, I64X2};
-use cranelift_codegen::ir::{Endianness, InstBuilder, MemFlagsData, Value};
+use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::types::{F32X4, F64X2, I8X16, I16X8, I32, I32X4, I64, I64X2};
+use cranelift_codegen::ir::{InstBuilder, Type, Value};
 use tosajit_lower::ir::{Binary, Compare, Elem};
 
 use super::translator::{BYTES, Translator};
@@ -24,30 +24,31 @@ impl Translator<'_> {
             Binary::Min | Binary::Max => {
                 let (less, more) = if op == Binary::Min { (a, b) } else { (b, a) };
                 let mask = ins.fcmp(FloatCC::LessThan, less, more);
-                let flags = MemFlagsData::new().with_endianness(Endianness::Little);
-                let mask = self.builder.ins().bitcast(F32X4, flags, mask);
+                let mask = self.cast(mask, self.type_of(a));
                 self.builder.ins().bitselect(mask, a, b)
             }
             _ => return Err(Declined("an integer operation on floats")),
         })
     }
 
-    pub fn integer_binary(&mut self, op: Binary, unsigned: bool, a: Value, b: Value) -> Emitted<Value> {
+    pub fn integer_binary(&mut self, op: Binary, elem: Elem, a: Value, b: Value) -> Emitted<Value> {
         let ins = self.builder.ins();
         Ok(match op {
             Binary::Add => ins.iadd(a, b),
             Binary::Sub => ins.isub(a, b),
             Binary::Mul => ins.imul(a, b),
-            Binary::Div => return Err(Declined("integer division")),
-            Binary::Min if unsigned => ins.umin(a, b),
-            Binary::Max if unsigned => ins.umax(a, b),
+            Binary::Div => self.divide(a, b),
+            Binary::Min if elem.is_unsigned() => ins.umin(a, b),
+            Binary::Max if elem.is_unsigned() => ins.umax(a, b),
             Binary::Min => ins.smin(a, b),
             Binary::Max => ins.smax(a, b),
             Binary::And => ins.band(a, b),
             Binary::Or => ins.bor(a, b),
             Binary::Xor => ins.bxor(a, b),
-            Binary::Shl | Binary::Shr | Binary::ShrLogical => self.shift_each_lane(op, a, b)?,
-            Binary::ShrRound => rounding_shift(self, a, |this, value| this.shift_each_lane(Binary::Shr, value, b))?,
+            Binary::Shl | Binary::Shr | Binary::ShrLogical => self.shift_each_lane(op, elem, a, b)?,
+            Binary::ShrRound => {
+                rounding_shift(self, a, |this, value| this.shift_each_lane(Binary::Shr, elem, value, b))?
+            }
             Binary::MulHigh => {
                 let [low, high] = self.products(a, b, false);
                 self.shuffle(low, high, 4, |lane| 2 * lane + 1)
@@ -75,17 +76,33 @@ impl Translator<'_> {
     }
 
     /// Cranelift shifts all lanes alike, so this shifts once for each bit of the amounts.
-    fn shift_each_lane(&mut self, op: Binary, a: Value, amounts: Value) -> Emitted<Value> {
-        let zero = self.splat(0);
-        (0..5).try_fold(a, |value, bit| {
-            let (shifted, flag) = (self.shift(op, value, 1 << bit)?, self.shift(Binary::Shl, amounts, 31 - bit)?);
-            self.select(Compare::Greater, Elem::I32, [zero, flag], [shifted, value])
+    fn shift_each_lane(&mut self, op: Binary, elem: Elem, a: Value, amounts: Value) -> Emitted<Value> {
+        let (zero, bits) = (self.splat(0), 8 * elem.bytes() as u8);
+        (0..bits.ilog2() as u8).try_fold(a, |value, bit| {
+            let shifted = self.shift(op, elem, value, 1 << bit)?;
+            let flag = self.shift(Binary::Shl, elem, amounts, bits - 1 - bit)?;
+            self.select(Compare::Greater, elem, [zero, flag], [shifted, value])
         })
+    }
+
+    /// No CPU divides vectors of integers. `sdiv` traps on the divisors 0 and -1, for which a product does as well.
+    fn divide(&mut self, a: Value, b: Value) -> Value {
+        let quotients = (0..2).fold(None, |quotients, lane| {
+            let ([a, b], one) = ([a, b].map(|vector| self.lane(vector, 8, lane)), self.builder.ins().iconst(I64, 1));
+            let successor = self.builder.ins().iadd(b, one);
+            let is_safe = self.builder.ins().icmp(IntCC::UnsignedGreaterThan, successor, one);
+            let divisor = self.builder.ins().select(is_safe, b, one);
+            let (quotient, product) = (self.builder.ins().sdiv(a, divisor), self.builder.ins().imul(a, b));
+            let chosen = self.builder.ins().select(is_safe, quotient, product);
+            Some(self.insert(quotients, chosen, lane))
+        });
+        quotients.expect("a vector has a lane")
     }
 
     pub fn accumulate(&mut self, product: Product, sum: Value, a: Value, b: Value) -> Value {
         let addend = match product {
-            Product::Float => return self.multiply_add(sum, a, b),
+            Product::Float => return self.multiply_add(F32X4, sum, a, b),
+            Product::Double => return self.multiply_add(F64X2, sum, a, b),
             Product::Widening | Product::Pairs => {
                 let (a, b) = (self.cast(a, I16X8), self.cast(b, I16X8));
                 let [low, high] = self.products(a, b, false);
@@ -113,8 +130,8 @@ impl Translator<'_> {
         self.builder.ins().iadd(addend, sum)
     }
 
-    fn multiply_add(&mut self, sum: Value, a: Value, b: Value) -> Value {
-        let [sum, a, b] = [sum, a, b].map(|vector| self.cast(vector, F32X4));
+    fn multiply_add(&mut self, ty: Type, sum: Value, a: Value, b: Value) -> Value {
+        let [sum, a, b] = [sum, a, b].map(|vector| self.cast(vector, ty));
         if self.cpu.arch == Arch::Aarch64 || self.cpu.has(Feature::Avx2) {
             return self.builder.ins().fma(a, b, sum);
         }

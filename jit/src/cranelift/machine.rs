@@ -1,7 +1,7 @@
 //! Control flow, memory and data movement in Cranelift IR.
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::types::{F32X4, I8X16, I32, I32X4, I64};
+use cranelift_codegen::ir::types::{F32X4, F64X2, I8X16, I32, I32X4, I64};
 use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, Value};
 use cranelift_frontend::Variable;
 use tosajit_lower::ir::{Binary, Compare, Elem, Unary};
@@ -126,7 +126,11 @@ impl Machine for Translator<'_> {
 
     fn load_repeated(&mut self, from: Memory<Variable>, bytes: usize) -> Emitted<Value> {
         // An integer load that Cranelift fails to merge with its splat would pass through a general register.
-        let ty = if bytes == 4 { F32X4 } else { integer_types(bytes).1 };
+        let ty = match bytes {
+            4 => F32X4,
+            8 => F64X2,
+            _ => integer_types(bytes).1,
+        };
         let scalar = self.load_as(ty.lane_type(), from);
         Ok(self.builder.ins().splat(ty, scalar))
     }
@@ -205,7 +209,16 @@ impl Machine for Translator<'_> {
         Ok(interleave_by_zips(sources, unit, count, |a, b, unit, half| self.zip(a, b, unit, half == 1)))
     }
 
+    fn pick_lanes(&mut self, a: Value, b: Value, unit: usize, picks: &[usize]) -> Emitted<Value> {
+        Ok(self.shuffle(a, b, unit, |lane| picks[lane]))
+    }
+
     fn widen(&mut self, vector: Value, mut offset: usize, from: Elem, to: Elem) -> Emitted<Value> {
+        if from == Elem::F32 {
+            let low = if offset == 0 { vector } else { self.move_down(vector, offset)? };
+            let low = self.cast(low, F32X4);
+            return Ok(self.builder.ins().fvpromote_low(low));
+        }
         let mut vector = self.cast(vector, vector_type(from));
         while self.type_of(vector) != vector_type(to) {
             vector = self.widen_half(vector, offset >= BYTES / 2, from.is_unsigned());
@@ -240,14 +253,24 @@ impl Machine for Translator<'_> {
         Ok(parts[0])
     }
 
-    fn unary(&mut self, op: Unary, a: Value) -> Emitted<Value> {
-        let a = self.cast(a, if op == Unary::ToFloat { I32X4 } else { F32X4 });
+    fn demote(&mut self, parts: &[Value]) -> Emitted<Value> {
+        let mut demote = |&part: &Value| {
+            let part = self.cast(part, F64X2);
+            self.builder.ins().fvdemote(part)
+        };
+        let halves: Parts<Value> = parts.iter().map(&mut demote).collect();
+        Ok(self.zip(halves[0], halves[halves.len() - 1], 8, false))
+    }
+
+    fn unary(&mut self, op: Unary, elem: Elem, a: Value) -> Emitted<Value> {
+        let a = self.cast(a, vector_type(elem));
         let ins = self.builder.ins();
         Ok(match op {
             Unary::Sqrt => ins.sqrt(a),
             Unary::Floor => ins.floor(a),
             Unary::Ceil => ins.ceil(a),
             Unary::Nearest => ins.nearest(a),
+            Unary::Truncate => ins.trunc(a),
             Unary::ToFloat => ins.fcvt_from_sint(F32X4, a),
             Unary::ToInt if self.cpu.arch == Arch::X86_64 => ins.x86_cvtt2dq(I32X4, a),
             Unary::ToInt => ins.fcvt_to_sint_sat(I32X4, a),
@@ -256,27 +279,27 @@ impl Machine for Translator<'_> {
 
     fn binary(&mut self, op: Binary, elem: Elem, a: Value, b: Value) -> Emitted<Value> {
         let (a, b) = (self.cast(a, vector_type(elem)), self.cast(b, vector_type(elem)));
-        if elem == Elem::F32 { self.float_binary(op, a, b) } else { self.integer_binary(op, elem.is_unsigned(), a, b) }
+        if elem.is_float() { self.float_binary(op, a, b) } else { self.integer_binary(op, elem, a, b) }
     }
 
-    fn shift(&mut self, op: Binary, a: Value, amount: u8) -> Emitted<Value> {
+    fn shift(&mut self, op: Binary, elem: Elem, a: Value, amount: u8) -> Emitted<Value> {
         if op == Binary::ShrRound {
-            return rounding_shift(self, a, |this, value| this.shift(Binary::Shr, value, amount));
+            return rounding_shift(self, a, |this, value| this.shift(Binary::Shr, elem, value, amount));
         }
-        let a = self.cast(a, I32X4);
+        let a = self.cast(a, vector_type(elem));
         Ok(self.shift_lanes(op, a, amount))
     }
 
     fn select(&mut self, compare: Compare, elem: Elem, compared: [Value; 2], choices: [Value; 2]) -> Emitted<Value> {
         let [left, right] = compared.map(|vector| self.cast(vector, vector_type(elem)));
-        let [then, otherwise] = choices.map(|vector| self.cast(vector, I32X4));
+        let [then, otherwise] = choices.map(|vector| self.cast(vector, integer_types(elem.bytes()).1));
         let (float, integer) = match compare {
             Compare::Equal => (FloatCC::Equal, IntCC::Equal),
             Compare::Greater => (FloatCC::GreaterThan, IntCC::SignedGreaterThan),
             Compare::GreaterEqual => (FloatCC::GreaterThanOrEqual, IntCC::SignedGreaterThanOrEqual),
         };
         let ins = self.builder.ins();
-        let mask = if elem == Elem::F32 { ins.fcmp(float, left, right) } else { ins.icmp(integer, left, right) };
+        let mask = if elem.is_float() { ins.fcmp(float, left, right) } else { ins.icmp(integer, left, right) };
         Ok(self.builder.ins().bitselect(mask, then, otherwise))
     }
 

@@ -1,6 +1,6 @@
 //! The state of one kernel's translation to Cranelift IR, and the small pieces that all operations are made of.
 
-use cranelift_codegen::ir::types::{F32X4, I8, I8X16, I16, I16X8, I32, I32X4, I64, I64X2};
+use cranelift_codegen::ir::types::{F32X4, F64X2, I8, I8X16, I16, I16X8, I32, I32X4, I64, I64X2};
 use cranelift_codegen::ir::{Endianness, InstBuilder, MemFlagsData, Type, Value};
 use cranelift_codegen::isa::TargetFrontendConfig;
 use cranelift_frontend::{FunctionBuilder, Variable};
@@ -38,6 +38,7 @@ pub fn vector_type(elem: Elem) -> Type {
         Elem::I32 => I32X4,
         Elem::I64 => I64X2,
         Elem::F32 => F32X4,
+        Elem::F64 => F64X2,
     }
 }
 

@@ -38,7 +38,7 @@ struct Walker<'a, M: Machine> {
 #[derive(Clone)]
 struct Defined<V> {
     parts: Parts<V>,
-    splat: Option<i32>,
+    splat: Option<i64>,
     /// For an accumulator, which shares its registers with no other value, the loop depth where it is defined.
     owned_at: Option<usize>,
 }

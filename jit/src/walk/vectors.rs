@@ -49,10 +49,11 @@ impl<M: Machine> Walker<'_, M> {
     fn registers(&mut self, ty: Type, op: &Op) -> Emitted<Parts<M::Vector>> {
         let (width, size) = (self.machine.vector_bytes(), ty.elem.bytes());
         let repeated = match op {
+            Op::Splat(bits) if size == 8 => self.machine.constant(&bits.to_le_bytes().repeat(width / 8)),
             Op::Splat(bits) => self.machine.splat(match size {
                 1 => (*bits as u8 as u32 * 0x0101_0101) as i32,
                 2 => (*bits as u16 as u32 * 0x0001_0001) as i32,
-                _ => *bits,
+                _ => *bits as i32,
             }),
             Op::LoadRepeated { address, period } => self.machine.load_repeated(self.memory(address), period * size)?,
             Op::Repeat { value, first, period } => {
@@ -74,6 +75,15 @@ impl<M: Machine> Walker<'_, M> {
             Op::Narrow(value) => {
                 return self.parts(*value).chunks(4 / size).map(|parts| self.machine.narrow(parts, ty.elem)).collect();
             }
+            Op::Demote(value) => {
+                let low_halves: Vec<usize> = (0..width / 4).map(|lane| 2 * lane).collect();
+                let parts = self.parts(*value);
+                let demote = |pair: &[M::Vector]| match ty.elem {
+                    Elem::F32 => self.machine.demote(pair),
+                    _ => self.machine.pick_lanes(pair[0], pair[pair.len() - 1], 4, &low_halves),
+                };
+                return parts.chunks(2).map(demote).collect();
+            }
             Op::Interleave { sources, unit } => {
                 let mut parts = Parts::new();
                 for (first, count) in self.lanes_by_register(self.kernel.type_of(sources[0])) {
@@ -85,6 +95,27 @@ impl<M: Machine> Walker<'_, M> {
             _ => return self.lanes_by_register(ty).map(|(first, count)| self.register(ty, op, first, count)).collect(),
         };
         Ok(Parts::from_elem(repeated, ty.bytes().div_ceil(width)))
+    }
+
+    /// One register of a shuffle. Each step brings in the lanes of one more source register.
+    fn shuffled(&mut self, sources: &[Value], picks: &[(usize, usize)], size: usize) -> Emitted<M::Vector> {
+        let lanes = self.machine.vector_bytes() / size;
+        let mut registers: Vec<(usize, usize)> = picks.iter().map(|&(source, lane)| (source, lane / lanes)).collect();
+        registers.sort_unstable();
+        registers.dedup();
+        let vector = |this: &Self, (source, part): (usize, usize)| this.values[sources[source].0].parts[part];
+        let mut result = vector(self, registers[0]);
+        for (step, &next) in registers.iter().skip(usize::from(registers.len() > 1)).enumerate() {
+            let pick = |lane: usize| match picks.get(lane).map(|&(source, from)| ((source, from / lanes), from % lanes))
+            {
+                Some((register, from)) if register == registers[0] && step == 0 => from,
+                Some((register, from)) if register == next => lanes + from,
+                _ => lane,
+            };
+            result =
+                self.machine.pick_lanes(result, vector(self, next), size, &(0..lanes).map(pick).collect::<Vec<_>>())?;
+        }
+        Ok(result)
     }
 
     /// The register that holds `count` lanes of the result from `first` on.
@@ -107,13 +138,15 @@ impl<M: Machine> Walker<'_, M> {
             }
             Op::Lookup { table, indices } => self.machine.lookup(self.memory(table), part(indices)),
             Op::Extract { value, first: start } => self.starting_at(*value, start + first),
+            Op::Shuffle { sources, picks } => self.shuffled(sources, &picks[first..first + count], size),
             Op::Fill { value, filler } => {
                 let kept = self.kernel.type_of(*value).lanes.saturating_sub(first);
                 if kept == 0 || kept >= count {
                     return Ok(part(if kept == 0 { filler } else { value }));
                 }
                 let choices = [part(value), part(filler)];
-                let mask: Vec<u8> = (0..self.machine.vector_bytes()).map(|byte| u8::from(byte >= 4 * kept)).collect();
+                let mask: Vec<u8> =
+                    (0..self.machine.vector_bytes()).map(|byte| u8::from(byte >= size * kept)).collect();
                 let compared = [self.machine.constant(&mask), self.machine.splat(0)];
                 self.machine.select(Compare::Equal, Elem::I32, compared, choices)
             }
@@ -121,12 +154,12 @@ impl<M: Machine> Walker<'_, M> {
                 let (vector, offset) = self.locate(*value, first);
                 self.machine.widen(vector, offset, self.kernel.type_of(*value).elem, elem)
             }
-            Op::Unary(op, a) => self.machine.unary(*op, part(a)),
+            Op::Unary(op, a) => self.machine.unary(*op, self.kernel.type_of(*a).elem, part(a)),
             Op::Binary(op, a, b) => {
                 let shifts = matches!(op, Binary::Shl | Binary::Shr | Binary::ShrLogical | Binary::ShrRound);
-                match self.values[b.0].splat.filter(|_| shifts).map(|amount| amount as u8 % 32) {
+                match self.values[b.0].splat.filter(|_| shifts).map(|amount| amount as u8 % (8 * size as u8)) {
                     Some(0) => Ok(part(a)),
-                    Some(amount) => self.machine.shift(*op, part(a), amount),
+                    Some(amount) => self.machine.shift(*op, elem, part(a), amount),
                     None => self.machine.binary(*op, elem, part(a), part(b)),
                 }
             }
@@ -140,12 +173,13 @@ impl<M: Machine> Walker<'_, M> {
                 let product = match (op, factor.elem, depth) {
                     (Op::MatrixDot { .. }, ..) => Product::Matrix,
                     (_, Elem::F32, _) => Product::Float,
+                    (_, Elem::F64, _) => Product::Double,
                     (_, Elem::I8, _) => Product::SignedQuads,
                     (_, Elem::U8, _) => Product::UnsignedQuads,
                     (_, _, 1) => Product::Widening,
                     _ => Product::Pairs,
                 };
-                let sum = self.operands(*sum)[first * 4 / self.machine.vector_bytes()];
+                let sum = self.operands(*sum)[first * size / self.machine.vector_bytes()];
                 let (a, b) = (self.starting_at(*a, first * depth)?, self.starting_at(*b, first * depth)?);
                 self.machine.dot(product, sum, a, b)
             }
@@ -155,6 +189,7 @@ impl<M: Machine> Walker<'_, M> {
             | Op::Bitcast(_)
             | Op::Concat(_)
             | Op::Narrow(_)
+            | Op::Demote(_)
             | Op::Interleave { .. } => unreachable!("`registers` makes these"),
         }
     }

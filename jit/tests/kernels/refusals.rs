@@ -1,12 +1,11 @@
 //! Valid graphs that cannot be compiled, and indices that cannot be served, are errors that name their operator.
 
-use tosajit_frontend::ElementType::{Bool, F32, I8, I32, I64};
+use tosajit_frontend::ElementType::{I8, I16, I32, I48, I64};
 use tosajit_frontend::OpKind::{self, *};
 use tosajit_frontend::{AttrName, Attributes, Tensor, ValueId};
 
 use crate::case::Case;
 use crate::harness::{canonical, configurations, execute};
-use crate::operators::elementwise::{binary, reduce};
 
 fn assert_refused(kind: OpKind, reason: &str, build: impl Fn(&Case) -> ValueId) {
     let c = Case::new(0);
@@ -20,58 +19,22 @@ fn assert_refused(kind: OpKind, reason: &str, build: impl Fn(&Case) -> ValueId) 
 }
 
 #[test]
-fn arithmetic_on_i64_is_refused() {
-    const REASON: &str = "wider than 32 bits";
-    let input = |c: &Case, element| c.input(c.ints(element, &[3, 5], 0, 1));
-    let shifts = [ArithmeticRightShift, LogicalLeftShift, LogicalRightShift];
-    let others = [Add, Sub, Maximum, Minimum, BitwiseAnd, BitwiseOr, BitwiseXor, Equal, Greater, GreaterEqual];
-    for kind in shifts.into_iter().chain(others) {
-        assert_refused(kind, REASON, |c| binary(c, kind, input(c, I64), input(c, I64)));
-    }
-    for kind in [Abs, BitwiseNot, Clz] {
-        assert_refused(kind, REASON, |c| c.like(kind, &[input(c, I64)], Attributes::new()));
-    }
-    for kind in [ReduceSum, ReduceMax, ReduceMin, Argmax] {
-        let result = |c: &Case| match kind {
-            Argmax => c.op(kind, &[input(c, I64)], Attributes::new().with(AttrName::Axis, 1), I64, &[3]),
-            _ => reduce(c, kind, input(c, I64), 1),
-        };
-        assert_refused(kind, REASON, result);
-    }
-    for (from, to, unsigned) in [(I64, F32, false), (F32, I64, false), (I64, Bool, false), (I32, I64, true)] {
-        let attributes = Attributes::new().with(AttrName::InputUnsigned, unsigned);
-        assert_refused(Cast, REASON, |c| c.op(Cast, &[input(c, from)], attributes.clone(), to, &[3, 5]));
-    }
-    assert_refused(Mul, REASON, |c| c.like(Mul, &[input(c, I64), input(c, I64), c.scalar(I8, 0)], Attributes::new()));
-    assert_refused(Negate, REASON, |c| {
-        c.like(Negate, &[input(c, I64), c.scalar(I64, 0), c.scalar(I64, 0)], Attributes::new())
+fn a_window_whose_wide_sums_could_be_inexact_is_refused() {
+    assert_refused(DepthwiseConv2d, "33,025", |c| {
+        let input = |element, shape: &[usize]| c.input(c.ints(element, shape, 0, 1));
+        let operands = [
+            input(I16, &[1, 300, 300, 1]),
+            input(I8, &[300, 300, 1, 1]),
+            input(I48, &[1]),
+            c.scalar(I16, 0),
+            c.scalar(I8, 0),
+        ];
+        let window = Attributes::new()
+            .with(AttrName::Pad, [0; 4])
+            .with(AttrName::Stride, [1; 2])
+            .with(AttrName::Dilation, [1; 2]);
+        c.op(DepthwiseConv2d, &operands, window, I48, &[1; 4])
     });
-    assert_refused(Select, REASON, |c| {
-        c.op(Select, &[input(c, Bool), input(c, I64), input(c, I64)], Attributes::new(), I64, &[3, 5])
-    });
-}
-
-#[test]
-fn zero_points_that_arrive_at_run_time_are_refused() {
-    for (kind, late) in [Conv2d, DepthwiseConv2d, Matmul, AvgPool2d].into_iter().flat_map(|kind| [(kind, 0), (kind, 1)])
-    {
-        assert_refused(kind, "zero points must be constant", |c| {
-            let input = |element, shape: &[usize]| c.input(c.any(element, shape));
-            let [first, second] = [0, 1].map(|which| if which == late { input(I8, &[1]) } else { c.scalar(I8, 1) });
-            let window = Attributes::new().with(AttrName::Pad, [0; 4]).with(AttrName::Stride, [1; 2]);
-            match kind {
-                Matmul => {
-                    let operands = [input(I8, &[1; 3]), input(I8, &[1; 3]), first, second];
-                    c.op(kind, &operands, Attributes::new(), I32, &[1; 3])
-                }
-                AvgPool2d => c.like(kind, &[input(I8, &[1; 4]), first, second], window.with(AttrName::Kernel, [1; 2])),
-                _ => {
-                    let operands = [input(I8, &[1; 4]), input(I8, &[1; 4]), input(I32, &[1]), first, second];
-                    c.op(kind, &operands, window.with(AttrName::Dilation, [1; 2]), I32, &[1; 4])
-                }
-            }
-        });
-    }
 }
 
 /// The kernels run in spite of the check, between guard pages.

@@ -26,8 +26,10 @@ pub struct Access(pub usize);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Node {
-    /// An integer, or the bits of a float.
+    /// An i32, or the bits of an f32.
     Constant(i32),
+    /// An i64, or the bits of an f64. Nothing is folded or bounded in 64 bits.
+    WideConstant(i64),
     /// Constants that vary along the domain, such as per-channel multipliers. They fold like single ones.
     Parameter {
         access: Access,
@@ -48,8 +50,10 @@ pub enum Node {
         then: Expr,
         otherwise: Expr,
     },
-    /// The same 32 bits as the other of integer and float, or the low 32 bits of an i64.
+    /// The same bits as the other of integer and float.
     Bits(Expr),
+    /// The same number in the other of 32 and 64 bits. An integer wraps, and a float is rounded.
+    Resized(Expr),
     /// `table[index]`, for an index within the table.
     Lookup {
         table: Rc<[i32]>,
@@ -82,7 +86,7 @@ pub struct Exprs {
 
 struct Entry {
     node: Node,
-    /// `I32` or `F32`, or `I64` for an element that is only moved.
+    /// A type of 32 or 64 bits.
     elem: Elem,
     range: Range,
 }
@@ -98,24 +102,31 @@ impl Reducer {
     }
 
     /// The bits of the `elem` that leaves a reduction as it is.
-    pub fn identity(self, elem: Elem) -> i32 {
+    pub fn identity(self, elem: Elem) -> i64 {
+        let Range { min, max } = if elem == Elem::I64 { Range::new(i64::MIN, i64::MAX) } else { Range::of(elem) };
         let (float, integer) = match self {
             Reducer::Sum => (0.0, 0),
             Reducer::Product => (1.0, 1),
-            Reducer::Min(NanMode::Ignore) => (f32::NAN, Range::of(elem).max),
-            Reducer::Max(NanMode::Ignore) => (f32::NAN, Range::of(elem).min),
-            Reducer::Min(NanMode::Propagate) => (f32::INFINITY, Range::of(elem).max),
-            Reducer::Max(NanMode::Propagate) => (f32::NEG_INFINITY, Range::of(elem).min),
+            Reducer::Min(NanMode::Ignore) => (f64::NAN, max),
+            Reducer::Max(NanMode::Ignore) => (f64::NAN, min),
+            Reducer::Min(NanMode::Propagate) => (f64::INFINITY, max),
+            Reducer::Max(NanMode::Propagate) => (f64::NEG_INFINITY, min),
         };
-        if elem == Elem::F32 { float.to_bits() as i32 } else { integer as i32 }
+        if elem.is_float() { elem.float_bits(float) } else { integer }
     }
 }
 
 impl Node {
     pub fn operands(&self) -> SmallVec<[Expr; 4]> {
         match *self {
-            Node::Constant(_) | Node::Parameter { .. } | Node::Read(_) | Node::Accumulator => smallvec![],
-            Node::Unary(_, a) | Node::Bits(a) | Node::Lookup { index: a, .. } | Node::Reduce { body: a, .. } => {
+            Node::Constant(_) | Node::WideConstant(_) | Node::Parameter { .. } | Node::Read(_) | Node::Accumulator => {
+                smallvec![]
+            }
+            Node::Unary(_, a)
+            | Node::Bits(a)
+            | Node::Resized(a)
+            | Node::Lookup { index: a, .. }
+            | Node::Reduce { body: a, .. } => {
                 smallvec![a]
             }
             Node::Binary(_, a, b) | Node::Combine(_, a, b) => smallvec![a, b],
@@ -183,21 +194,32 @@ impl Exprs {
         self.live(root).into_iter().map(cost).sum()
     }
 
-    pub fn constant(&mut self, elem: Elem, bits: i32) -> Expr {
-        self.intern(Node::Constant(bits), elem, Range::new(bits.into(), bits.into()))
+    /// The low bits of `bits`, as an `elem`.
+    pub fn constant(&mut self, elem: Elem, bits: i64) -> Expr {
+        match (elem.bytes(), bits as i32) {
+            (8, _) => self.intern(Node::WideConstant(bits), elem, Range::ALL),
+            (_, low) => self.intern(Node::Constant(low), elem, Range::around(&[low])),
+        }
     }
 
     pub fn int(&mut self, value: i32) -> Expr {
-        self.constant(Elem::I32, value)
+        self.constant(Elem::I32, value.into())
     }
 
-    pub fn float(&mut self, value: f32) -> Expr {
-        self.constant(Elem::F32, value.to_bits() as i32)
+    /// An integer as wide as `other`.
+    pub fn int_like(&mut self, other: Expr, value: i64) -> Expr {
+        self.constant(self.elem(other).as_integer(), value)
+    }
+
+    /// A float as wide as `other`.
+    pub fn float_like(&mut self, other: Expr, value: f64) -> Expr {
+        let elem = self.elem(other).as_float();
+        self.constant(elem, elem.float_bits(value))
     }
 
     pub fn parameter(&mut self, elem: Elem, access: Access, values: Rc<[i32]>) -> Expr {
         match Range::around(&values) {
-            range if range.min == range.max => self.constant(elem, values[0]),
+            range if range.min == range.max => self.constant(elem, values[0].into()),
             range => self.intern(Node::Parameter { access, values }, elem, range),
         }
     }
@@ -220,5 +242,19 @@ impl Elem {
     /// The type in which expressions hold elements of this type.
     pub(crate) fn computed(self) -> Elem {
         if self.bytes() < 4 { Elem::I32 } else { self }
+    }
+
+    /// The integer type of the same computed width.
+    pub(crate) fn as_integer(self) -> Elem {
+        if self.bytes() == 8 { Elem::I64 } else { Elem::I32 }
+    }
+
+    pub(crate) fn as_float(self) -> Elem {
+        if self.bytes() == 8 { Elem::F64 } else { Elem::F32 }
+    }
+
+    /// The bits of `value` in this float type, sign-extended.
+    pub(crate) fn float_bits(self, value: f64) -> i64 {
+        if self == Elem::F64 { value.to_bits() as i64 } else { ((value as f32).to_bits() as i32).into() }
     }
 }

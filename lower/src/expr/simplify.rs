@@ -10,12 +10,16 @@ use crate::ir::{Binary, Compare, Elem, Unary};
 
 impl Exprs {
     pub fn unary(&mut self, op: Unary, a: Expr) -> Expr {
-        self.intern(Node::Unary(op, a), if op == Unary::ToInt { Elem::I32 } else { Elem::F32 }, Range::ALL)
+        self.intern(
+            Node::Unary(op, a),
+            if op == Unary::ToInt { Elem::I32 } else { self.elem(a).as_float() },
+            Range::ALL,
+        )
     }
 
     pub fn binary(&mut self, op: Binary, a: Expr, b: Expr) -> Expr {
-        if self.elem(a) == Elem::F32 {
-            return self.intern(Node::Binary(op, a, b), Elem::F32, Range::ALL);
+        if self.elem(a) != Elem::I32 {
+            return self.intern(Node::Binary(op, a, b), self.elem(a), Range::ALL);
         }
         if let Some(folded) = self.fold([a, b], |[a, b]| fold::binary(op, a, b)) {
             return folded;
@@ -29,29 +33,39 @@ impl Exprs {
     }
 
     /// `a op b` for an integer constant.
-    pub fn with(&mut self, op: Binary, a: Expr, b: i32) -> Expr {
-        let b = self.int(b);
+    pub fn with(&mut self, op: Binary, a: Expr, b: impl Into<i64>) -> Expr {
+        let b = self.int_like(a, b.into());
         self.binary(op, a, b)
     }
 
     /// `a op b` for a float constant.
-    pub fn with_float(&mut self, op: Binary, a: Expr, b: f32) -> Expr {
-        let b = self.float(b);
+    pub fn with_float(&mut self, op: Binary, a: Expr, b: f64) -> Expr {
+        let b = self.float_like(a, b);
         self.binary(op, a, b)
     }
 
     pub fn clamp(&mut self, a: Expr, range: Range) -> Expr {
-        let above = self.with(Binary::Max, a, range.min as i32);
-        self.with(Binary::Min, above, range.max as i32)
+        let above = self.with(Binary::Max, a, range.min);
+        self.with(Binary::Min, above, range.max)
     }
 
     pub fn multiply_add(&mut self, a: Expr, b: Expr, c: Expr) -> Expr {
-        self.intern(Node::MultiplyAdd(a, b, c), Elem::F32, Range::ALL)
+        self.intern(Node::MultiplyAdd(a, b, c), self.elem(a), Range::ALL)
     }
 
     pub fn select(&mut self, compare: Compare, [left, right]: [Expr; 2], [then, otherwise]: [Expr; 2]) -> Expr {
         if then == otherwise {
             return then;
+        }
+        // A selection has one width, so the outcome of a comparison in the other is carried over as 0 or 1.
+        if self.elem(left).bytes() != self.elem(then).bytes() {
+            let outcomes = [1, 0].map(|outcome| self.int_like(left, outcome));
+            let outcome = self.select(compare, [left, right], outcomes);
+            let (outcome, zero) = (self.resized(outcome, self.elem(then).as_integer()), self.int_like(then, 0));
+            return match [then, otherwise].map(|choice| self.as_constant(choice)) {
+                [Some(1), Some(0)] if self.elem(then) == Elem::I32 => outcome,
+                _ => self.select(Compare::Greater, [outcome, zero], [then, otherwise]),
+            };
         }
         let choose =
             |[left, right, then, otherwise]: [i32; 4]| if fold::holds(compare, left, right) { then } else { otherwise };
@@ -88,6 +102,35 @@ impl Exprs {
         if self.elem(a) == elem { a } else { self.intern(Node::Bits(a), elem, Range::ALL) }
     }
 
+    /// `a` as an `elem`, which is of the same kind.
+    pub fn resized(&mut self, a: Expr, elem: Elem) -> Expr {
+        let small = |expr: Expr| match self.node(expr) {
+            Node::WideConstant(value) => i32::try_from(*value).ok(),
+            _ => None,
+        };
+        match *self.node(a) {
+            _ if self.elem(a) == elem => a,
+            Node::Resized(narrow) if self.elem(a).bytes() == 8 => narrow,
+            Node::Constant(value) if elem == Elem::I64 => self.constant(elem, value.into()),
+            Node::WideConstant(value) if elem == Elem::I32 => self.constant(elem, value),
+            Node::Select { then, otherwise, .. }
+                if let [Some(then), Some(otherwise)] = [then, otherwise].map(small) =>
+            {
+                self.intern(Node::Resized(a), elem, Range::around(&[then, otherwise]))
+            }
+            _ => self.intern(Node::Resized(a), elem, Range::ALL),
+        }
+    }
+
+    /// `a` as an i32, if it is one or was widened from one.
+    pub fn unwidened(&self, a: Expr) -> Option<Expr> {
+        match *self.node(a) {
+            _ if self.elem(a) == Elem::I32 => Some(a),
+            Node::Resized(narrow) if self.elem(a) == Elem::I64 => Some(narrow),
+            _ => None,
+        }
+    }
+
     pub fn lookup(&mut self, table: Rc<[i32]>, index: Expr) -> Expr {
         let entry = |[index]: [i32; 1]| table[(index as usize).min(table.len() - 1)];
         self.fold([index], entry).unwrap_or_else(|| {
@@ -98,7 +141,7 @@ impl Exprs {
 
     pub fn combine(&mut self, reducer: Reducer, a: Expr, b: Expr) -> Expr {
         match self.elem(a) {
-            Elem::F32 => self.intern(Node::Combine(reducer, a, b), Elem::F32, Range::ALL),
+            elem if elem.is_float() => self.intern(Node::Combine(reducer, a, b), elem, Range::ALL),
             _ => self.binary(reducer.operation(), a, b),
         }
     }

@@ -6,7 +6,7 @@
 //! for any operands.
 
 use crate::expr::{Expr, Exprs, Range};
-use crate::ir::{Binary, Compare};
+use crate::ir::{Binary, Compare, Elem};
 
 /// One multiplication by `multiplier / 2^shift`.
 #[derive(Clone, Copy)]
@@ -27,6 +27,13 @@ impl Scale {
 
     /// `apply_scale_16`, whose only requirement is that the result fit 32 bits.
     pub fn apply_16(self, e: &mut Exprs, x: Expr) -> Expr {
+        let Some(x) = e.unwidened(x) else {
+            let shift = e.clamp(self.shift, Range::new(2, 62));
+            let [multiplier, shift] = [self.multiplier, shift].map(|operand| e.resized(operand, Elem::I64));
+            let product = e.binary(Binary::Mul, x, multiplier);
+            let scaled = shift_right_rounding(e, product, shift);
+            return e.resized(scaled, Elem::I32);
+        };
         self.by_low_half(e, x).unwrap_or_else(|| multiply(e, x, self.multiplier, self.shift))
     }
 
@@ -216,6 +223,13 @@ fn shift_right(e: &mut Exprs, x: Expr, amount: Expr, magnitude: i64) -> Expr {
 }
 
 pub fn shift_right_rounding(e: &mut Exprs, x: Expr, amount: Expr) -> Expr {
+    if e.elem(x) == Elem::I64 {
+        // The shifted value, plus the last bit that was shifted out.
+        let doubled = e.binary(Binary::Add, x, x);
+        let [shifted, with_last_bit] = [x, doubled].map(|value| e.binary(Binary::Shr, value, amount));
+        let last_bit = e.with(Binary::And, with_last_bit, 1);
+        return e.binary(Binary::Add, shifted, last_bit);
+    }
     let known = e.values(amount).is_some();
     if known && e.arithmetic.doubling_multiply && !e.arithmetic.lane_shifts {
         // 2^31 is not a multiplier, but 2^31 - 1 leaves numbers below 2^30 as they are.

@@ -1,110 +1,189 @@
 //! Float functions as polynomials, within the specification's error bounds with or without fused multiply-adds.
-//!
-//! The coefficients are weighted minimax fits, lowest power first. Each fit's own error is under 5e-9.
 
-use std::f32::consts::LOG2_E;
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LOG2_E};
 
-use super::{SIGN_BIT, on_bits};
+use super::cast::small_to_float;
+use super::precision::{OddSigmoid, Precision};
+use super::{absolute, negated, sign_bit, width};
 use crate::expr::{Expr, Exprs};
-use crate::ir::{Binary, Compare, Elem};
-
-/// `exp(r)` for `|r| <= ln(2) / 2`.
-const EXP: [f32; 7] = [1.0, 1.0, 4.9999994e-1, 1.6666521e-1, 4.166839e-2, 8.368736e-3, 1.3814559e-3];
-/// `erf(x) / x - 1` as a function of `x²`, for `|x| <= 1`.
-const ERF_NEAR: [f32; 7] =
-    [1.2837917e-1, -3.7612626e-1, 1.12836e-1, -2.6854444e-2, 5.189535e-3, -8.0208405e-4, 7.889117e-5];
-/// `ln(1 - erf(x))` for `1 <= x <= 4`, beyond which `erf` rounds to 1.
-const ERF_FAR: [f32; 7] =
-    [-7.3359854e-4, -1.1254593, -6.409159e-1, -1.0064289e-1, 2.0630997e-2, -2.639034e-3, 1.5423463e-4];
-/// `tanh(x) / x - 1` as a function of `x²`, for `|x| <= 0.625`.
-const TANH_NEAR: [f32; 6] = [0.0, -3.3333284e-1, 1.3331491e-1, -5.3743497e-2, 2.0650584e-2, -5.7170424e-3];
+use crate::ir::{Binary, Compare, Unary};
 
 pub fn reciprocal(e: &mut Exprs, x: Expr) -> Expr {
-    let one = e.float(1.0);
+    let one = e.float_like(x, 1.0);
     e.binary(Binary::Div, one, x)
 }
 
 /// Results below the least normal number are flushed to zero, as the specification allows.
 pub fn exp(e: &mut Exprs, x: Expr) -> Expr {
-    let (least, greatest) = (e.float(-87.33654), e.float(88.72283));
+    let [least, greatest] = Precision::of(e.elem(x)).exp_domain.map(|bound| e.float_like(x, bound));
     // Adding infinity keeps a NaN a NaN.
-    let choices = [exp_of_normal(e, x), e.with_float(Binary::Add, x, f32::INFINITY)];
-    let choices = [e.float(0.0), e.select(Compare::GreaterEqual, [greatest, x], choices)];
+    let choices = [exp_of_normal(e, x), e.with_float(Binary::Add, x, f64::INFINITY)];
+    let choices = [e.float_like(x, 0.0), e.select(Compare::GreaterEqual, [greatest, x], choices)];
     e.select(Compare::Greater, [least, x], choices)
 }
 
+/// `k ln 2 + ln(1 + f)`, with `1 + f` within a factor of √2 of 1.
+pub fn log(e: &mut Exprs, x: Expr) -> Expr {
+    let (elem, precision) = (e.elem(x), Precision::of(e.elem(x)));
+    let [zero, least_normal, lift, infinity] =
+        [0.0, precision.least_normal, -64.0, f64::INFINITY].map(|value| e.float_like(x, value));
+    let lifted = e.with_float(Binary::Mul, x, 2f64.powi(64));
+    let [normal, lift] =
+        [[lifted, x], [lift, zero]].map(|choices| e.select(Compare::Greater, [least_normal, x], choices));
+    let bits = e.bits(normal, elem.as_integer());
+    let distance = e.with(Binary::Sub, bits, elem.float_bits(FRAC_1_SQRT_2));
+    let exponent = e.with(Binary::And, distance, -1i64 << precision.mantissa_bits);
+    let (mantissa, k) = (e.binary(Binary::Sub, bits, exponent), e.with(Binary::Shr, exponent, precision.mantissa_bits));
+    let (mantissa, k) = (e.bits(mantissa, elem), small_to_float(e, k));
+    let (f, k) = (e.with_float(Binary::Sub, mantissa, 1.0), e.binary(Binary::Add, k, lift));
+
+    // With s = f / (2 + f), the logarithm is 2s + s * rest, and 2s is f - s * f.
+    let denominator = e.with_float(Binary::Add, f, 2.0);
+    let s = e.binary(Binary::Div, f, denominator);
+    let rest = even_polynomial(e, &precision.log, s);
+    let slope = e.binary(Binary::Sub, rest, f);
+    let fraction = e.multiply_add(s, slope, f);
+    let finite = precision.ln_2.iter().rev().fold(fraction, |sum, &part| {
+        let part = e.float_like(x, part);
+        e.multiply_add(k, part, sum)
+    });
+    let positive = e.select(Compare::Equal, [x, infinity], [x, finite]);
+    let choices = [f64::NEG_INFINITY, f64::NAN].map(|value| e.float_like(x, value));
+    let others = e.select(Compare::Equal, [x, zero], choices);
+    e.select(Compare::Greater, [x, zero], [positive, others])
+}
+
+/// The specification leaves a negative base undefined, but exporters write `x ^ 2`, so this follows C's `pow`.
+pub fn power(e: &mut Exprs, x: Expr, y: Expr) -> Expr {
+    let [zero, one, two, three, nan] = [0.0, 1.0, 2.0, 3.0, f64::NAN].map(|value| e.float_like(x, value));
+    if y == two || y == three {
+        let square = e.binary(Binary::Mul, x, x);
+        return if y == two { square } else { e.binary(Binary::Mul, square, x) };
+    }
+    let magnitude = absolute(e, x);
+    let logarithm = log(e, magnitude);
+    let product = e.binary(Binary::Mul, logarithm, y);
+    let general = exp(e, product);
+    let of_magnitude = e.select(Compare::Equal, [magnitude, one], [one, general]);
+
+    let half = e.with_float(Binary::Mul, y, 0.5);
+    let [whole, whole_half] = [y, half].map(|value| e.unary(Unary::Floor, value));
+    let odd = flip_by_sign(e, of_magnitude, x);
+    let integral = e.select(Compare::Equal, [half, whole_half], [of_magnitude, odd]);
+    let fractional = e.select(Compare::GreaterEqual, [x, zero], [general, nan]);
+    let result = e.select(Compare::Equal, [y, whole], [integral, fractional]);
+    e.select(Compare::Equal, [y, zero], [one, result])
+}
+
+pub fn sin(e: &mut Exprs, x: Expr) -> Expr {
+    let result = shifted_sine(e, x, 0);
+    flip_by_sign(e, result, x)
+}
+
+pub fn cos(e: &mut Exprs, x: Expr) -> Expr {
+    shifted_sine(e, x, 1)
+}
+
+/// `sin(|x| + quarters * π/2)`.
+fn shifted_sine(e: &mut Exprs, x: Expr, quarters: i32) -> Expr {
+    let (precision, magnitude) = (Precision::of(e.elem(x)), absolute(e, x));
+    let (count, remainder) = reduce(e, magnitude, FRAC_2_PI, &precision.half_pi);
+    // Where floats are further apart than a period, the remainder is anything. The result is then in -1..1 at least.
+    let (least, greatest) = (e.float_like(x, -1.0), e.float_like(x, 1.0));
+    let remainder = e.binary(Binary::Max, least, remainder);
+    let remainder = e.binary(Binary::Min, greatest, remainder);
+    let (correction, cosine) =
+        (even_polynomial(e, &precision.sin, remainder), even_polynomial(e, &precision.cos, remainder));
+    let sine = e.multiply_add(remainder, correction, remainder);
+
+    let quadrant = e.with(Binary::Add, count, quarters);
+    let (odd, zero) = (e.with(Binary::And, quadrant, 1), e.int_like(x, 0));
+    let unsigned = e.select(Compare::Equal, [odd, zero], [sine, cosine]);
+    let second_half = e.with(Binary::Shl, quadrant, width(e, x) - 2);
+    flip_by_sign(e, unsigned, second_half)
+}
+
 pub fn sigmoid(e: &mut Exprs, x: Expr) -> Expr {
-    let negated = on_bits(e, Binary::Xor, x, SIGN_BIT);
+    let negated = negated(e, x);
     let power = exp(e, negated);
     let denominator = e.with_float(Binary::Add, power, 1.0);
     reciprocal(e, denominator)
 }
 
 pub fn erf(e: &mut Exprs, x: Expr) -> Expr {
-    odd_sigmoid(e, x, &ERF_NEAR, [1.0, 4.0], |e, magnitude| {
-        let logarithm = polynomial(e, &ERF_FAR, magnitude);
+    let precision = Precision::of(e.elem(x));
+    odd_sigmoid(e, x, &precision.erf, |e, magnitude| {
+        let centre = precision.erf_centre;
+        let centred = if centre == 0.0 { magnitude } else { e.with_float(Binary::Sub, magnitude, centre) };
+        let logarithm = polynomial(e, &precision.erf_far, centred);
         exp_of_normal(e, logarithm)
     })
 }
 
 pub fn tanh(e: &mut Exprs, x: Expr) -> Expr {
-    odd_sigmoid(e, x, &TANH_NEAR, [0.625, 10.0], |e, magnitude| {
+    odd_sigmoid(e, x, &Precision::of(e.elem(x)).tanh, |e, magnitude| {
         let doubled = e.binary(Binary::Add, magnitude, magnitude);
         let power = exp_of_normal(e, doubled);
-        let (two, denominator) = (e.float(2.0), e.with_float(Binary::Add, power, 1.0));
+        let (two, denominator) = (e.float_like(x, 2.0), e.with_float(Binary::Add, power, 1.0));
         e.binary(Binary::Div, two, denominator)
     })
 }
 
-/// An odd function that tends to 1: `x + x * near(x²)` up to `split`, `1 - gap(|x|)` from there, and flat from `flat`.
-fn odd_sigmoid(
-    e: &mut Exprs,
-    x: Expr,
-    near: &[f32],
-    [split, flat]: [f32; 2],
-    gap: fn(&mut Exprs, Expr) -> Expr,
-) -> Expr {
-    let (one, split, flat) = (e.float(1.0), e.float(split), e.float(flat));
-    let magnitude = on_bits(e, Binary::And, x, !SIGN_BIT);
+/// From the split on, the function is `1 - gap(|x|)`.
+fn odd_sigmoid(e: &mut Exprs, x: Expr, shape: &OddSigmoid, gap: impl Fn(&mut Exprs, Expr) -> Expr) -> Expr {
+    let [one, split, flat] = [1.0, shape.split, shape.flat].map(|value| e.float_like(x, value));
+    let magnitude = absolute(e, x);
     let bounded = e.binary(Binary::Min, flat, magnitude);
     let gap = gap(e, bounded);
     let far = e.binary(Binary::Sub, one, gap);
-    let square = e.binary(Binary::Mul, bounded, bounded);
-    let correction = polynomial(e, near, square);
+    let correction = even_polynomial(e, &shape.near, bounded);
     let near = e.multiply_add(bounded, correction, bounded);
     let result = e.select(Compare::Greater, [bounded, split], [far, near]);
+    flip_by_sign(e, result, x)
+}
 
-    let [result, x] = [result, x].map(|value| e.bits(value, Elem::I32));
-    let sign = e.with(Binary::And, x, SIGN_BIT);
-    let signed = e.binary(Binary::Or, result, sign);
-    e.bits(signed, Elem::F32)
+/// `x`, negated where `other` has its sign bit set.
+fn flip_by_sign(e: &mut Exprs, x: Expr, other: Expr) -> Expr {
+    let [bits, other] = [x, other].map(|value| e.bits(value, e.elem(x).as_integer()));
+    let sign = e.with(Binary::And, other, sign_bit(e, x));
+    let flipped = e.binary(Binary::Xor, bits, sign);
+    e.bits(flipped, e.elem(x))
 }
 
 /// `2^n * exp(x - n ln 2)`, for an `x` whose result is a normal number.
 fn exp_of_normal(e: &mut Exprs, x: Expr) -> Expr {
-    // Adding this rounds to an integer, and leaves it in the low bits.
-    const SHIFTER: f32 = 1.5 * (1 << 23) as f32;
-    // The first part of ln 2 is short enough for its product with `n` to be exact.
-    const LN_2_PARTS: [f32; 2] = [355.0 / 512.0, (std::f64::consts::LN_2 - 355.0 / 512.0) as f32];
-
-    let (factor, shifter) = (e.float(LOG2_E), e.float(SHIFTER));
-    let shifted = e.multiply_add(x, factor, shifter);
-    let n = e.binary(Binary::Sub, shifted, shifter);
-    let remainder = LN_2_PARTS.into_iter().fold(x, |rest, part| {
-        let part = e.float(-part);
-        e.multiply_add(n, part, rest)
-    });
-    let mantissa = polynomial(e, &EXP, remainder);
-    let [mantissa, shifted] = [mantissa, shifted].map(|value| e.bits(value, Elem::I32));
-    let exponent = e.with(Binary::Shl, shifted, 23);
+    let precision = Precision::of(e.elem(x));
+    let (n, remainder) = reduce(e, x, LOG2_E, &precision.ln_2);
+    let mantissa = polynomial(e, &precision.exp, remainder);
+    let (mantissa, exponent) = (e.bits(mantissa, e.elem(n)), e.with(Binary::Shl, n, precision.mantissa_bits));
     let scaled = e.binary(Binary::Add, mantissa, exponent);
-    e.bits(scaled, Elem::F32)
+    e.bits(scaled, e.elem(x))
 }
 
-fn polynomial(e: &mut Exprs, coefficients: &[f32], x: Expr) -> Expr {
-    let highest = e.float(coefficients[coefficients.len() - 1]);
+/// Takes the nearest multiple of a period, the sum of `parts`, out of `x`. Returns an integer whose low bits count the
+/// periods, and the remainder.
+fn reduce(e: &mut Exprs, x: Expr, frequency: f64, parts: &[f64]) -> (Expr, Expr) {
+    // Adding this rounds to an integer, and leaves it in the low bits.
+    let shifter = 1.5 * 2f64.powi(Precision::of(e.elem(x)).mantissa_bits);
+    let [frequency, shifter] = [frequency, shifter].map(|value| e.float_like(x, value));
+    let shifted = e.multiply_add(x, frequency, shifter);
+    let count = e.binary(Binary::Sub, shifted, shifter);
+    let remainder = parts.iter().fold(x, |rest, part| {
+        let part = e.float_like(x, -part);
+        e.multiply_add(count, part, rest)
+    });
+    (e.bits(shifted, e.elem(x).as_integer()), remainder)
+}
+
+fn even_polynomial(e: &mut Exprs, coefficients: &[f64], x: Expr) -> Expr {
+    let square = e.binary(Binary::Mul, x, x);
+    polynomial(e, coefficients, square)
+}
+
+fn polynomial(e: &mut Exprs, coefficients: &[f64], x: Expr) -> Expr {
+    let highest = e.float_like(x, coefficients[coefficients.len() - 1]);
     coefficients.iter().rev().skip(1).fold(highest, |sum, &coefficient| {
-        let coefficient = e.float(coefficient);
+        let coefficient = e.float_like(x, coefficient);
         e.multiply_add(sum, x, coefficient)
     })
 }

@@ -157,7 +157,7 @@ impl Group {
                 Member::Computed(SmallVec::new())
             }
             Def::Constant { .. } => Member::Computed(SmallVec::new()),
-            Def::Input(_) | Def::Assemble(_) => return None,
+            Def::Input(_) | Def::Assemble(_) | Def::Effect(_) | Def::Result => return None,
         })
     }
 

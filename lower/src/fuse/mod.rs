@@ -124,6 +124,11 @@ struct Fuser<'t, 'a> {
 impl Fuser<'_, '_> {
     fn place(&mut self, id: Id) {
         let mut demands = std::mem::take(&mut self.demands[id.0]);
+        match &self.tensors[id].def {
+            Def::Effect(operands) => operands.iter().for_each(|id| self.demands[id.0].push(Demand::Dense)),
+            Def::Result => demands.push(Demand::Dense),
+            _ => {}
+        }
         demands.sort();
         demands.dedup();
         let cheap = self.is_cheap(id);
@@ -266,7 +271,7 @@ impl Fuser<'_, '_> {
     fn writers(&self, storage: &Storage, layout: &Layout) -> Option<Vec<Group>> {
         let (id, tensors) = (storage.tensor, self.tensors);
         match &tensors[id].def {
-            Def::Input(_) | Def::Constant { .. } => Some(Vec::new()),
+            Def::Input(_) | Def::Constant { .. } | Def::Result => Some(Vec::new()),
             Def::Assemble(pieces) => {
                 let writer = |piece: &Piece| {
                     let mut group = Group::storing(piece.source, piece.layout.len(), id.0, &[&piece.layout, layout])?;

@@ -21,7 +21,7 @@ pub struct Padding {
     pub shape: [usize; 4],
     /// Top, bottom, left and right.
     pub pad: [usize; 4],
-    pub fill: i32,
+    pub fill: i64,
 }
 
 /// What an anchor needs of its input.

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Address, Binary, Buffer, Carried, Elem, Kernel, Loop, Op, Stmt, Type, Value, Var};
+use super::{Address, Binary, Buffer, Carried, Kernel, Loop, Op, Stmt, Type, Value, Var};
 
 pub struct Builder {
     kernel: Kernel,
@@ -11,7 +11,7 @@ pub struct Builder {
     /// For each value and each variable, the depth of the block that defines it.
     value_depth: Vec<usize>,
     var_depth: Vec<usize>,
-    splats: FxHashMap<Value, i32>,
+    splats: FxHashMap<Value, i64>,
 }
 
 #[derive(Default)]
@@ -102,7 +102,7 @@ impl Builder {
         copy
     }
 
-    pub fn splat(&mut self, ty: Type, bits: i32) -> Value {
+    pub fn splat(&mut self, ty: Type, bits: i64) -> Value {
         self.op(ty, Op::Splat(bits))
     }
 
@@ -110,7 +110,7 @@ impl Builder {
     pub fn load(&mut self, ty: Type, address: Address, stride: i64) -> Value {
         match stride {
             _ if ty.lanes == 1 => self.op(ty, Op::Load { address, stride: ty.elem.bytes() as i64 }),
-            0 if ty.elem != Elem::I64 => self.op(ty, Op::LoadRepeated { address, period: 1 }),
+            0 => self.op(ty, Op::LoadRepeated { address, period: 1 }),
             _ => self.op(ty, Op::Load { address, stride }),
         }
     }
@@ -139,6 +139,10 @@ impl Builder {
     pub fn interleave(&mut self, sources: &[Value], unit: usize) -> Value {
         let ty = self.type_of(sources[0]);
         self.op(ty.elem.times(ty.lanes * sources.len()), Op::Interleave { sources: sources.into(), unit })
+    }
+
+    pub fn shuffle(&mut self, sources: &[Value], picks: Vec<(usize, usize)>) -> Value {
+        self.op(self.type_of(sources[0]).elem.times(picks.len()), Op::Shuffle { sources: sources.into(), picks })
     }
 
     pub fn store(&mut self, address: Address, stride: i64, value: Value) {

@@ -46,9 +46,9 @@ pub enum Elem {
     I16,
     U16,
     I32,
-    /// Only moved and widened to: there is no 64-bit arithmetic.
     I64,
     F32,
+    F64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -115,13 +115,13 @@ pub struct Carried {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     /// Every lane is the low bits of this.
-    Splat(i32),
+    Splat(i64),
     /// Loads the lanes `stride` bytes apart.
     Load {
         address: Address,
         stride: i64,
     },
-    /// Loads `period` lanes, of 1, 2 or 4 bytes in all, and repeats them.
+    /// Loads `period` lanes, of 1, 2, 4 or 8 bytes in all, and repeats them.
     LoadRepeated {
         address: Address,
         period: usize,
@@ -138,7 +138,7 @@ pub enum Op {
         table: Address,
         indices: Value,
     },
-    /// Repeats `period` lanes, of 1, 2 or 4 bytes in all, from `first` on, which is a multiple of `period`.
+    /// Repeats `period` lanes, of 1, 2, 4 or 8 bytes in all, from `first` on, which is a multiple of `period`.
     Repeat {
         value: Value,
         first: usize,
@@ -151,7 +151,7 @@ pub enum Op {
     },
     /// All but the last must fill whole registers.
     Concat(SmallVec<[Value; 4]>),
-    /// The 32-bit lanes of `value`, and then the remaining ones of the longer `filler`.
+    /// The 32-bit or 64-bit lanes of `value`, and then the remaining ones of the longer `filler`.
     Fill {
         value: Value,
         filler: Value,
@@ -161,15 +161,22 @@ pub enum Op {
         sources: SmallVec<[Value; 4]>,
         unit: usize,
     },
+    /// Each lane is the one that `picks` names, as a source and a lane of it.
+    Shuffle {
+        sources: SmallVec<[Value; 4]>,
+        picks: Vec<(usize, usize)>,
+    },
     /// The same bytes as another type.
     Bitcast(Value),
-    /// Extends integers, by their own signedness.
+    /// Extends integers, by their own signedness, or f32 to f64.
     Widen(Value),
     /// Narrows i32 lanes, with saturation.
     Narrow(Value),
+    /// The low half of each i64, or each f64 rounded to f32.
+    Demote(Value),
     Unary(Unary, Value),
     Binary(Binary, Value, Value),
-    /// `if left compare right { then } else { otherwise }`, on 32-bit lanes.
+    /// `if left compare right { then } else { otherwise }`, all on 32-bit lanes or all on 64-bit ones.
     Select {
         compare: Compare,
         left: Value,
@@ -178,7 +185,7 @@ pub enum Op {
         otherwise: Value,
     },
     /// Adds to each lane of `sum` the products of as many adjacent lanes of `a` and `b` as fall to it: four of bytes
-    /// (`b` signed), one or two of i16, or one of f32, fused where the CPU can. Integers wrap only in the sum.
+    /// (`b` signed), one or two of i16, or one of floats, fused where the CPU can. Integers wrap only in the sum.
     Dot {
         sum: Value,
         a: Value,
@@ -199,8 +206,10 @@ pub enum Unary {
     Ceil,
     /// Rounds a float to an integral one, ties to even.
     Nearest,
+    Truncate,
+    /// From i32 to f32.
     ToFloat,
-    /// Truncates a float to i32. A value that does not fit gives any result.
+    /// Truncates an f32 to i32. A value that does not fit gives any result.
     ToInt,
 }
 
@@ -210,6 +219,7 @@ pub enum Binary {
     Add,
     Sub,
     Mul,
+    /// Of floats or of i64, for which dividing by 0 gives 0.
     Div,
     /// For floats, a NaN on the right is the result. With a NaN on the left alone, either operand is.
     Min,
@@ -217,11 +227,11 @@ pub enum Binary {
     And,
     Or,
     Xor,
-    /// Shifts take amounts from 0 to 31; others give any result.
+    /// Shifts take amounts below the lanes' width; others give any result.
     Shl,
     Shr,
     ShrLogical,
-    /// `(a + 2^(b-1)) >> b` without overflow, and `a` for `b = 0`.
+    /// `(a + 2^(b-1)) >> b` without overflow, and `a` for `b = 0`. It and those below are for i32 alone.
     ShrRound,
     /// `(a * b) >> 32`.
     MulHigh,
@@ -245,8 +255,12 @@ impl Elem {
             Elem::I8 | Elem::U8 => 1,
             Elem::I16 | Elem::U16 => 2,
             Elem::I32 | Elem::F32 => 4,
-            Elem::I64 => 8,
+            Elem::I64 | Elem::F64 => 8,
         }
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Elem::F32 | Elem::F64)
     }
 
     pub fn is_unsigned(self) -> bool {
@@ -298,8 +312,11 @@ impl Op {
             | Op::Bitcast(value)
             | Op::Widen(value)
             | Op::Narrow(value)
+            | Op::Demote(value)
             | Op::Unary(_, value) => SmallVec::from_slice(&[value]),
-            Op::Concat(ref sources) | Op::Interleave { ref sources, .. } => sources.clone(),
+            Op::Concat(ref sources) | Op::Interleave { ref sources, .. } | Op::Shuffle { ref sources, .. } => {
+                sources.clone()
+            }
             Op::Fill { value: a, filler: b } | Op::Binary(_, a, b) => SmallVec::from_slice(&[a, b]),
             Op::Select { left, right, then, otherwise, .. } => SmallVec::from_slice(&[left, right, then, otherwise]),
             Op::Dot { sum, a, b } | Op::MatrixDot { sum, a, b } => SmallVec::from_slice(&[sum, a, b]),

@@ -82,6 +82,7 @@ fn operation(op: &Op, ty: Type) -> String {
     let operands = list(op.operands());
     match op {
         Op::Splat(bits) if ty.elem == Elem::F32 => format!("splat {:?}", f32::from_bits(*bits as u32)),
+        Op::Splat(bits) if ty.elem == Elem::F64 => format!("splat {:?}", f64::from_bits(*bits as u64)),
         Op::Splat(bits) => format!("splat {bits}"),
         Op::Load { address, stride } => format!("load {address}{}", unless_dense(*stride, ty)),
         Op::LoadRepeated { address, period } => format!("load_repeated {address} period {period}"),
@@ -92,6 +93,8 @@ fn operation(op: &Op, ty: Type) -> String {
         Op::Concat(_) => format!("concat {operands}"),
         Op::Fill { .. } => format!("fill {operands}"),
         Op::Interleave { unit, .. } => format!("interleave {operands} unit {unit}"),
+        Op::Shuffle { picks, .. } => format!("shuffle {operands} picks {picks:?}"),
+        Op::Demote(_) => format!("demote {operands}"),
         Op::Bitcast(_) => format!("bitcast {operands}"),
         Op::Widen(_) => format!("widen {operands}"),
         Op::Narrow(_) => format!("narrow_sat {operands}"),

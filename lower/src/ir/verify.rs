@@ -124,11 +124,10 @@ impl Verifier<'_> {
 
     fn well_typed(&self, ty: Type, op: &Op) -> bool {
         let of = |value: &Value| self.kernel.type_of(*value);
-        let repeatable = |period: usize| matches!(period * ty.elem.bytes(), 1 | 2 | 4);
+        let repeatable = |period: usize| matches!(period * ty.elem.bytes(), 1 | 2 | 4 | 8);
         let (int, float) = (Elem::I32.times(ty.lanes), Elem::F32.times(ty.lanes));
         match op {
-            Op::Splat(_) => ty.elem != Elem::I64,
-            Op::Load { .. } => true,
+            Op::Splat(_) | Op::Load { .. } => true,
             Op::LoadRepeated { period, .. } => repeatable(*period),
             Op::Gather { indices, .. } => of(indices) == int,
             Op::Lookup { indices, .. } => of(indices) == Elem::U8.times(ty.lanes) && ty.elem.bytes() == 1,
@@ -146,35 +145,50 @@ impl Verifier<'_> {
                     && sources.iter().rev().skip(1).all(|source| of(source).bytes() % 16 == 0)
             }
             Op::Fill { value, filler } => {
-                of(filler) == ty && ty.elem.bytes() == 4 && of(value).elem == ty.elem && of(value).lanes <= ty.lanes
+                of(filler) == ty && ty.elem.bytes() >= 4 && of(value).elem == ty.elem && of(value).lanes <= ty.lanes
             }
             Op::Interleave { sources, unit } => {
                 matches!((sources.len(), unit * ty.elem.bytes()), (2, 1 | 2 | 4 | 8) | (4, 1 | 2 | 4))
                     && sources.iter().all(|source| of(source) == ty.elem.times(ty.lanes / sources.len()))
             }
+            Op::Shuffle { sources, picks } => {
+                let exists = |&(source, lane): &(usize, usize)| {
+                    sources.get(source).is_some_and(|source| lane < of(source).lanes)
+                };
+                sources.iter().all(|source| of(source).elem == ty.elem)
+                    && picks.len() == ty.lanes
+                    && picks.iter().all(exists)
+            }
+            Op::Demote(value) => {
+                of(value).lanes == ty.lanes
+                    && matches!((of(value).elem, ty.elem), (Elem::I64, Elem::I32) | (Elem::F64, Elem::F32))
+            }
             Op::Bitcast(value) => of(value).bytes() == ty.bytes(),
             Op::Widen(value) => {
                 let from = of(value);
-                let integers = from.elem != Elem::F32 && ty.elem != Elem::F32;
-                from.lanes == ty.lanes && from.elem.bytes() < ty.elem.bytes() && integers
+
+                from.lanes == ty.lanes
+                    && from.elem.bytes() < ty.elem.bytes()
+                    && from.elem.is_float() == ty.elem.is_float()
             }
             Op::Narrow(value) => of(value) == int && ty.elem.bytes() < 4,
             Op::Unary(Unary::ToFloat, value) => (of(value), ty) == (int, float),
             Op::Unary(Unary::ToInt, value) => (of(value), ty) == (float, int),
-            Op::Unary(_, value) => (of(value), ty) == (float, float),
+            Op::Unary(_, value) => of(value) == ty && ty.elem.is_float(),
             Op::Binary(op, a, b) => {
                 let defined = match op {
-                    Binary::Add | Binary::Sub | Binary::Mul => ty == int || ty == float,
-                    Binary::Div => ty == float,
-                    Binary::Min | Binary::Max => ty.elem != Elem::I64,
-                    Binary::And | Binary::Or | Binary::Xor => ty != float,
+                    Binary::Add | Binary::Sub | Binary::Mul => ty.elem.bytes() >= 4,
+                    Binary::Div => ty.elem.is_float() || ty.elem == Elem::I64,
+                    Binary::Min | Binary::Max => true,
+                    Binary::And | Binary::Or | Binary::Xor => !ty.elem.is_float(),
+                    Binary::Shl | Binary::Shr | Binary::ShrLogical => matches!(ty.elem, Elem::I32 | Elem::I64),
                     _ => ty == int,
                 };
                 defined && of(a) == ty && of(b) == ty
             }
             Op::Select { left, right, then, otherwise, .. } => {
-                let wide = |ty: Type| ty == int || ty == float;
-                wide(ty) && wide(of(left)) && of(left) == of(right) && of(then) == ty && of(otherwise) == ty
+                let alike = (of(left).lanes, of(left).elem.bytes()) == (ty.lanes, ty.elem.bytes());
+                ty.elem.bytes() >= 4 && alike && of(left) == of(right) && of(then) == ty && of(otherwise) == ty
             }
             Op::Dot { sum, a, b } => {
                 let (a, b) = (of(a), of(b));
@@ -183,6 +197,7 @@ impl Verifier<'_> {
                     (Elem::I32, Elem::I8 | Elem::U8, Elem::I8, 4)
                         | (Elem::I32, Elem::I16, Elem::I16, 1 | 2)
                         | (Elem::F32, Elem::F32, Elem::F32, 1)
+                        | (Elem::F64, Elem::F64, Elem::F64, 1)
                 );
                 defined && of(sum) == ty && a.lanes == b.lanes && a.lanes % ty.lanes == 0
             }

@@ -27,7 +27,7 @@ impl Body {
             let storage = &fused.buffers[reference.buffer];
             let (bias, mut range) = (storage_bias(storage.elem), ranges[storage.tensor.0]);
             if let Some(padding) = storage.padding {
-                range = range.union(Range::around(&[padding.fill]));
+                range = range.union(Range::around(&[padding.fill as i32]));
             }
             reads.push(reference);
             let stored =
@@ -48,6 +48,7 @@ impl Body {
             let value = match &tensor.def {
                 Def::Map { formula, .. } => formula(&mut e, &operands),
                 Def::Reduce { reducer, count, .. } => e.reduce(*reducer, operands[0], *count),
+                Def::Constant { data, .. } if tensor.elem.bytes() == 8 => e.constant(tensor.elem, data.int(0)),
                 Def::Constant { data, .. } => {
                     e.parameter(tensor.elem.computed(), used.access, immediate_values(data).into())
                 }

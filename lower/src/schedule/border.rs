@@ -29,7 +29,7 @@ pub fn fill(storage: &Storage, buffer: usize, mut frame: Frame, target: &Target)
         let lanes = (pixels * channels).min(4 * target.vector_bytes / size as usize);
         Position::tiles(&mut builder, rows, 1, false).apply(&mut address, padded_width as i64 * pixel);
         Position::tiles(&mut builder, pixels * channels, lanes, false).apply(&mut address, size);
-        let value = builder.splat(storage.elem.times(lanes), fill.wrapping_add(storage_bias(storage.elem)));
+        let value = builder.splat(storage.elem.times(lanes), fill + i64::from(storage_bias(storage.elem)));
         builder.store(address, size, value);
         builder.close_to(depth);
     }

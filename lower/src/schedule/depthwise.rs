@@ -12,7 +12,7 @@ use super::weights::tile_starts;
 
 use crate::fuse::Feed;
 use crate::ir::{Address, Binary, Elem, Value};
-use crate::tensors::{MAX_UNROLLED_TAPS, Multiply, Product, Weights, Window};
+use crate::tensors::{MAX_UNROLLED_TAPS, Multiply, Product, Weights, Window, immediate_values};
 
 const ROW: usize = 1;
 const COLUMN: usize = 2;
@@ -170,11 +170,11 @@ fn multiply_add(v: &mut Vectorizer, sum: Value, a: Value, b: Value) -> Value {
 /// Constant weights less their zero point, `[tap][channel]`, as a sum of terms that each fit the multiply's type.
 fn weight_terms(product: &Product) -> Vec<Vec<i32>> {
     let Weights::Constant { data, .. } = &product.weights else { return Vec::new() };
-    let bytes = data.bytes();
+    let values = immediate_values(data).into_iter().cycle().take(data.len());
     if product.multiply.weight == Elem::F32 {
-        return vec![bytes.as_chunks().0.iter().map(|bits| i32::from_le_bytes(*bits)).collect()];
+        return vec![values.collect()];
     }
-    let mut rest: Vec<i32> = bytes.iter().map(|&byte| i32::from(byte as i8) - product.zero_point).collect();
+    let mut rest: Vec<i32> = values.map(|weight| weight - product.zero_point).collect();
     let limit = 1 << (8 * product.multiply.weight.bytes() - 1);
     let mut terms = Vec::new();
     while terms.is_empty() || rest.iter().any(|&weight| weight != 0) {

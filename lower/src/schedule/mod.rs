@@ -3,6 +3,7 @@
 //! There are three families. [`map`] covers everything elementwise, with its reductions, pools, gathers and scatters;
 //! [`contraction`] and [`depthwise`] compute an accumulator first. All finish through the same [`vectorize`]r.
 
+mod access;
 mod body;
 mod border;
 mod contraction;
@@ -16,9 +17,9 @@ mod weights;
 
 use crate::expr::Range;
 use crate::fuse::{Fused, Group, IndexReference, Member, Storage};
-use crate::ir::{self, Kernel};
+use crate::ir::{self, Elem, Kernel};
 use crate::plan::{Place, Summary};
-use crate::tensors::{AnchorKind, Def, Tensors};
+use crate::tensors::{AnchorKind, Def, Id, Tensors};
 use crate::{Error, Target, describe};
 use body::Body;
 pub use frame::Argument;
@@ -30,10 +31,19 @@ pub const SLACK: usize = 64;
 
 /// Kernels in running order, and the buffers between them, which have no addresses yet.
 pub struct Scheduled {
-    pub calls: Vec<Call>,
+    pub items: Vec<Item>,
     pub buffers: Vec<Allocation>,
     pub input_bytes: Vec<usize>,
     pub output_bytes: Vec<usize>,
+}
+
+pub enum Item {
+    Call(Call),
+    /// The next of the tensors' effects, and the buffers that it reads and writes.
+    Effect {
+        operands: Vec<usize>,
+        results: Vec<usize>,
+    },
 }
 
 pub struct Allocation {
@@ -70,11 +80,17 @@ pub fn schedule(tensors: &Tensors, mut fused: Fused, target: &Target) -> Result<
     let buffers = allocations(tensors, &fused);
     let mut ranges: Vec<Range> = tensors.all.iter().map(|tensor| tensor.range).collect();
     let mut needs_border: Vec<bool> = fused.buffers.iter().map(|storage| storage.padding.is_some()).collect();
-    let mut calls = Vec::new();
+    let (mut items, mut effects) = (Vec::new(), effects(tensors).peekable());
+    let verified = |call: Call| match ir::verify(&call.kernel) {
+        Ok(()) => Ok(Item::Call(call)),
+        Err(fault) => Err(Error::Malformed { operators: call.summary.operators, fault }),
+    };
     for group in std::mem::take(&mut fused.groups) {
+        let turn = group.turn(tensors, &fused.buffers);
+        items.extend(std::iter::from_fn(|| effects.next_if(|(id, _)| *id < turn)).map(|(_, item)| item));
         let written = group.store.buffer;
         if std::mem::take(&mut needs_border[written]) {
-            calls.push(border::fill(&fused.buffers[written], written, Frame::new(&buffers), target));
+            items.push(verified(border::fill(&fused.buffers[written], written, Frame::new(&buffers), target))?);
         }
         let tiled = group
             .anchor
@@ -89,6 +105,9 @@ pub fn schedule(tensors: &Tensors, mut fused: Fused, target: &Target) -> Result<
         if group.root.id.0 == written {
             ranges[written] = body.range;
         }
+        // A sum of f64 takes two registers.
+        let doubles = tiled && group.anchor.is_some_and(|(id, _)| tensors[id].elem == Elem::F64);
+        let target = &Target { registers: target.registers >> u32::from(doubles), ..target.clone() };
         let mut vectorizer = Vectorizer::new(body, Frame::new(&buffers), &fused.buffers, target);
         match group.anchor.map(|(id, feed)| (&tensors[id].def, &fused.feeds[feed])) {
             Some((Def::Anchor(anchor), feed)) => match &anchor.kind {
@@ -100,15 +119,25 @@ pub fn schedule(tensors: &Tensors, mut fused: Fused, target: &Target) -> Result<
         }
         let mut call = vectorizer.finish(summary(tensors, &group));
         call.kernel.tiled = tiled;
-        calls.push(Call { checks: checks(tensors, &group), overwrites: group.store.index.is_some(), ..call });
+        items.push(verified(Call {
+            checks: checks(tensors, &group),
+            overwrites: group.store.index.is_some(),
+            ..call
+        })?);
     }
-    for call in &calls {
-        ir::verify(&call.kernel)
-            .map_err(|fault| Error::Malformed { operators: call.summary.operators.clone(), fault })?;
-    }
+    items.extend(effects.map(|(_, item)| item));
     let [input_bytes, output_bytes] =
         [&tensors.inputs, &tensors.outputs].map(|ids| ids.iter().map(|&id| tensors[id].bytes()).collect());
-    Ok(Scheduled { calls, buffers, input_bytes, output_bytes })
+    Ok(Scheduled { items, buffers, input_bytes, output_bytes })
+}
+
+fn effects(tensors: &Tensors) -> impl Iterator<Item = (Id, Item)> {
+    tensors.all.iter().enumerate().filter_map(|(index, tensor)| {
+        let Def::Effect(operands) = &tensor.def else { return None };
+        let results = (index + 1..tensors.all.len()).take_while(|&next| matches!(tensors.all[next].def, Def::Result));
+        let operands = operands.iter().map(|id| id.0).collect();
+        Some((Id(index), Item::Effect { operands, results: results.collect() }))
+    })
 }
 
 fn allocations(tensors: &Tensors, fused: &Fused) -> Vec<Allocation> {

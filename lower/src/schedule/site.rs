@@ -66,11 +66,19 @@ pub struct Site {
     pub lanes: usize,
     pub pieces: FxHashMap<(Expr, usize), Value>,
     pub whole: FxHashMap<(Expr, Elem), Value>,
+    /// Reads that were made for several sites at once.
+    pub loaded: FxHashMap<usize, Value>,
 }
 
 impl Site {
     pub fn new(positions: Vec<Position>, lanes: usize) -> Site {
-        Site { positions, lanes, pieces: FxHashMap::default(), whole: FxHashMap::default() }
+        Site {
+            positions,
+            lanes,
+            pieces: FxHashMap::default(),
+            whole: FxHashMap::default(),
+            loaded: FxHashMap::default(),
+        }
     }
 
     /// Makes `sums` the pieces of `expr`.

@@ -8,9 +8,9 @@ use super::body::Body;
 use super::frame::Frame;
 use super::site::Site;
 use crate::Target;
-use crate::expr::{Access, Expr, Node, Range, Reducer};
+use crate::expr::{Expr, Node, Range, Reducer};
 use crate::fuse::{Reference, Storage};
-use crate::ir::{Address, Binary, Builder, Compare, Elem, Op, Term, Type, Value};
+use crate::ir::{Address, Binary, Builder, Compare, Elem, Op, Type, Value};
 use crate::plan::Summary;
 
 /// More operations than this on one piece are more than a CPU overlaps with those on the next.
@@ -25,14 +25,26 @@ pub struct Vectorizer<'a> {
     pub axis: usize,
     /// The result of each reduction at the current site, or for all lanes if it ran along them.
     pub reduced: FxHashMap<Expr, Value>,
-    buffers: &'a [Storage],
+    /// Whether lanes that lie close together are picked out of whole registers.
+    pub shuffles: bool,
+    pub(super) buffers: &'a [Storage],
     tables: FxHashMap<(Expr, Elem), Address>,
 }
 
 impl<'a> Vectorizer<'a> {
     pub fn new(body: Body, frame: Frame<'a>, buffers: &'a [Storage], target: &'a Target) -> Vectorizer<'a> {
         let (reduced, tables) = Default::default();
-        Vectorizer { body, builder: Builder::default(), frame, target, axis: 0, reduced, buffers, tables }
+        Vectorizer {
+            body,
+            builder: Builder::default(),
+            frame,
+            target,
+            axis: 0,
+            reduced,
+            shuffles: false,
+            buffers,
+            tables,
+        }
     }
 
     pub fn finish(self, summary: Summary) -> Call {
@@ -49,26 +61,20 @@ impl<'a> Vectorizer<'a> {
         (0..lanes.div_ceil(full)).map(move |piece| (piece, full.min(lanes - piece * full)))
     }
 
-    /// Where `access` is at `site`, in elements of `size` bytes from `base`, and the bytes from lane to lane.
-    pub fn locate(&self, mut base: Address, access: Access, size: usize, site: &Site) -> (Address, i64) {
-        let (walk, size) = (self.body.domain.walk(access), size as i64);
-        base.offset += walk.offset * size;
-        site.positions
-            .iter()
-            .zip(&walk.strides)
-            .for_each(|(position, stride)| position.apply(&mut base, stride * size));
-        (base, walk.strides[self.axis] * size)
-    }
-
     /// Stores the body's value at each of `sites`.
     pub fn store(&mut self, sites: &mut [Site]) {
+        self.compute(sites, Self::store_value);
+    }
+
+    /// Hands the body's value at each of `sites` to `take`.
+    pub fn compute(&mut self, sites: &mut [Site], mut take: impl FnMut(&mut Self, Value, &Site)) {
         let (root, elem) = (self.body.root, self.stored_elem(&self.body.store));
         if let Some(wide) = self.wide_part(root, elem) {
             self.compute_pieces(wide, sites);
         }
         for site in sites {
             let value = self.whole(root, elem, site);
-            self.store_value(value, site);
+            take(self, value, site);
         }
     }
 
@@ -91,56 +97,6 @@ impl<'a> Vectorizer<'a> {
         }
     }
 
-    /// An index of the store must be the same for all lanes.
-    pub fn store_value(&mut self, value: Value, site: &Site) {
-        let (store, base) = (self.body.store, self.frame.write(self.body.store.buffer));
-        let size = self.stored_elem(&store).bytes();
-        let (mut address, stride) = self.locate(base, store.access, size, site);
-        if let Some(index) = store.index {
-            let base = self.frame.read(index.buffer);
-            let (at, _) = self.locate(base, index.access, self.buffers[index.buffer].elem.bytes(), site);
-            address.add_term(Term {
-                var: self.builder.index(at, index.max),
-                stride: (index.stride * size) as i64,
-                pullback: 0,
-            });
-        }
-        self.builder.store(address, stride, value);
-    }
-
-    /// Loads a `ty` from the lane `first` on. It may be narrower or wider than the stored elements.
-    pub fn read(&mut self, read: Reference, ty: Type, site: &Site, first: usize) -> Value {
-        let (base, size) = (self.frame.read(read.buffer), self.stored_elem(&read).bytes());
-        let (address, stride) = self.locate(base, read.access, size, site);
-        let mut address = address.plus(first as i64 * stride);
-        let Some(index) = read.index else { return self.builder.load(ty, address, stride) };
-
-        let (base, row) = (self.frame.read(index.buffer), (index.stride * size) as i64);
-        let (at, index_stride) = self.locate(base, index.access, self.buffers[index.buffer].elem.bytes(), site);
-        let at = at.plus(first as i64 * index_stride);
-        if index_stride == 0 || ty.lanes == 1 {
-            address.add_term(Term { var: self.builder.index(at, index.max), stride: row, pullback: 0 });
-            return self.builder.load(ty, address, stride);
-        }
-        let int = Elem::I32.times(ty.lanes);
-        let indices = self.builder.load(int, at, index_stride);
-        if stride == 0 {
-            return self.builder.op(ty, Op::Gather { address, indices, stride: row, max: index.max });
-        }
-        // Each lane indexes a table of its own, so the tables' distances go into the indices.
-        let (step, last) = (stride / size as i64, ty.lanes as i64 - 1);
-        let lowest = (step * last).min(0);
-        let starts = self.frame.table((0..=last).flat_map(|lane| ((lane * step - lowest) as i32).to_le_bytes()));
-        let (starts, scale) = (self.builder.load_dense(int, starts), self.builder.splat(int, index.stride as i32));
-        let scaled = self.builder.binary(Binary::Mul, indices, scale);
-        let (indices, max) = (
-            self.builder.binary(Binary::Add, scaled, starts),
-            index.max * index.stride + (step * last).unsigned_abs() as usize,
-        );
-        self.builder
-            .op(ty, Op::Gather { address: address.plus(lowest * size as i64), indices, stride: size as i64, max })
-    }
-
     /// `expr` for all of a site's lanes, saturated to `elem`.
     pub fn whole(&mut self, expr: Expr, elem: Elem, site: &mut Site) -> Value {
         if let Some(&value) = site.whole.get(&(expr, elem)) {
@@ -149,7 +105,7 @@ impl<'a> Vectorizer<'a> {
         let ty = elem.times(site.lanes);
         let value = match self.narrow_form(expr, elem) {
             Narrow::Splat(bits) => self.builder.splat(ty, bits),
-            Narrow::Read(read) => self.read(read, ty, site, 0),
+            Narrow::Read(read) => self.elements(read, ty, site, 0),
             Narrow::Reduced(value) => value,
             Narrow::Lookup(index) => {
                 let (table, indices) = (self.table(expr, elem), self.whole(index, Elem::U8, site));
@@ -161,7 +117,7 @@ impl<'a> Vectorizer<'a> {
                 self.builder.binary(Binary::Xor, value, sign)
             }
             Narrow::Same(inner) => self.whole(inner, elem, site),
-            Narrow::Bounded(op, a, b) => {
+            Narrow::Lanewise(op, a, b) => {
                 let (a, b) = (self.whole(a, elem, site), self.whole(b, elem, site));
                 self.builder.binary(op, a, b)
             }
@@ -169,7 +125,7 @@ impl<'a> Vectorizer<'a> {
                 let pieces: Vec<Value> =
                     self.pieces(site.lanes).map(|(piece, _)| self.piece(expr, site, piece)).collect();
                 let wide = self.builder.concat(&pieces);
-                self.builder.op(ty, if elem == Elem::I64 { Op::Widen(wide) } else { Op::Narrow(wide) })
+                self.builder.op(ty, Op::Narrow(wide))
             }
         };
         site.whole.insert((expr, elem), value);
@@ -180,9 +136,9 @@ impl<'a> Vectorizer<'a> {
     fn narrow_form(&self, expr: Expr, elem: Elem) -> Narrow {
         let (e, bounds) = (&self.body.exprs, Range::of(elem));
         match *e.node(expr) {
-            Node::Read(read) if self.stored_elem(&self.body.reads[read]) == elem => Narrow::Read(self.body.reads[read]),
+            Node::Read(read) if self.stored_elem(&self.body.reads[read]) == elem => Narrow::Read(read),
             _ if elem.bytes() >= 4 => Narrow::Wide,
-            Node::Constant(value) => Narrow::Splat(i64::from(value).clamp(bounds.min, bounds.max) as i32),
+            Node::Constant(value) => Narrow::Splat(i64::from(value).clamp(bounds.min, bounds.max)),
             Node::Lookup { ref table, index } if table.len() == 256 && elem.bytes() == 1 => Narrow::Lookup(index),
             Node::Reduce { .. } => match self.reduced.get(&expr) {
                 Some(&value) if self.builder.type_of(value).elem == elem => Narrow::Reduced(value),
@@ -197,9 +153,17 @@ impl<'a> Vectorizer<'a> {
                 Some(bound) if op == Binary::Min && bound >= bounds.max || op == Binary::Max && bound <= bounds.min => {
                     Narrow::Same(a)
                 }
-                Some(_) => Narrow::Bounded(op, a, b),
+                Some(_) => Narrow::Lanewise(op, a, b),
                 None => Narrow::Wide,
             },
+            Node::Binary(op @ (Binary::And | Binary::Or | Binary::Xor), a, b) => {
+                let is_at_hand = |&operand: &Expr| match *e.node(operand) {
+                    Node::Read(read) => self.stored_elem(&self.body.reads[read]) == elem,
+                    Node::Constant(_) => bounds.contains(e.range(operand)),
+                    _ => false,
+                };
+                if [a, b].iter().all(is_at_hand) { Narrow::Lanewise(op, a, b) } else { Narrow::Wide }
+            }
             _ => Narrow::Wide,
         }
     }
@@ -210,31 +174,30 @@ impl<'a> Vectorizer<'a> {
             Narrow::Splat(_) | Narrow::Read(_) | Narrow::Reduced(_) => None,
             Narrow::Lookup(index) => self.wide_part(index, Elem::U8),
             Narrow::Flipped(inner, from) => self.wide_part(inner, from),
-            Narrow::Same(inner) | Narrow::Bounded(_, inner, _) => self.wide_part(inner, elem),
+            Narrow::Same(inner) | Narrow::Lanewise(_, inner, _) => self.wide_part(inner, elem),
             Narrow::Wide => Some(expr),
         }
     }
 
-    /// One register of `expr`, in 32-bit lanes. Of an i64, that is the low half.
+    /// One register of `expr` in 32-bit lanes, or two in 64-bit ones.
     pub fn piece(&mut self, expr: Expr, site: &mut Site, piece: usize) -> Value {
         if let Some(&value) = site.pieces.get(&(expr, piece)) {
             return value;
         }
         let first = piece * self.target.lanes();
-        let elem = if self.body.exprs.elem(expr) == Elem::F32 { Elem::F32 } else { Elem::I32 };
+        let elem = self.body.exprs.elem(expr);
         let ty = elem.times(self.target.lanes().min(site.lanes - first));
         let node = self.body.exprs.node(expr).clone();
         let value = match node {
-            Node::Constant(bits) => self.builder.splat(ty, bits),
+            Node::Constant(bits) => self.builder.splat(ty, bits.into()),
+            Node::WideConstant(bits) => self.builder.splat(ty, bits),
             Node::Parameter { access, .. } => {
                 let table = self.table(expr, elem);
                 let (address, stride) = self.locate(table, access, 4, site);
-                self.builder.load(ty, address.plus(first as i64 * stride), stride)
+                self.load(ty, address.plus(first as i64 * stride), stride)
             }
             Node::Read(read) => {
-                let read = self.body.reads[read];
-                let stored = Some(self.stored_elem(&read)).filter(|stored| stored.bytes() < 4).unwrap_or(elem);
-                let value = self.read(read, stored.times(ty.lanes), site, first);
+                let value = self.elements(read, self.stored_elem(&self.body.reads[read]).times(ty.lanes), site, first);
                 self.builder.op(ty, Op::Widen(value))
             }
             Node::Accumulator => unreachable!("the schedule gives each site its accumulators"),
@@ -267,6 +230,9 @@ impl<'a> Vectorizer<'a> {
                     Node::MultiplyAdd(..) => self.builder.dot(x[2], x[0], x[1]),
                     Node::Select { compare, .. } => self.select(compare, [x[0], x[1]], [x[2], x[3]]),
                     Node::Combine(reducer, ..) => self.combine(reducer, x[0], x[1]),
+                    Node::Resized(_) => {
+                        self.builder.op(ty, if elem.bytes() == 8 { Op::Widen(x[0]) } else { Op::Demote(x[0]) })
+                    }
                     _ => self.builder.op(ty, Op::Bitcast(x[0])),
                 }
             }
@@ -288,7 +254,7 @@ impl<'a> Vectorizer<'a> {
     pub fn combine(&mut self, reducer: Reducer, so_far: Value, next: Value) -> Value {
         let combined = self.builder.binary(reducer.operation(), so_far, next);
         match reducer {
-            _ if self.builder.type_of(next).elem != Elem::F32 => combined,
+            _ if !self.builder.type_of(next).elem.is_float() => combined,
             Reducer::Sum | Reducer::Product => combined,
             // The IR's minimum and maximum already give a NaN that is on the right.
             Reducer::Min(NanMode::Propagate) | Reducer::Max(NanMode::Propagate) => {
@@ -342,15 +308,16 @@ impl<'a> Vectorizer<'a> {
 }
 
 enum Narrow {
-    Splat(i32),
-    Read(Reference),
+    Splat(i64),
+    Read(usize),
     Reduced(Value),
     Lookup(Expr),
     /// The expression as the byte type of the other signedness, with its top bit flipped.
     Flipped(Expr, Elem),
     /// A bound that saturation applies anyway.
     Same(Expr),
-    Bounded(Binary, Expr, Expr),
+    /// Done on narrow lanes, of which the second operand needs nothing wider.
+    Lanewise(Binary, Expr, Expr),
     /// Computed in 32 bits.
     Wide,
 }

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use tosajit_frontend::Tensor;
+
 use crate::ir::Elem;
 
 /// The first channel of each tile of `tile` channels. The last tile slides back, as its loop does.
@@ -9,11 +11,14 @@ pub fn tile_starts(channels: usize, tile: usize) -> impl Iterator<Item = usize> 
     (0..channels).step_by(tile).map(move |start| start.min(channels - tile))
 }
 
-/// i8 or f32 weights as `elem`s, and the part of `zero_point` that could not be subtracted within that type.
-pub fn converted(bytes: Cow<'_, [u8]>, elem: Elem, zero_point: i32) -> (Cow<'_, [u8]>, i32) {
+/// Weights as `elem`s, and the part of `zero_point` that could not be subtracted within that type.
+pub fn converted(weights: &Tensor, elem: Elem, zero_point: i32) -> (Cow<'_, [u8]>, i32) {
+    let bytes = weights.bytes();
     let centred = || bytes.iter().map(|&byte| i32::from(byte as i8) - zero_point);
     match elem {
-        Elem::I16 => (centred().flat_map(|weight| (weight as i16).to_le_bytes()).collect(), 0),
+        Elem::I16 if weights.element().bytes() == 1 => {
+            (centred().flat_map(|weight| (weight as i16).to_le_bytes()).collect(), 0)
+        }
         Elem::I8 if zero_point != 0 && centred().all(|weight| i8::try_from(weight).is_ok()) => {
             (centred().map(|weight| weight as u8).collect(), 0)
         }

@@ -48,7 +48,7 @@ pub fn split_into_bands<'a>(old: Tensors<'a>, target: &Target) -> Tensors<'a> {
         splitter.ids.push(id);
     }
     let [inputs, outputs] = [&old.inputs, &old.outputs].map(|ids| ids.iter().map(|id| splitter.ids[id.0]).collect());
-    Tensors { all: splitter.new, inputs, outputs }
+    Tensors { all: splitter.new, inputs, outputs, effects: old.effects }
 }
 
 /// For each tensor that is no output, its user if it has just one.

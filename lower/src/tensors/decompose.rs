@@ -1,64 +1,19 @@
 //! Walks a TOSA graph and turns each operator into primitives.
 
-use std::rc::Rc;
-
-use rustc_hash::FxHashMap;
-use tosajit_frontend::{self as frontend, AttrName, ElementType, Graph, Op, OpKind, ValueId};
+use rustc_hash::{FxHashMap, FxHashSet};
+use tosajit_frontend::{self as frontend, Graph, Op, OpKind, ResizeMode, ValueId, Variable};
 
 use super::elementwise::ByteFunction;
-use super::{Def, Id, Tensor, Tensors, Window, immediate_values};
-use crate::expr::Range;
-use crate::formula::range_of;
+use super::{Def, Id, Tensors};
 use crate::ir::Elem;
-use crate::layout::Layout;
 use crate::{Error, Target};
 
-/// Padding is stored, so it is limited. This keeps all arithmetic on addresses far from overflow.
-const MAX_BYTES: usize = 1 << 34;
+/// What it takes to decompose an operator, or the reason why that cannot be done.
+pub(super) type Decomposed<T = Id> = Result<T, &'static str>;
 
 pub fn decompose<'a>(graph: &'a Graph, target: &'a Target) -> Result<Tensors<'a>, Error> {
-    let mut users = vec![Users::None; graph.value_count()];
-    for op in graph.ops() {
-        for operand in &op.operands {
-            let user = &mut users[operand.index()];
-            *user = if matches!(user, Users::None) { Users::One(op) } else { Users::Many };
-        }
-    }
-    graph.outputs().iter().for_each(|port| users[port.value.index()] = Users::Many);
-    let mut decomposer = Decomposer {
-        graph,
-        target,
-        users,
-        tensors: Tensors::default(),
-        ids: vec![None; graph.value_count()],
-        byte_functions: FxHashMap::default(),
-        origin: None,
-    };
-
-    for (index, port) in graph.inputs().iter().enumerate() {
-        let id = decomposer.add_like(port.value, Def::Input(index));
-        decomposer.ids[port.value.index()] = Some(id);
-        decomposer.tensors.inputs.push(id);
-    }
-    for op in graph.ops().iter().filter(|op| graph.constant(op.result()).is_none()) {
-        decomposer.origin = Some(op);
-        let id = decomposer.operator(op)?;
-        decomposer.ids[op.result().index()] = Some(id);
-        // A table that reached past a shared tensor would only be one more reader of what came before it.
-        if matches!(decomposer.users[op.result().index()], Users::Many) && decomposer.tensors[id].elem == Elem::I8 {
-            decomposer.byte_functions.remove(&id);
-        }
-    }
-    decomposer.origin = None;
-    let mut is_output = rustc_hash::FxHashSet::default();
-    for port in graph.outputs() {
-        let mut id = decomposer.id(port.value);
-        if matches!(decomposer.tensors[id].def, Def::Input(_) | Def::Constant { .. }) || !is_output.insert(id) {
-            id = decomposer.add_like(port.value, Def::Map { operands: vec![id], formula: Rc::new(|_, x| x[0]) });
-        }
-        decomposer.tensors.outputs.push(id);
-    }
-    Ok(decomposer.tensors)
+    let outputs: Vec<usize> = (0..graph.outputs().len()).collect();
+    Decomposer::new(graph, graph.variables(), target).run(&vec![None; graph.inputs().len()], &outputs)
 }
 
 #[derive(Clone, Copy)]
@@ -70,69 +25,65 @@ pub(super) enum Users<'a> {
 
 pub(super) struct Decomposer<'a> {
     pub graph: &'a Graph,
+    pub variables: &'a [Variable],
     pub target: &'a Target,
     pub users: Vec<Users<'a>>,
     pub tensors: Tensors<'a>,
     pub byte_functions: FxHashMap<Id, ByteFunction>,
+    /// Assemblies of anchors. What is done to their elements is done to each piece, so that it joins that kernel.
+    pub phased: FxHashSet<Id>,
+    pub origin: Option<&'a Op>,
     ids: Vec<Option<Id>>,
-    origin: Option<&'a Op>,
-}
-
-pub(super) fn elem_of(element: ElementType) -> Elem {
-    match element {
-        ElementType::Bool | ElementType::I8 => Elem::I8,
-        ElementType::I16 => Elem::I16,
-        ElementType::I32 => Elem::I32,
-        ElementType::F32 => Elem::F32,
-        _ => Elem::I64,
-    }
 }
 
 impl<'a> Decomposer<'a> {
-    fn operator(&mut self, op: &'a Op) -> Result<Id, Error> {
-        self.check_types(op)?;
-        match op.kind {
-            OpKind::Identity | OpKind::Reshape => Ok(self.id(op.operands[0])),
-            OpKind::Reverse | OpKind::Slice | OpKind::Tile | OpKind::Transpose => Ok(self.rearrange(op)),
-            OpKind::Concat => Ok(self.concat(op)),
-            OpKind::Pad => Ok(self.pad(op)),
-            OpKind::Gather | OpKind::RowGather => Ok(self.gather(op)),
-            OpKind::Scatter => Ok(self.scatter(op)),
-            OpKind::Resize => Ok(self.resize(op)),
-            OpKind::Conv2d => self.conv2d(op),
-            OpKind::DepthwiseConv2d => self.depthwise_conv2d(op),
-            OpKind::Matmul => self.matmul(op),
-            OpKind::AvgPool2d => self.avg_pool2d(op),
-            OpKind::MaxPool2d => self.max_pool2d(op),
-            OpKind::Argmax => Ok(self.argmax(op)),
-            OpKind::ReduceAll
-            | OpKind::ReduceAny
-            | OpKind::ReduceMax
-            | OpKind::ReduceMin
-            | OpKind::ReduceProduct
-            | OpKind::ReduceSum => Ok(self.reduction(op)),
-            OpKind::Rescale => Ok(self.rescale(op)),
-            OpKind::Table => Ok(self.table(op)),
-            _ => self.elementwise(op),
+    pub fn new(graph: &'a Graph, variables: &'a [Variable], target: &'a Target) -> Decomposer<'a> {
+        let mut users = vec![Users::None; graph.value_count()];
+        for op in graph.ops() {
+            for operand in &op.operands {
+                let user = &mut users[operand.index()];
+                *user = if matches!(user, Users::None) { Users::One(op) } else { Users::Many };
+            }
         }
+        graph.outputs().iter().for_each(|port| users[port.value.index()] = Users::Many);
+        let (tensors, byte_functions, phased) = Default::default();
+        let ids = vec![None; graph.value_count()];
+        Decomposer { graph, variables, target, users, tensors, byte_functions, phased, origin: None, ids }
     }
 
-    /// Kernels move 64-bit elements, and convert between them and narrower integers, but do not compute with them.
-    fn check_types(&self, op: &Op) -> Result<(), Error> {
-        use ElementType::{Bool, F32, I32, I48, I64};
-        use OpKind::*;
-        let (input, output) = (self.graph.element(op.operands[0]), self.graph.element(op.result()));
-        let supported = match op.kind {
-            _ if input == I48 => false,
-            Identity | Reshape | Reverse | Slice | Tile | Transpose | Concat | Pad | Gather | RowGather | Scatter => {
-                true
+    /// The inputs that are `known` become constants, and only the listed `outputs` are made.
+    pub fn run(mut self, known: &[Option<frontend::Tensor>], outputs: &[usize]) -> Result<Tensors<'a>, Error> {
+        for (port, known) in self.graph.inputs().iter().zip(known) {
+            let id = match known {
+                Some(data) => self.constant(data.clone(), false),
+                None => self.add_like(port.value, Def::Input(self.tensors.inputs.len())),
+            };
+            self.tensors.inputs.extend(known.is_none().then_some(id));
+            self.ids[port.value.index()] = Some(id);
+        }
+        for op in self.graph.ops().iter().filter(|op| !op.kind.is_constant()) {
+            self.origin = Some(op);
+            for (result, id) in op.results.iter().zip(self.results(op)?) {
+                self.ids[result.index()] = Some(id);
+                // Whatever reached past a shared tensor would only be one more reader of what came before it.
+                if matches!(self.users[result.index()], Users::Many) {
+                    self.phased.remove(&id);
+                    if self.tensors[id].elem == Elem::I8 {
+                        self.byte_functions.remove(&id);
+                    }
+                }
             }
-            Argmax => input != I64,
-            Cast if op.flag(AttrName::InputUnsigned) && (input, output) == (I32, I64) => false,
-            Cast => !matches!((input, output), (I64, Bool | F32) | (F32, I64)),
-            _ => input != I64 && output != I64,
-        };
-        if supported { Ok(()) } else { Err(Error::unsupported(op, "arithmetic wider than 32 bits is not supported")) }
+        }
+        self.origin = None;
+        let mut is_output = FxHashSet::default();
+        for &output in outputs {
+            let mut id = self.id(self.graph.outputs()[output].value);
+            if matches!(self.tensors[id].def, Def::Input(_) | Def::Constant { .. }) || !is_output.insert(id) {
+                id = self.add_moved(id, self.tensors[id].len, Def::copy_of(id));
+            }
+            self.tensors.outputs.push(id);
+        }
+        Ok(self.tensors)
     }
 
     pub fn id(&mut self, value: ValueId) -> Id {
@@ -144,110 +95,46 @@ impl<'a> Decomposer<'a> {
         })
     }
 
-    pub fn add(&mut self, len: usize, elem: Elem, range: Range, def: Def<'a>) -> Id {
-        let origin = self.origin.filter(|_| !matches!(def, Def::Constant { .. }));
-        self.tensors.all.push(Tensor { len, elem, range, def, origin });
-        Id(self.tensors.all.len() - 1)
-    }
-
-    /// Adds a tensor with the type of `value`.
-    pub fn add_like(&mut self, value: ValueId, def: Def<'a>) -> Id {
-        let element = self.graph.element(value);
-        self.add(self.graph.shape(value).iter().product(), elem_of(element), range_of(element), def)
-    }
-
-    /// Adds a tensor with the elements of `like`.
-    pub fn add_moved(&mut self, like: Id, len: usize, def: Def<'a>) -> Id {
-        self.add(len, self.tensors[like].elem, self.tensors[like].range, def)
-    }
-
-    pub fn constant(&mut self, data: frontend::Tensor, parameter: bool) -> Id {
-        self.add(data.len(), elem_of(data.element()), range_of(data.element()), Def::Constant { data, parameter })
-    }
-
-    pub fn ints(&mut self, values: impl IntoIterator<Item = i64>) -> Id {
-        let values: Vec<i64> = values.into_iter().collect();
-        self.constant(frontend::Tensor::from_ints(ElementType::I32, &[values.len()], values), true)
-    }
-
-    pub fn floats(&mut self, values: impl IntoIterator<Item = f64>) -> Id {
-        let values: Vec<f64> = values.into_iter().collect();
-        self.constant(frontend::Tensor::from_floats(ElementType::F32, &[values.len()], values), true)
-    }
-
-    /// The data of `value` if it is a constant, or a reshaped one.
-    pub fn data(&mut self, value: ValueId) -> Option<frontend::Tensor> {
-        let id = self.id(value);
-        if let Def::Constant { data, .. } = &self.tensors[id].def { Some(data.clone()) } else { None }
-    }
-
-    /// The entries of a shape operand, which verification has found constant.
-    pub fn shape_operand(&self, value: ValueId) -> Vec<i64> {
-        self.graph.constant(value).expect("shape operands are constant").ints()
-    }
-
-    /// An operand such as a bias or a multiplier, repeated along the last axis of a tensor of `len` elements.
-    pub fn parameter(&mut self, value: ValueId, len: usize) -> Id {
-        let id = match self.data(value) {
-            Some(data) => self.constant(data, true),
-            None => self.id(value),
-        };
-        self.repeated(id, len)
-    }
-
-    /// `id`, over and over until there are `len` elements.
-    pub fn repeated(&mut self, id: Id, len: usize) -> Id {
-        self.spread(id, len / self.tensors[id].len, 1)
-    }
-
-    /// `id` as the middle axis of a tensor of shape `[outer, _, inner]`.
-    pub fn spread(&mut self, id: Id, outer: usize, inner: usize) -> Id {
-        self.view(id, Layout::new([(outer, 0), (self.tensors[id].len, 1), (inner, 0)], 0))
-    }
-
-    pub fn view(&mut self, source: Id, layout: Layout) -> Id {
-        let len = layout.len();
-        match &self.tensors[source].def {
-            _ if layout == Layout::dense(self.tensors[source].len) => source,
-            Def::Constant { data, .. } if data.is_splat() || data.len() == 1 => {
-                self.constant(data.splat(&[len]), false)
+    fn results(&mut self, op: &'a Op) -> Result<Vec<Id>, Error> {
+        use OpKind::*;
+        let id = match op.kind {
+            CondIf => return self.branch(op),
+            WhileLoop => return self.repeat(op),
+            VariableRead | VariableWrite => return Ok(self.use_variable(op)),
+            Custom => return Ok(self.custom(op)),
+            Fft2d | Rfft2d => return Ok(self.fourier(op).to_vec()),
+            AssertEqualShape => return Ok(Vec::new()),
+            Identity | Reshape => self.id(op.operands[0]),
+            Reverse | Slice | Tile | Transpose => self.rearrange(op),
+            Concat => self.concat(op),
+            Pad => self.pad(op),
+            Gather | RowGather => self.gather(op),
+            Scatter => self.scatter(op),
+            Select => self.select(op),
+            Resize if op.resize_mode() == ResizeMode::NearestNeighbor => self.resize(op),
+            _ => {
+                let number = self.arithmetic(op).map_err(|reason| Error::unsupported(op, reason))?;
+                self.encoded(number, self.graph.element(op.result()))
             }
-            _ => self.add_moved(source, len, Def::View { source, layout }),
-        }
-    }
-
-    pub fn zero_point(&mut self, op: &Op, operand: usize) -> Result<i32, Error> {
-        let data = self
-            .data(op.operands[operand])
-            .ok_or_else(|| Error::unsupported(op, "its zero points must be constant"))?;
-        // A float zero point is zero, of either sign.
-        Ok(if data.element().is_float() { 0 } else { immediate_values(&data)[0] })
-    }
-
-    pub fn shape4(&self, value: ValueId) -> [usize; 4] {
-        std::array::from_fn(|axis| self.graph.shape(value)[axis])
-    }
-
-    /// The window of a pool or a convolution.
-    pub fn window(&self, op: &Op, kernel: [usize; 2], fill: i32) -> Result<Window, Error> {
-        let dilated = op.attributes.get(AttrName::Dilation).is_some();
-        let window = Window {
-            input: self.shape4(op.operands[0]),
-            output: self.shape4(op.result()),
-            kernel,
-            stride: sizes(op.ints(AttrName::Stride)),
-            dilation: if dilated { sizes(op.ints(AttrName::Dilation)) } else { [1, 1] },
-            pad: sizes(op.ints(AttrName::Pad)),
-            fill,
         };
-        let [n, h, w, _] = window.padded_shape();
-        match [n, h, w, window.input[3].max(window.output[3])].into_iter().try_fold(4, usize::checked_mul) {
-            Some(..=MAX_BYTES) => Ok(window),
-            _ => Err(Error::unsupported(op, "its padded input has more than 2^32 elements")),
+        Ok(vec![id])
+    }
+
+    /// The operators that read their operands as numbers. They give a small float as an f32.
+    fn arithmetic(&mut self, op: &'a Op) -> Decomposed {
+        use OpKind::*;
+        match op.kind {
+            Resize => Ok(self.resize(op)),
+            Conv2d | Conv3d | DepthwiseConv2d => self.convolution(op),
+            TransposeConv2d => self.transposed_convolution(op),
+            Matmul | MatmulT => self.matmul(op),
+            AvgPool2d | AvgPool2dAdaptive => self.avg_pool2d(op),
+            MaxPool2d | MaxPool2dAdaptive => self.max_pool2d(op),
+            Argmax | Argmin => Ok(self.arg_extreme(op)),
+            ReduceAll | ReduceAny | ReduceMax | ReduceMin | ReduceProduct | ReduceSum => Ok(self.reduction(op)),
+            Rescale => Ok(self.rescale(op)),
+            Table => Ok(self.table(op)),
+            _ => self.elementwise(op),
         }
     }
-}
-
-pub(super) fn sizes<const N: usize>(values: &[i64]) -> [usize; N] {
-    std::array::from_fn(|index| values[index] as usize)
 }

@@ -2,14 +2,14 @@
 
 use std::rc::Rc;
 
-use tosajit_frontend::{AttrName, ElementType, Op, OpKind, RoundingMode};
+use tosajit_frontend::{AttrName, ElementType, Op, OpKind, RoundingMode, ValueId};
 
-use super::decompose::{Decomposer, Users, elem_of};
-use super::{Def, Id, Index, immediate_values};
-use crate::Error;
+use super::decompose::{Decomposed, Decomposer, Users};
+use super::operands::elem_of;
+use super::{Def, Id, Index, Piece};
 use crate::expr::{Access, Expr, Exprs, Node, Range};
 use crate::formula::{self, Formula, Scale, range_of, truncate, zero_extend};
-use crate::ir::{Binary, Elem};
+use crate::ir::{Binary, Compare, Elem};
 use crate::layout::Layout;
 
 /// A tensor that is a function of one i8 tensor alone.
@@ -23,19 +23,29 @@ pub(super) struct ByteFunction {
 }
 
 impl<'a> Decomposer<'a> {
-    pub fn elementwise(&mut self, op: &'a Op) -> Result<Id, Error> {
-        let (shape, output) = (self.graph.shape(op.result()), self.graph.element(op.result()));
-        let formula = formula::of(op, self.graph.element(op.operands[0]), output);
-        let formula = formula.ok_or_else(|| Error::unsupported(op, "it has no kernel"))?;
-        let mut operands = Vec::new();
-        for &value in &op.operands {
-            let (id, own) = (self.id(value), self.graph.shape(value));
-            operands.push(match self.tensors[id].len {
-                1 => self.repeated(id, shape.iter().product()),
-                _ => self.view(id, Layout::broadcast(own, shape)),
-            });
-        }
-        Ok(self.map_formula(output, operands, formula))
+    pub fn elementwise(&mut self, op: &'a Op) -> Decomposed {
+        let formula = formula::of(op, self.graph.element(op.operands[0]), self.graph.element(op.result()));
+        let (formula, operands) = (formula.ok_or("it has no kernel")?, self.broadcast_operands(op, Self::number));
+        let element = self.number_type(op.result());
+        Ok(self.map_formula(elem_of(element), range_of(element), operands, formula))
+    }
+
+    /// It moves small floats as they are.
+    pub fn select(&mut self, op: &Op) -> Id {
+        let operands = self.broadcast_operands(op, Self::id);
+        self.map(self.graph.element(op.result()), operands, |e, x| {
+            let zero = e.int(0);
+            e.select(Compare::Equal, [x[0], zero], [x[2], x[1]])
+        })
+    }
+
+    fn broadcast_operands(&mut self, op: &Op, read: fn(&mut Self, ValueId) -> Id) -> Vec<Id> {
+        let shape = self.graph.shape(op.result());
+        let broadcast = |&value: &ValueId| match read(self, value) {
+            id if self.tensors[id].len == 1 => self.repeated(id, shape.iter().product()),
+            id => self.view(id, Layout::broadcast(self.graph.shape(value), shape)),
+        };
+        op.operands.iter().map(broadcast).collect()
     }
 
     pub fn rescale(&mut self, op: &'a Op) -> Id {
@@ -62,7 +72,8 @@ impl<'a> Decomposer<'a> {
                 double_round: op.rounding_mode() == RoundingMode::DoubleRound,
                 ignores_negatives: e.range(output_zp).max <= floor,
             };
-            let centred = e.binary(Binary::Sub, value, input_zp);
+            // An i48 has no zero point.
+            let centred = if input_bits > 32 { value } else { e.binary(Binary::Sub, value, input_zp) };
             let scaled =
                 if op.flag(AttrName::Scale32) { scale.apply_32(e, centred) } else { scale.apply_16(e, centred) };
             let offset = e.binary(Binary::Add, scaled, output_zp);
@@ -82,11 +93,12 @@ impl<'a> Decomposer<'a> {
             let top = e.with(Binary::Shr, x, 7);
             e.with(Binary::Add, top, 256)
         };
-        let entries = self.data(op.operands[1]).map(|data| data.ints());
+        let table = self.id(op.operands[1]);
+        let entries = self.data(table).map(|data| data.ints());
         match (element, entries) {
             (ElementType::I8, Some(entries)) => {
                 let formula = byte_lookup(entries.into_iter().map(|entry| entry as i32).collect());
-                self.map_formula(element, vec![input], formula)
+                self.map_formula(Elem::I8, range_of(element), vec![input], formula)
             }
             (ElementType::I8, None) => {
                 let indices = self.map(ElementType::I32, vec![input], |e, x| e.with(Binary::Add, x[0], 128));
@@ -127,11 +139,34 @@ impl<'a> Decomposer<'a> {
         operands: Vec<Id>,
         formula: impl Fn(&mut Exprs, &[Expr]) -> Expr + 'a,
     ) -> Id {
-        self.map_formula(element, operands, Rc::new(formula))
+        self.map_within(elem_of(element), range_of(element), operands, formula)
     }
 
-    fn map_formula(&mut self, element: ElementType, operands: Vec<Id>, formula: Formula<'a>) -> Id {
-        let (len, elem) = (self.tensors[operands[0]].len, elem_of(element));
+    pub fn map_within(
+        &mut self,
+        elem: Elem,
+        range: Range,
+        operands: Vec<Id>,
+        formula: impl Fn(&mut Exprs, &[Expr]) -> Expr + 'a,
+    ) -> Id {
+        self.map_formula(elem, range, operands, Rc::new(formula))
+    }
+
+    fn map_formula(&mut self, elem: Elem, range: Range, operands: Vec<Id>, formula: Formula<'a>) -> Id {
+        let len = self.tensors[operands[0]].len;
+        if let Some(&whole) = operands.iter().find(|id| self.phased.contains(id))
+            && let Def::Assemble(pieces) = self.tensors[whole].def.clone()
+        {
+            let map_piece = |piece: Piece| {
+                let part = |&id: &Id| if id == whole { piece.source } else { self.view(id, piece.layout.clone()) };
+                let parts = operands.iter().map(part).collect();
+                Piece { source: self.map_formula(elem, range, parts, formula.clone()), ..piece }
+            };
+            let pieces = pieces.into_iter().map(map_piece).collect();
+            let id = self.add(len, elem, range, Def::Assemble(pieces));
+            self.phased.insert(id);
+            return id;
+        }
         let mut function = self.byte_function(&operands, &formula);
         let def = match &mut function {
             Some(function) if elem == Elem::I8 && function.cost > self.target.lookup_cost + 1 => {
@@ -140,7 +175,7 @@ impl<'a> Decomposer<'a> {
             }
             _ => Def::Map { operands, formula },
         };
-        let id = self.add(len, elem, range_of(element), def);
+        let id = self.add(len, elem, range, def);
         self.byte_functions.extend(function.map(|function| (id, function)));
         id
     }
@@ -153,13 +188,13 @@ impl<'a> Decomposer<'a> {
             let tensor = &self.tensors[id];
             let function = match (&tensor.def, self.byte_functions.get(&id)) {
                 (Def::Constant { data, .. }, _) if data.is_splat() || data.len() == 1 => {
-                    let constant = e.constant(tensor.elem.computed(), immediate_values(data)[0]);
+                    let constant = e.constant(tensor.elem.computed(), data.int(0));
                     all_values.push(constant);
                     unknowns.push(constant);
                     continue;
                 }
                 (_, Some(function)) => function.clone(),
-                _ if tensor.range == Range::of(Elem::I8) => {
+                _ if tensor.range == Range::of(Elem::I8) && tensor.elem == Elem::I8 => {
                     ByteFunction { source: id, table: (-128..128).collect(), cost: 0 }
                 }
                 _ => return None,

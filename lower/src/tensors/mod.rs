@@ -2,11 +2,17 @@
 //! and windows that need them.
 
 mod bands;
+mod convolutions;
 mod decompose;
+mod effects;
 mod elementwise;
+mod fourier;
 mod movement;
+mod operands;
 mod products;
 mod reductions;
+mod wide_sums;
+mod window;
 
 use tosajit_frontend::{self as frontend, Op};
 
@@ -17,7 +23,9 @@ use crate::layout::Layout;
 use crate::{Int8Dot, Target};
 pub use bands::split_into_bands;
 pub use decompose::decompose;
+pub use effects::Effect;
 pub use products::MAX_UNROLLED_TAPS;
+pub use window::{Window, padded_shape};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Id(pub usize);
@@ -29,6 +37,7 @@ pub struct Tensors<'a> {
     pub inputs: Vec<Id>,
     /// Distinct, and each computed: neither an input nor a constant.
     pub outputs: Vec<Id>,
+    pub effects: Vec<Effect<Tensors<'a>>>,
 }
 
 pub struct Tensor<'a> {
@@ -72,6 +81,9 @@ pub enum Def<'a> {
     /// Pieces that together cover the result. Only indexed ones overlap others, and then the later one wins.
     Assemble(Vec<Piece>),
     Anchor(Box<Anchor>),
+    /// The next of `Tensors::effects`, on these operands. It has no elements: its results are the tensors right after it.
+    Effect(Vec<Id>),
+    Result,
 }
 
 /// An offset that depends on data: `stride` times the element of `indices` at `layout`, which is within `0..=max`.
@@ -98,19 +110,6 @@ pub struct Anchor {
     pub input: Id,
     pub window: Window,
     pub kind: AnchorKind,
-}
-
-#[derive(Clone, Copy)]
-pub struct Window {
-    pub input: [usize; 4],
-    pub output: [usize; 4],
-    pub kernel: [usize; 2],
-    pub stride: [usize; 2],
-    pub dilation: [usize; 2],
-    /// Top, bottom, left and right.
-    pub pad: [usize; 4],
-    /// The bits of the value that stands in the padding.
-    pub fill: i32,
 }
 
 #[derive(Clone)]
@@ -155,7 +154,11 @@ impl Multiply {
 
     pub fn best(elem: Elem, target: &Target) -> Multiply {
         let (input, weight, depth) = match target.int8_dot {
-            _ if elem != Elem::I8 => return Multiply::plain(elem),
+            _ if elem.bytes() > 2 => return Multiply::plain(elem),
+            Int8Dot::UnsignedQuads if elem == Elem::I16 => (Elem::I16, Elem::I16, 2),
+            Int8Dot::SignedQuads | Int8Dot::ComposedQuads | Int8Dot::Matrix if elem == Elem::I16 => {
+                (Elem::I16, Elem::I16, 1)
+            }
             Int8Dot::Widening => (Elem::I16, Elem::I16, 1),
             Int8Dot::Pairs => (Elem::I16, Elem::I16, 2),
             Int8Dot::UnsignedQuads => (Elem::U8, Elem::I8, 4),
@@ -178,25 +181,6 @@ pub fn storage_bias(elem: Elem) -> i32 {
     if elem == Elem::U8 { 128 } else { 0 }
 }
 
-impl Window {
-    pub fn taps(&self) -> usize {
-        self.kernel[0] * self.kernel[1]
-    }
-
-    /// How many rows (axis 0) or columns (axis 1) one window reaches over.
-    pub fn span(&self, axis: usize) -> usize {
-        (self.kernel[axis] - 1) * self.dilation[axis] + 1
-    }
-
-    pub fn padded_shape(&self) -> [usize; 4] {
-        padded_shape(self.input, self.pad)
-    }
-}
-
-pub fn padded_shape([n, h, w, c]: [usize; 4], [top, bottom, left, right]: [usize; 4]) -> [usize; 4] {
-    [n, top + h + bottom, left + w + right, c]
-}
-
 impl<'a> std::ops::Index<Id> for Tensors<'a> {
     type Output = Tensor<'a>;
 
@@ -208,7 +192,7 @@ impl<'a> std::ops::Index<Id> for Tensors<'a> {
 impl Tensor<'_> {
     /// Whether its values are known to the expressions that use it.
     pub fn is_immediate(&self) -> bool {
-        matches!(&self.def, Def::Constant { data, parameter } if (*parameter || data.is_splat() || data.len() == 1) && self.elem != Elem::I64)
+        matches!(&self.def, Def::Constant { data, parameter } if *parameter && self.elem.bytes() < 8 || data.is_splat() || data.len() == 1)
     }
 
     pub fn bytes(&self) -> usize {
@@ -230,8 +214,8 @@ impl Def<'_> {
     pub fn with_operands(mut self, mut replace: impl FnMut(Id) -> Id) -> Self {
         let mut visit = |id: &mut Id| *id = replace(*id);
         match &mut self {
-            Def::Input(_) | Def::Constant { .. } => {}
-            Def::Map { operands, .. } => operands.iter_mut().for_each(visit),
+            Def::Input(_) | Def::Constant { .. } | Def::Result => {}
+            Def::Map { operands, .. } | Def::Effect(operands) => operands.iter_mut().for_each(visit),
             Def::View { source, .. } | Def::Reduce { source, .. } => visit(source),
             Def::Gather { values, index, .. } => [values, &mut index.indices].into_iter().for_each(visit),
             Def::Assemble(pieces) => {
@@ -271,8 +255,5 @@ impl Anchor {
 
 /// The elements of a constant as expressions hold them: integers sign-extended, floats as bits. A splat gives one.
 pub fn immediate_values(data: &frontend::Tensor) -> Vec<i32> {
-    let value = |index| {
-        if data.element().is_float() { (data.float(index) as f32).to_bits() as i32 } else { data.int(index) as i32 }
-    };
-    (0..if data.is_splat() { 1 } else { data.len() }).map(value).collect()
+    (0..if data.is_splat() { 1 } else { data.len() }).map(|index| data.int(index) as i32).collect()
 }

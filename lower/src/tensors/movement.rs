@@ -3,6 +3,7 @@
 use tosajit_frontend::{AttrName, ElementType, Op, OpKind, ResizeMode};
 
 use super::decompose::Decomposer;
+use super::operands::elem_of;
 use super::{Def, Id, Index, Piece};
 use crate::ir::Binary;
 use crate::layout::{Layout, dense_strides};
@@ -45,28 +46,33 @@ impl<'a> Decomposer<'a> {
     }
 
     pub fn pad(&mut self, op: &Op) -> Id {
-        let (shape, result) = (self.graph.shape(op.operands[0]), self.graph.shape(op.result()));
-        let (padding, fill) = (self.shape_operand(op.operands[1]), self.id(op.operands[2]));
-        // Peels the slabs before and after the input off one axis at a time, until the input's own box is left.
-        let (mut start, mut size) = (vec![0; result.len()], result.to_vec());
-        let mut pieces = Vec::new();
-        for (axis, &extent) in shape.iter().enumerate() {
-            let before = padding[2 * axis] as usize;
-            for (first, count) in [(0, before), (before + extent, result[axis] - before - extent)] {
-                (start[axis], size[axis]) = (first, count);
-                if count > 0 {
-                    let layout = Layout::region(result, &start, &size);
-                    pieces.push(Piece { source: self.repeated(fill, layout.len()), layout, index: None });
-                }
-            }
-            (start[axis], size[axis]) = (before, extent);
+        let (input, fill) = (self.id(op.operands[0]), self.id(op.operands[2]));
+        let start: Vec<usize> =
+            self.shape_operand(op.operands[1]).into_iter().step_by(2).map(|before| before as usize).collect();
+        self.surrounded(input, fill, self.graph.shape(op.result()), &start, self.graph.shape(op.operands[0]))
+    }
+
+    /// A tensor of `shape` that has `inner`, of `size`, at `start`, and the one element of `fill` around it.
+    pub fn surrounded(&mut self, inner: Id, fill: Id, shape: &[usize], start: &[usize], size: &[usize]) -> Id {
+        if size == shape {
+            return inner;
         }
-        pieces.push(Piece {
-            source: self.id(op.operands[0]),
-            layout: Layout::region(result, &start, &size),
-            index: None,
-        });
-        self.add_like(op.result(), Def::Assemble(pieces))
+        // Peels the slabs before and after the box off one axis at a time, until the box is left.
+        let (mut corner, mut rest, mut pieces) = (vec![0; shape.len()], shape.to_vec(), Vec::new());
+        for axis in 0..shape.len() {
+            let end = start[axis] + size[axis];
+            for (first, count) in
+                [(0, start[axis]), (end, shape[axis] - end)].into_iter().filter(|&(_, count)| count > 0)
+            {
+                (corner[axis], rest[axis]) = (first, count);
+                let layout = Layout::region(shape, &corner, &rest);
+                pieces.push(Piece { source: self.repeated(fill, layout.len()), layout, index: None });
+            }
+            (corner[axis], rest[axis]) = (start[axis], size[axis]);
+        }
+        pieces.push(Piece { source: inner, layout: Layout::region(shape, start, size), index: None });
+        let range = self.tensors[inner].range.union(self.tensors[fill].range);
+        self.add(shape.iter().product(), self.tensors[inner].elem, range, Def::Assemble(pieces))
     }
 
     pub fn gather(&mut self, op: &Op) -> Id {
@@ -101,7 +107,11 @@ impl<'a> Decomposer<'a> {
     /// Resizes the rows and then the columns. In integers that is exact, since the weights are products.
     pub fn resize(&mut self, op: &'a Op) -> Id {
         let ([n, ih, iw, c], [_, oh, ow, _]) = (self.shape4(op.operands[0]), self.shape4(op.result()));
-        let input = self.id(op.operands[0]);
+        let input = if op.resize_mode() == ResizeMode::Bilinear {
+            self.number(op.operands[0])
+        } else {
+            self.id(op.operands[0])
+        };
         let rows = self.resize_axis(op, 0, input, [n, ih, iw * c], oh);
         self.resize_axis(op, 1, rows, [n * oh, iw, c], ow)
     }
@@ -130,11 +140,13 @@ impl<'a> Decomposer<'a> {
         }
         let (before, after) = (sample(0), sample(unit));
         let fractions = positions.map(|at| at.rem_euclid(unit));
-        if self.graph.element(op.result()).is_float() {
-            let weights = self.floats(fractions.map(|fraction| fraction as f64 / unit as f64));
+        let element = self.number_type(op.result());
+        if element.is_float() {
+            let weights =
+                self.floats(self.tensors[values].elem, fractions.map(|fraction| fraction as f64 / unit as f64));
             let weights = self.spread(weights, outer, inner);
-            return self.map(ElementType::F32, vec![before, after, weights], |e, x| {
-                let one = e.float(1.0);
+            return self.map(element, vec![before, after, weights], |e, x| {
+                let one = e.float_like(x[2], 1.0);
                 let rest = e.binary(Binary::Sub, one, x[2]);
                 let first = e.binary(Binary::Mul, x[0], rest);
                 e.multiply_add(x[1], x[2], first)
@@ -142,8 +154,11 @@ impl<'a> Decomposer<'a> {
         }
         let weights = self.ints(fractions);
         let weights = self.spread(weights, outer, inner);
-        self.map(ElementType::I32, vec![before, after, weights], move |e, x| {
-            let (base, slope) = (e.with(Binary::Mul, x[0], unit as i32), e.binary(Binary::Sub, x[1], x[0]));
+        // Along one axis, even i16 stay within 32 bits.
+        let element = if axis == 0 { ElementType::I32 } else { element };
+        self.map(element, vec![before, after, weights], move |e, x| {
+            let x = [x[0], x[1], x[2]].map(|operand| e.resized(operand, elem_of(element)));
+            let (base, slope) = (e.with(Binary::Mul, x[0], unit), e.binary(Binary::Sub, x[1], x[0]));
             let rise = e.binary(Binary::Mul, slope, x[2]);
             e.binary(Binary::Add, base, rise)
         })

@@ -1,100 +1,125 @@
-//! Convolutions and matrix products.
+//! Sums of products, as anchors with the operands that the target multiplies best.
 //!
 //! An anchor multiplies the input as it is stored. The input's zero point is taken out afterwards, as its product with
 //! each channel's sum of weights, which merges with the bias when the weights are constant.
 
-use tosajit_frontend::{self as frontend, ElementType, Op, ValueId};
+use tosajit_frontend::{ElementType, Op, ValueId};
 
-use super::decompose::Decomposer;
-use super::{Anchor, AnchorKind, Def, Id, Multiply, Piece, Product, Weights, Window, storage_bias};
+use super::decompose::{Decomposed, Decomposer};
+use super::{Anchor, AnchorKind, Def, Id, Multiply, Product, Weights, Window, storage_bias};
+use crate::Int8Dot;
 use crate::expr::{Range, Reducer};
 use crate::ir::{Binary, Elem};
 use crate::layout::Layout;
-use crate::{Error, Int8Dot};
 
 /// Depthwise kernels of more taps than this are loops over single taps, and not unrolled dot products.
 pub const MAX_UNROLLED_TAPS: usize = 81;
-
 /// The least depth and channels of a product whose input is paired beforehand.
 const MIN_PAIRED: usize = 64;
+/// What is left of an i8 without its zero point.
+const CENTRED: Range = Range::new(-255, 255);
+
+/// Numbers from which a zero point is still to be subtracted. Only those of i8 have one.
+#[derive(Clone, Copy)]
+pub(super) struct Factor {
+    pub id: Id,
+    pub zero_point: i32,
+}
 
 /// Weights as an array `[batch][position][channel]`, whatever their order in memory.
 #[derive(Clone, Copy)]
-struct Matrix {
-    value: ValueId,
-    zero_point: i32,
-    extents: [usize; 3],
-    strides: [usize; 3],
+pub(super) struct Matrix {
+    pub weights: Factor,
+    pub extents: [usize; 3],
+    pub strides: [usize; 3],
 }
 
-impl<'a> Decomposer<'a> {
-    pub fn conv2d(&mut self, op: &Op) -> Result<Id, Error> {
-        let [oc, kh, kw, ic] = self.shape4(op.operands[1]);
-        let (input, input_zp) = (self.id(op.operands[0]), self.zero_point(op, 3)?);
-        let (zero_point, positions) = (self.zero_point(op, 4)?, kh * kw * ic);
-        let matrix =
-            Matrix { value: op.operands[1], zero_point, extents: [1, positions, oc], strides: [0, 1, positions] };
-        let sums = self.contraction(input, self.window(op, [kh, kw], input_zp)?, matrix);
-        Ok(self.add_bias(op, sums))
+/// The window's fill is the input's zero point.
+#[derive(Clone, Copy)]
+pub(super) struct Sums {
+    pub input: Id,
+    pub window: Window,
+    pub matrix: Matrix,
+    pub depthwise: bool,
+}
+
+impl Decomposer<'_> {
+    /// The first two operands in one type. Their zero points are the operands from `zero_points` on.
+    pub fn factors(&mut self, op: &Op, zero_points: usize) -> [Factor; 2] {
+        let factors = [0, 1].map(|index| self.factor(op.operands[index], op.operands[zero_points + index]));
+        if self.tensors[factors[0].id].elem == self.tensors[factors[1].id].elem {
+            return factors;
+        }
+        factors.map(|factor| Factor { id: self.centred(factor, Elem::I16), zero_point: 0 })
     }
 
-    /// A convolution of 1×1 over one row of pixels, with weights of its own for each batch.
-    pub fn matmul(&mut self, op: &Op) -> Result<Id, Error> {
-        let (shape, columns) = (self.graph.shape(op.operands[0]), self.graph.shape(op.result())[2]);
-        let (n, rows, depth) = (shape[0], shape[1], shape[2]);
-        let (input, fill, zero_point) = (self.id(op.operands[0]), self.zero_point(op, 2)?, self.zero_point(op, 3)?);
-        let (shape, output) = ([n, 1, rows, depth], [n, 1, rows, columns]);
-        let window =
-            Window { input: shape, output, kernel: [1; 2], stride: [1; 2], dilation: [1; 2], pad: [0; 4], fill };
-        let strides = [if n > 1 { depth * columns } else { 0 }, columns, 1];
-        Ok(self.contraction(
-            input,
-            window,
-            Matrix { value: op.operands[1], zero_point, extents: [n, depth, columns], strides },
-        ))
-    }
-
-    pub fn depthwise_conv2d(&mut self, op: &Op) -> Result<Id, Error> {
-        let [kh, kw, c, m] = self.shape4(op.operands[1]);
-        let (input, input_zp, zero_point) = (self.id(op.operands[0]), self.zero_point(op, 3)?, self.zero_point(op, 4)?);
-        let (mut window, channels) = (self.window(op, [kh, kw], input_zp)?, c * m);
-        window.input[3] = channels;
-        let input = self.spread(input, 1, m);
-        let matrix =
-            Matrix { value: op.operands[1], zero_point, extents: [1, kh * kw, channels], strides: [0, channels, 1] };
-
-        let elem = self.tensors[input].elem;
-        let product = match self.data(matrix.value).filter(|_| window.taps() <= MAX_UNROLLED_TAPS) {
-            Some(data) => constant_product(Multiply::best(elem, self.target), data, matrix),
+    /// A zero point that arrives at run time is subtracted at once, which makes the numbers i16.
+    pub fn factor(&mut self, value: ValueId, zero_point: ValueId) -> Factor {
+        let (id, zero_point) = (self.number(value), self.id(zero_point));
+        match self.data(zero_point) {
+            _ if self.graph.element(value) != ElementType::I8 => Factor { id, zero_point: 0 },
+            Some(data) => Factor { id, zero_point: data.int(0) as i32 },
             None => {
-                let id = self.centred(matrix, elem.computed());
-                let weights = Weights::Packed { id, batch: 0, channel: 1, step: channels };
-                Product { multiply: Multiply::plain(elem), weights, zero_point: 0 }
+                let operands = vec![id, self.repeated(zero_point, self.tensors[id].len)];
+                let id = self.map_within(Elem::I16, CENTRED, operands, |e, x| e.binary(Binary::Sub, x[0], x[1]));
+                Factor { id, zero_point: 0 }
             }
-        };
-        let sums = self.sums(Anchor { input, window, kind: AnchorKind::Depthwise(product) }, matrix);
-        Ok(self.add_bias(op, sums))
+        }
     }
 
-    fn contraction(&mut self, mut input: Id, window: Window, matrix: Matrix) -> Id {
-        let mut multiply = Multiply::best(self.tensors[input].elem, self.target);
-        if multiply.input == Elem::I8 && self.pairs_pixels(&window, matrix) {
+    pub fn sum_products(&mut self, op: &Op, sums: Sums) -> Decomposed {
+        if self.graph.element(op.result()) == ElementType::I48 { self.wide_sums(sums) } else { Ok(self.anchored(sums)) }
+    }
+
+    /// The sums in 32 bits, or as floats.
+    pub fn anchored(&mut self, Sums { mut input, window, matrix, depthwise }: Sums) -> Id {
+        let (elem, constant) = (self.tensors[input].elem, self.data(matrix.weights.id));
+        let mut multiply = Multiply::best(elem, self.target);
+        if !depthwise && multiply.input == Elem::I8 && self.pairs_pixels(&window, matrix) {
             let depth = window.input[3];
             let axes = [(self.tensors[input].len / depth / 2, 2 * depth), (depth / 8, 8), (2, depth), (8, 1)];
-            (input, multiply) = (self.view(input, Layout::new(axes.map(signed), 0)), Multiply::MATRICES);
+            (input, multiply) = (self.view(input, Layout::forward(axes, 0)), Multiply::MATRICES);
         }
-        let product = match self.data(matrix.value) {
-            Some(data) => constant_product(multiply, data, matrix),
+        let product = match constant.filter(|_| !depthwise || window.taps() <= MAX_UNROLLED_TAPS && elem != Elem::F64) {
+            Some(data) => {
+                let [batch, position, channel] = matrix.strides;
+                let weights = Weights::Constant { data, batch, channel, position };
+                Product { multiply, weights, zero_point: matrix.weights.zero_point }
+            }
+            None if depthwise => {
+                let id = self.centred(matrix.weights, elem.computed());
+                let weights = Weights::Packed { id, batch: 0, channel: 1, step: window.input[3] };
+                Product { multiply: Multiply::plain(elem), weights, zero_point: 0 }
+            }
             None => self.packed_product(multiply, matrix, window.input[3]),
         };
-        self.sums(Anchor { input, window, kind: AnchorKind::Contraction(product) }, matrix)
+        let stored_bias = storage_bias(product.multiply.input);
+        let kind = if depthwise { AnchorKind::Depthwise(product) } else { AnchorKind::Contraction(product) };
+        let (len, def) = (window.output.iter().product(), Def::Anchor(Box::new(Anchor { input, window, kind })));
+        if elem.is_float() {
+            return self.add(len, elem, Range::ALL, def);
+        }
+        let (totals, magnitude) = self.weight_totals(matrix);
+        let bound = magnitude.saturating_mul(self.tensors[input].range.magnitude() + i64::from(stored_bias));
+        let sums = self.add(len, Elem::I32, Range::new(-bound, bound).wrapped(), def);
+        let stored_zero = window.fill + i64::from(stored_bias);
+        if stored_zero == 0 {
+            return sums;
+        }
+        let [batches, _, channels] = matrix.extents;
+        let totals = self
+            .view(totals, Layout::broadcast(&[batches, 1, channels], &[batches, len / batches / channels, channels]));
+        self.map(ElementType::I32, vec![sums, totals], move |e, x| {
+            let excess = e.with(Binary::Mul, x[1], stored_zero);
+            e.binary(Binary::Sub, x[0], excess)
+        })
     }
 
     /// Whether it pays to copy the input into the order of `Multiply::MATRICES` once, and not for each tile of channels.
     fn pairs_pixels(&self, window: &Window, matrix: Matrix) -> bool {
         let ([.., width, depth], channels) = (window.input, window.output[3]);
         let pointwise = (window.kernel, window.stride, window.pad) == ([1; 2], [1; 2], [0; 4]);
-        (self.target.int8_dot == Int8Dot::Matrix && matrix.zero_point == 0 && pointwise)
+        (self.target.int8_dot == Int8Dot::Matrix && matrix.weights.zero_point == 0 && pointwise)
             && (width % 2 == 0 && depth % 8 == 0 && depth.min(channels) >= MIN_PAIRED)
     }
 
@@ -103,110 +128,71 @@ impl<'a> Decomposer<'a> {
     fn packed_product(&mut self, multiply: Multiply, matrix: Matrix, run: usize) -> Product {
         let ([batches, positions, channels], [batch, position, channel]) = (matrix.extents, matrix.strides);
         let (mut id, zero_point) = match multiply.weight {
-            Elem::I16 => (self.centred(matrix, Elem::I16), 0),
-            _ => (self.id(matrix.value), matrix.zero_point),
+            Elem::I16 => (self.centred(matrix.weights, Elem::I16), 0),
+            _ => (matrix.weights.id, matrix.weights.zero_point),
         };
         let (runs, padded_run) = (batches * positions / run, run.next_multiple_of(multiply.depth));
-        id = self.view(id, Layout::new([(batches, batch), (positions, position), (channels, channel)].map(signed), 0));
-        if padded_run > run {
-            let shape = [runs, padded_run, channels];
-            let padding = Layout::region(&shape, &[0, run, 0], &[runs, padded_run - run, channels]);
-            let zero = self.ints([0]);
-            let zeros = Piece { source: self.repeated(zero, padding.len()), layout: padding, index: None };
-            let data =
-                Piece { source: id, layout: Layout::region(&shape, &[0; 3], &[runs, run, channels]), index: None };
-            id = self.add_moved(id, shape.iter().product(), Def::Assemble(vec![zeros, data]));
-        }
+        id = self.view(id, Layout::forward([(batches, batch), (positions, position), (channels, channel)], 0));
+        let zero = self.splat(self.tensors[id].elem, 0, 1);
+        id = self.surrounded(id, zero, &[runs, padded_run, channels], &[0; 3], &[runs, run, channels]);
         let (depth, steps) = (multiply.depth, positions / run * padded_run / multiply.depth);
         let paneled = channels.is_multiple_of(self.target.lanes());
         let full = if multiply == Multiply::MATRICES { 2 } else { self.target.lanes() };
         let (panel, batch) = (if paneled { full } else { channels }, steps * depth * channels);
         let axes =
             [(batches, batch), (channels / panel, panel), (steps, depth * channels), (panel, 1), (depth, channels)];
-        let id = self.view(id, Layout::new(axes.map(signed), 0));
+        let id = self.view(id, Layout::forward(axes, 0));
         let (batch, channel) = (if batches > 1 { batch } else { 0 }, if paneled { steps * depth } else { depth });
         Product { multiply, weights: Weights::Packed { id, batch, channel, step: panel * depth }, zero_point }
     }
 
-    /// The weights less their zero point.
-    fn centred(&mut self, matrix: Matrix, elem: Elem) -> Id {
-        let id = self.id(matrix.value);
-        let element = match elem {
-            Elem::F32 => return id,
-            Elem::I16 => ElementType::I16,
-            _ => ElementType::I32,
-        };
-        self.map(element, vec![id], move |e, x| e.with(Binary::Sub, x[0], matrix.zero_point))
-    }
-
-    /// The anchor's sums, corrected for the input's zero point.
-    fn sums(&mut self, anchor: Anchor, matrix: Matrix) -> Id {
-        let (len, elem) = (anchor.window.output.iter().product(), self.tensors[anchor.input].elem);
-        if elem == Elem::F32 {
-            return self.add(len, elem, Range::ALL, Def::Anchor(Box::new(anchor)));
+    /// The numbers less their zero point, as `elem`s.
+    fn centred(&mut self, Factor { id, zero_point }: Factor, elem: Elem) -> Id {
+        let range = if zero_point == 0 { self.tensors[id].range } else { CENTRED };
+        if self.tensors[id].elem == elem {
+            return id;
         }
-        let [batches, positions, channels] = matrix.extents;
-        let stored_bias = anchor.product().map_or(0, |product| storage_bias(product.multiply.input));
-        let stored_zero = anchor.window.fill + stored_bias;
-        let (totals, magnitude) = match self.data(matrix.value) {
-            Some(data) => {
-                let (totals, magnitude) = channel_sums(&data, matrix);
-                (self.ints(totals), magnitude)
-            }
-            None => {
-                let centred = self.centred(matrix, Elem::I32);
-                let shape = if matrix.strides[1] == 1 { [batches * channels, positions, 1] } else { matrix.extents };
-                (self.reduce(centred, Reducer::Sum, shape), 255 * positions as i64)
-            }
+        self.precomputed(elem, range, vec![id], move |e, x| e.with(Binary::Sub, x[0], zero_point))
+    }
+
+    /// For weights less their zero point: the sum for each batch and channel, and a bound on the sums of magnitudes.
+    pub fn weight_totals(&mut self, matrix: Matrix) -> (Id, i64) {
+        let Some(data) = self.data(matrix.weights.id) else {
+            let (centred, [batches, positions, channels]) = (self.centred(matrix.weights, Elem::I32), matrix.extents);
+            let shape = if matrix.strides[1] == 1 { [batches * channels, positions, 1] } else { matrix.extents };
+            return (
+                self.reduce(centred, Reducer::Sum, shape),
+                self.tensors[centred].range.magnitude() * positions as i64,
+            );
         };
-        let bound = magnitude * i64::from(128 + stored_bias);
-        let sums = self.add(len, Elem::I32, Range::new(-bound, bound).wrapped(), Def::Anchor(Box::new(anchor)));
-        if stored_zero == 0 {
-            return sums;
-        }
-        let shape = [batches, len / batches / channels, channels];
-        let totals = self.view(totals, Layout::broadcast(&[batches, 1, channels], &shape));
-        self.map(ElementType::I32, vec![sums, totals], move |e, x| {
-            let excess = e.with(Binary::Mul, x[1], stored_zero);
-            e.binary(Binary::Sub, x[0], excess)
-        })
-    }
-
-    fn add_bias(&mut self, op: &Op, sums: Id) -> Id {
-        let bias = self.parameter(op.operands[2], self.tensors[sums].len);
-        self.map(self.graph.element(op.result()), vec![sums, bias], |e, x| e.binary(Binary::Add, x[0], x[1]))
+        let sums = match data.element().bytes() {
+            1 => channel_sums(&data.bytes(), matrix, |byte| i8::from_le_bytes(byte).into()),
+            _ => channel_sums(&data.bytes(), matrix, |bytes| i16::from_le_bytes(bytes).into()),
+        };
+        (self.ints(sums.iter().map(|sum| sum.0)), sums.iter().map(|sum| sum.1).max().unwrap_or(0))
     }
 }
 
-fn signed((extent, stride): (usize, usize)) -> (usize, i64) {
-    (extent, stride as i64)
-}
-
-fn constant_product(multiply: Multiply, data: frontend::Tensor, matrix: Matrix) -> Product {
-    let [batch, position, channel] = matrix.strides;
-    Product { multiply, weights: Weights::Constant { data, batch, channel, position }, zero_point: matrix.zero_point }
-}
-
-/// For i8 weights less their zero point: the sum for each batch and channel, and the greatest sum of magnitudes.
-fn channel_sums(data: &frontend::Tensor, matrix: Matrix) -> (Vec<i64>, i64) {
-    let ([batches, positions, channels], bytes) = (matrix.extents, data.bytes());
-    let centred = |byte: &u8| i32::from(*byte as i8) - matrix.zero_point;
+/// For each batch and channel, the sum of the centred weights and that of their magnitudes.
+fn channel_sums<const N: usize>(bytes: &[u8], matrix: Matrix, value: impl Fn([u8; N]) -> i32) -> Vec<(i64, i64)> {
+    let ([batches, positions, channels], weights) = (matrix.extents, bytes.as_chunks::<N>().0);
+    let centred = |weight: &[u8; N]| value(*weight) - matrix.weights.zero_point;
     let mut sums = vec![(0, 0); batches * channels];
     if matrix.strides[1] == 1 {
-        for (sum, row) in sums.iter_mut().zip(bytes.chunks(positions)) {
+        for (sum, row) in sums.iter_mut().zip(weights.chunks(positions)) {
             // Short pieces can be summed in 32 bits, which vectorizes well.
-            for piece in row.chunks(1 << 16) {
+            for piece in row.chunks(1 << 15) {
                 let (total, magnitude) =
                     piece.iter().map(centred).fold((0, 0), |(a, b), weight| (a + weight, b + weight.abs()));
                 *sum = (sum.0 + i64::from(total), sum.1 + i64::from(magnitude));
             }
         }
     } else {
-        for (index, row) in bytes.chunks(channels).enumerate() {
+        for (index, row) in weights.chunks(channels).enumerate() {
             for (sum, weight) in sums[index / positions * channels..].iter_mut().zip(row.iter().map(centred)) {
                 *sum = (sum.0 + i64::from(weight), sum.1 + i64::from(weight.abs()));
             }
         }
     }
-    (sums.iter().map(|sum| i64::from(sum.0 as i32)).collect(), sums.iter().map(|sum| sum.1).max().unwrap_or(0))
+    sums
 }

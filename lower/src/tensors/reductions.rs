@@ -2,12 +2,14 @@
 
 use tosajit_frontend::{AttrName, ElementType, NanMode, Op, OpKind};
 
-use super::decompose::{Decomposer, sizes};
-use super::{Anchor, AnchorKind, Def, Id};
-use crate::Error;
+use super::convolutions::sizes;
+use super::decompose::{Decomposed, Decomposer};
+use super::operands::elem_of;
+use super::window::Slide;
+use super::{Anchor, AnchorKind, Def, Id, Window};
 use crate::expr::{Range, Reducer};
 use crate::formula::{Scale, range_of};
-use crate::ir::{Binary, Compare, Elem};
+use crate::ir::{Binary, Compare};
 use crate::layout::Layout;
 
 impl<'a> Decomposer<'a> {
@@ -20,7 +22,7 @@ impl<'a> Decomposer<'a> {
             OpKind::ReduceProduct => Reducer::Product,
             _ => Reducer::Sum,
         };
-        let source = self.id(op.operands[0]);
+        let source = self.number(op.operands[0]);
         self.reduce(source, reducer, self.around_axis(op))
     }
 
@@ -31,37 +33,39 @@ impl<'a> Decomposer<'a> {
     }
 
     pub fn reduce(&mut self, source: Id, reducer: Reducer, [outer, count, inner]: [usize; 3]) -> Id {
-        if count == 1 {
-            source
-        } else {
-            self.add_moved(source, outer * inner, Def::Reduce { source, reducer, count, inner })
+        let def = Def::Reduce { source, reducer, count, inner };
+        match reducer {
+            _ if count == 1 => source,
+            Reducer::Sum | Reducer::Product => self.add(outer * inner, self.tensors[source].elem, Range::ALL, def),
+            Reducer::Min(_) | Reducer::Max(_) => self.add_moved(source, outer * inner, def),
         }
     }
 
-    pub fn argmax(&mut self, op: &'a Op) -> Id {
-        let (input, shape @ [outer, count, inner]) = (self.id(op.operands[0]), self.around_axis(op));
+    pub fn arg_extreme(&mut self, op: &'a Op) -> Id {
+        let (input, shape @ [outer, count, inner]) = (self.number(op.operands[0]), self.around_axis(op));
         let (output, last) = (self.graph.element(op.result()), count as i32 - 1);
         // Counted from the end, the first of equal elements has the greatest rank.
         let ranks = self.ints((0..count as i64).rev());
         let ranks = self.spread(ranks, outer, inner);
         let (greatest, rank_bits) = (Reducer::Max(op.nan_mode()), count.next_power_of_two().trailing_zeros() as i32);
 
-        let elem = self.tensors[input].elem;
+        let (elem, least) = (self.tensors[input].elem, op.kind == OpKind::Argmin);
         let (keys, mask) = if elem.bytes() < 4 && 8 * elem.bytes() as i32 + rank_bits <= 32 {
             let keys = self.map(ElementType::I32, vec![input, ranks], move |e, x| {
-                let value = e.with(Binary::Shl, x[0], rank_bits);
+                let value = e.with(Binary::Xor, x[0], -i32::from(least));
+                let value = e.with(Binary::Shl, value, rank_bits);
                 e.binary(Binary::Or, value, x[1])
             });
             (keys, (1 << rank_bits) - 1)
         } else {
-            let maximum = self.reduce(input, greatest, shape);
-            let maximum = self.view(maximum, Layout::broadcast(&[outer, 1, inner], &shape));
-            let keys = self.map(ElementType::I32, vec![input, maximum, ranks], move |e, x| {
-                // The maximum is a NaN if the NaNs win, or if there is nothing else. Then the first of them is taken.
+            let extreme = self.reduce(input, if least { Reducer::Min(op.nan_mode()) } else { greatest }, shape);
+            let extreme = self.view(extreme, Layout::broadcast(&[outer, 1, inner], &shape));
+            let keys = self.map(ElementType::I32, vec![input, extreme, ranks], move |e, x| {
+                // The extreme is a NaN if the NaNs win, or if there is nothing else. Then the first of them is taken.
                 let none = e.int(0);
                 let nan_rank = e.select(Compare::Equal, [x[1], x[1]], [none, x[2]]);
                 let unequal =
-                    if elem == Elem::F32 { e.select(Compare::Equal, [x[0], x[0]], [none, nan_rank]) } else { none };
+                    if elem.is_float() { e.select(Compare::Equal, [x[0], x[0]], [none, nan_rank]) } else { none };
                 e.select(Compare::Equal, [x[0], x[1]], [x[2], unequal])
             });
             (keys, -1)
@@ -69,23 +73,43 @@ impl<'a> Decomposer<'a> {
         let best = self.reduce(keys, greatest, shape);
         self.map(output, vec![best], move |e, x| {
             let (last, rank) = (e.int(last), e.with(Binary::And, x[0], mask));
-            e.binary(Binary::Sub, last, rank)
+            let position = e.binary(Binary::Sub, last, rank);
+            e.resized(position, elem_of(output))
         })
     }
 
-    pub fn max_pool2d(&mut self, op: &Op) -> Result<Id, Error> {
-        let (input, reducer) = (self.id(op.operands[0]), Reducer::Max(op.nan_mode()));
-        let window = self.window(op, sizes(op.ints(AttrName::Kernel)), reducer.identity(self.tensors[input].elem))?;
-        Ok(self.add_like(op.result(), Def::Anchor(Box::new(Anchor { input, window, kind: AnchorKind::Pool(reducer) }))))
+    /// The adaptive pools have as their last operands what the others have as attributes.
+    fn pool_window(&self, op: &Op, fill: i64) -> Decomposed<Window> {
+        let [kernel, stride, pad] =
+            [(AttrName::Kernel, 3), (AttrName::Stride, 2), (AttrName::Pad, 1)].map(|(name, from_end)| {
+                match op.attributes.get(name) {
+                    Some(_) => sizes(op.ints(name)),
+                    None => sizes(&self.shape_operand(op.operands[op.operands.len() - from_end])),
+                }
+            });
+        let (input, output) = (self.shape4(op.operands[0]), self.shape4(op.result()));
+        let slides = [0, 1].map(|axis| Slide {
+            input: input[1 + axis],
+            stride: stride[axis],
+            pad: [pad[2 * axis], pad[2 * axis + 1]],
+            ..Slide::plain(output[1 + axis], kernel[axis])
+        });
+        Window::new(input[0], slides, [input[3]; 2], fill)
     }
 
-    pub fn avg_pool2d(&mut self, op: &'a Op) -> Result<Id, Error> {
-        let (input, element) = (self.id(op.operands[0]), self.graph.element(op.result()));
-        let (input_zp, output_zp) = (self.zero_point(op, 1)?, self.zero_point(op, 2)?);
-        let window = self.window(op, sizes(op.ints(AttrName::Kernel)), input_zp)?;
+    pub fn max_pool2d(&mut self, op: &Op) -> Decomposed {
+        let (input, reducer) = (self.number(op.operands[0]), Reducer::Max(op.nan_mode()));
+        let window = self.pool_window(op, reducer.identity(self.tensors[input].elem))?;
+        let def = Def::Anchor(Box::new(Anchor { input, window, kind: AnchorKind::Pool(reducer) }));
+        Ok(self.add_moved(input, window.output.iter().product(), def))
+    }
+
+    pub fn avg_pool2d(&mut self, op: &'a Op) -> Decomposed {
+        let (input, element) = (self.factor(op.operands[0], op.operands[1]), self.number_type(op.result()));
+        let window = self.pool_window(op, input.zero_point.into())?;
         let [n, oh, ow, c] = window.output;
-        let def = Def::Anchor(Box::new(Anchor { input, window, kind: AnchorKind::Pool(Reducer::Sum) }));
-        let sums = self.add(n * oh * ow * c, self.tensors[input].elem.computed(), Range::ALL, def);
+        let def = Def::Anchor(Box::new(Anchor { input: input.id, window, kind: AnchorKind::Pool(Reducer::Sum) }));
+        let sums = self.add(n * oh * ow * c, self.tensors[input.id].elem.computed(), Range::ALL, def);
 
         let inside = |axis: usize, index: usize| {
             let (start, before) = (index * window.stride[axis], window.pad[2 * axis]);
@@ -95,7 +119,7 @@ impl<'a> Decomposer<'a> {
         let counts = (0..positions).map(|position| inside(0, position / ow) * inside(1, position % ow));
         let per_position = |this: &mut Self, id| this.spread(id, n * oh * ow / positions, c);
         if element.is_float() {
-            let counts = self.floats(counts.map(|count| count as f64));
+            let counts = self.floats(elem_of(element), counts.map(|count| count as f64));
             let counts = per_position(self, counts);
             return Ok(self.map(element, vec![sums, counts], |e, x| e.binary(Binary::Div, x[0], x[1])));
         }
@@ -103,13 +127,14 @@ impl<'a> Decomposer<'a> {
         let bits = |count: i64| i64::from((count as u64).next_power_of_two().trailing_zeros());
         let multipliers = self.ints(counts.clone().map(|count| (((1 << 30) + 1) << bits(count)) / count));
         let shifts = self.ints(counts.map(|count| 30 + bits(count)));
-        let operands = vec![sums, per_position(self, multipliers), per_position(self, shifts)];
+        let output_zp = self.parameter(op.operands[2], n * oh * ow * c);
+        let operands = vec![sums, per_position(self, multipliers), per_position(self, shifts), output_zp];
 
         Ok(self.map(element, operands, move |e, x| {
-            let centred = e.with(Binary::Sub, x[0], input_zp.wrapping_mul(window.taps() as i32));
+            let centred = e.with(Binary::Sub, x[0], input.zero_point.wrapping_mul(window.taps() as i32));
             let scale = Scale { multiplier: x[1], shift: x[2], double_round: false, ignores_negatives: false };
             let mean = scale.apply_32(e, centred);
-            let offset = e.with(Binary::Add, mean, output_zp);
+            let offset = e.binary(Binary::Add, mean, x[3]);
             e.clamp(offset, range_of(element))
         }))
     }

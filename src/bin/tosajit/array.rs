@@ -5,7 +5,8 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 use memmap2::MmapMut;
-use tosajit::{ElementType, Input, Output, TensorInfo};
+use tosajit::{ElementType, Input, Output, TensorInfo, internal};
+use tosajit_frontend::{float_from_bits, float_to_bits};
 
 /// An array of at most this many elements is printed in full.
 const PRINTED_IN_FULL: usize = 256;
@@ -22,8 +23,10 @@ pub struct Array {
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Number {
-    Int(i64),
+    Int(i128),
+    /// Any float but an `f64`.
     Float(f32),
+    Double(f64),
 }
 
 impl Number {
@@ -31,6 +34,7 @@ impl Number {
         match self {
             Self::Int(value) => value as f64,
             Self::Float(value) => value.into(),
+            Self::Double(value) => value,
         }
     }
 }
@@ -40,6 +44,7 @@ impl fmt::Display for Number {
         match self {
             Self::Int(value) => fmt::Debug::fmt(value, f),
             Self::Float(value) => fmt::Debug::fmt(value, f),
+            Self::Double(value) => fmt::Debug::fmt(value, f),
         }
     }
 }
@@ -58,13 +63,12 @@ impl Array {
         for element in array.bytes.chunks_exact_mut(width) {
             state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
             let noise = (state >> 16) as i16;
-            let fraction = f32::from(noise) / 32768.0;
             let bits = match info.element_type() {
                 ElementType::Bool => (noise < 0).into(),
-                ElementType::I8 => (noise >> 8) as u64,
-                ElementType::I16 => noise as u64,
-                ElementType::F32 => fraction.to_bits().into(),
-                _ => 0,
+                ElementType::I4 => (noise >> 12).into(),
+                ElementType::I8 => (noise >> 8).into(),
+                ElementType::I16 => noise.into(),
+                other => float_to_bits(internal::element(other), f64::from(noise) / 32768.0).unwrap_or(0),
             };
             element.copy_from_slice(&bits.to_le_bytes()[..width]);
         }
@@ -72,7 +76,7 @@ impl Array {
     }
 
     pub fn as_input(&self) -> Input<'_> {
-        Input::from_bytes(&self.bytes)
+        Input::from_bytes(&self.bytes).with_shape(self.info.shape())
     }
 
     pub fn as_output(&mut self) -> Output<'_> {
@@ -81,17 +85,19 @@ impl Array {
 
     /// The bytes of one element.
     pub fn width(&self) -> usize {
-        self.info.byte_len() / self.info.element_count()
+        self.info.element_type().bytes()
     }
 
-    /// The elements, with integers read as signed.
+    /// The elements, with integers read as signed unless the model says otherwise.
     pub fn numbers(&self) -> impl Iterator<Item = Number> + Clone {
         self.bytes.chunks_exact(self.width()).map(|element| {
             let unused = 64 - 8 * element.len();
             let bits = element.iter().rev().fold(0, |bits, &byte| bits << 8 | i64::from(byte));
-            match self.info.element_type() {
-                ElementType::F32 => Number::Float(f32::from_bits(bits as u32)),
-                _ => Number::Int(bits << unused >> unused),
+            match float_from_bits(internal::element(self.info.element_type()), bits) {
+                Some(value) if element.len() == 8 => Number::Double(value),
+                Some(value) => Number::Float(value as f32),
+                None if self.info.is_unsigned() => Number::Int((bits as u64).into()),
+                None => Number::Int((bits << unused >> unused).into()),
             }
         })
     }

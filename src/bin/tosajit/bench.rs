@@ -12,6 +12,7 @@ use tosajit_runtime::Side;
 
 use crate::array::Array;
 use crate::profile::{self, Report};
+use crate::tensors::{Files, Shapes};
 use crate::{Source, tensors};
 
 /// Every run's time is kept, to find the median.
@@ -25,6 +26,8 @@ pub struct Bench {
     /// An input, in the model's order or by name. Those left out are made up: noise, or zeros for i32 and i64
     #[arg(long = "input", value_name = "[NAME=]X.npy")]
     inputs: Vec<PathBuf>,
+    #[command(flatten)]
+    shapes: Shapes,
     /// Untimed runs to start with
     #[arg(long, value_name = "N", default_value_t = 3)]
     warmup: u32,
@@ -58,13 +61,20 @@ impl Bench {
     pub fn execute(&self, out: &mut dyn Write) -> Result<()> {
         let start = Instant::now();
         let model = self.source.load()?.compile(&self.source.options())?;
+        let mut compiling = start.elapsed();
+        let (files, mut shapes) =
+            (Files::open(Side::Input, model.inputs(), &self.inputs)?, self.shapes.resolve(model.inputs())?);
+        files.fill_in(model.inputs(), &mut shapes);
+        let start = Instant::now();
+        let model = model.specialize(&tensors::as_slices(&shapes))?;
         let mut session = model.session()?;
-        let compile_ms = milliseconds(start.elapsed());
+        compiling += start.elapsed();
+        let compile_ms = milliseconds(compiling);
         if self.perf_map {
             profile::write_perf_map(&model)?;
         }
 
-        let given = tensors::read(Side::Input, model.inputs(), &self.inputs)?;
+        let given = files.decode(model.inputs())?;
         let or_made_up = |(array, info): (Option<Array>, _)| array.map_or_else(|| Array::made_up(info), Ok);
         let inputs = given.into_iter().zip(model.inputs()).map(or_made_up).collect::<Result<Vec<_>>>()?;
         let mut outputs = model.outputs().iter().map(Array::zeros).collect::<Result<Vec<_>>>()?;
@@ -84,7 +94,7 @@ impl Bench {
         }
 
         let (kernels, arena_bytes) = (internal::kernels(&model).len(), model.arena_bytes());
-        let threads = internal::runtime(&mut session).threads();
+        let threads = internal::threads(&mut session, &inputs.iter().map(Array::as_input).collect::<Vec<_>>())?;
         if self.json {
             let mut json = json!({
                 "compile_ms": compile_ms,

@@ -9,6 +9,7 @@ use tosajit_frontend::Escaped;
 use tosajit_lower::plan::{Plan, Summary};
 
 use crate::Source;
+use crate::tensors::{self, Shapes};
 
 #[derive(Args)]
 pub struct Emit {
@@ -18,6 +19,8 @@ pub struct Emit {
     /// Print only this kernel. `--stage plan` and `bench --profile` give the numbers
     #[arg(long, value_name = "N")]
     kernel: Option<usize>,
+    #[command(flatten)]
+    shapes: Shapes,
     #[command(flatten)]
     source: Source,
 }
@@ -43,7 +46,10 @@ impl Emit {
             "--stage bin is not text: redirect it to a file"
         );
         ensure!(self.stage != Stage::Plan || self.kernel.is_none(), "--kernel does not apply to --stage plan");
-        let (plan, Machine { cpu, backend, threads }) = internal::lower(&self.source.load()?, &self.source.options())?;
+        let graph = self.source.load()?;
+        let shapes = self.shapes.resolve(graph.inputs())?;
+        let (plan, Machine { cpu, backend, threads }) =
+            internal::lower(&graph, &tensors::as_slices(&shapes), &self.source.options())?;
         let count = plan.kernels.len();
         let chosen = match self.kernel {
             Some(kernel) => {

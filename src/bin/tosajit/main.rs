@@ -1,4 +1,4 @@
-//! The `tosajit` command. Status 0 is success, 1 any failure, and 2 bad usage.
+//! The `tosajit` command. Status 0 is success, 1 any failure, and 2 bad usage, but `refmodel` has its own.
 
 mod array;
 mod bench;
@@ -8,6 +8,7 @@ mod npy;
 mod opt;
 mod output;
 mod profile;
+mod refmodel;
 mod run;
 mod tensors;
 
@@ -42,6 +43,8 @@ enum Command {
     Opt(opt::Opt),
     /// Print a stage of a model's compilation, for any CPU
     Emit(emit::Emit),
+    /// Stand in for Arm's tosa_reference_model. Status 0 is valid, 1 unpredictable, and 2 an error
+    Refmodel(refmodel::Refmodel),
 }
 
 /// A model, and how to compile it.
@@ -52,6 +55,12 @@ struct Source {
     /// The function to take, if not `main` or the only one
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
+    #[command(flatten)]
+    compilation: Compilation,
+}
+
+#[derive(Args)]
+struct Compilation {
     /// The most threads to compile and run on; 0 is one per core
     #[arg(long, value_name = "N", default_value_t = 1, help_heading = "Compilation")]
     threads: usize,
@@ -65,6 +74,9 @@ struct Source {
     /// Leave operators on constants to the kernels
     #[arg(long, help_heading = "Compilation")]
     no_fold: bool,
+    /// Refuse a model whose run, or whose constants, need more memory than this [default: 8192]
+    #[arg(long, value_name = "MIB", help_heading = "Compilation")]
+    memory_limit: Option<usize>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -82,11 +94,21 @@ impl Source {
     }
 
     fn options(&self) -> Options {
+        self.compilation.options()
+    }
+}
+
+impl Compilation {
+    fn options(&self) -> Options {
         let backend = match self.backend {
             BackendName::Auto => Backend::Auto,
             BackendName::Cranelift => Backend::Cranelift,
         };
-        Options::new().threads(self.threads).backend(backend).cpu(&self.cpu).fold_constants(!self.no_fold)
+        let options =
+            Options::new().threads(self.threads).backend(backend).cpu(&self.cpu).fold_constants(!self.no_fold);
+        self.memory_limit
+            .into_iter()
+            .fold(options, |options, mebibytes| options.memory_limit(mebibytes.saturating_mul(1 << 20)))
     }
 }
 
@@ -113,19 +135,21 @@ fn unless_closed<T>(result: io::Result<T>, when_closed: T) -> io::Result<T> {
 fn main() -> ExitCode {
     let command = Cli::parse().command;
     let mut out = BufWriter::new(Stdout(io::stdout().lock()));
+    let is_refmodel = matches!(command, Command::Refmodel(_));
     let result = match command {
         Command::Run(run) => run.execute(&mut out),
         Command::Bench(bench) => bench.execute(&mut out),
         Command::Check(check) => check.execute(&mut out),
         Command::Opt(opt) => opt.execute(&mut out),
         Command::Emit(emit) => emit.execute(&mut out),
+        Command::Refmodel(refmodel) => refmodel.execute(),
     };
     let flushed = out.flush();
     match result.and(flushed.map_err(Into::into)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             let _ = writeln!(io::stderr(), "error: {}", Escaped(&format!("{error:#}")));
-            ExitCode::FAILURE
+            if is_refmodel { refmodel::status(&error) } else { ExitCode::FAILURE }
         }
     }
 }

@@ -1,52 +1,86 @@
 //! NumPy's `.npy` files.
 
-use std::fs::{self, File};
-use std::io::Write;
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr, WriteOptions, WriterBuilder};
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
 use tosajit::{ElementType, TensorInfo};
 
 use crate::array::Array;
+use crate::output;
+
+const MAGIC: &[u8] = b"\x93NUMPY";
 
 /// The header of an array of numbers has two brackets. The time and the stack that parsing takes grow quickly with more.
 const MAX_BRACKETS: usize = 8;
 
-/// Reads the file at `path`, which must hold a tensor such as `info` describes.
-pub fn read(path: &Path, info: &TensorInfo) -> Result<Array> {
-    let file = fs::read(path).with_context(|| format!("'{}' cannot be read", path.display()))?;
-    decode(&file, info).map_err(|fault| anyhow!("'{}' {fault:#}", path.display()))
+/// A file whose header has been read.
+pub struct File {
+    path: PathBuf,
+    header: NpyHeader,
+    bytes: Vec<u8>,
+    data_start: usize,
 }
 
+impl File {
+    pub fn open(path: &Path) -> Result<Self> {
+        let bytes = fs::read(path).with_context(|| format!("'{}' cannot be read", path.display()))?;
+        let (header, data) = split(&bytes).map_err(|fault| anyhow!("'{}' {fault:#}", path.display()))?;
+        Ok(Self { path: path.into(), header, data_start: bytes.len() - data.len(), bytes })
+    }
+
+    pub fn shape(&self) -> Vec<usize> {
+        self.header.shape().iter().map(|&dimension| dimension as usize).collect()
+    }
+
+    /// The array, which must be such as `info` describes.
+    pub fn decode(&self, info: &TensorInfo) -> Result<Array> {
+        self.decode_if(self.shape() == info.shape(), info)
+    }
+
+    /// Like `decode`, but any shape of as many elements will do.
+    pub fn decode_flat(&self, info: &TensorInfo) -> Result<Array> {
+        let count = self.shape().into_iter().fold(1, usize::saturating_mul);
+        self.decode_if(count == info.element_count(), info)
+    }
+
+    fn decode_if(&self, shape_fits: bool, info: &TensorInfo) -> Result<Array> {
+        decode(&self.header, &self.bytes[self.data_start..], shape_fits, info)
+            .map_err(|fault| anyhow!("'{}' {fault:#}", self.path.display()))
+    }
+}
+
+/// The header is spelled exactly as NumPy spells it, since Arm's tools misread the trailing comma in `npyz`'s shapes.
 pub fn write(path: &Path, array: &Array) -> Result<()> {
-    let dtype = DType::new_scalar(dtype_of(array).parse()?);
-    let shape: Vec<u64> = array.info.shape().iter().map(|&dimension| dimension as u64).collect();
-    let header = WriteOptions::new_header_only().dtype(dtype).shape(&shape);
-    File::create(path)
-        .and_then(|file| header.writer(file).write_header_only()?.write_all(&array.bytes))
-        .with_context(|| format!("cannot write '{}'", path.display()))
+    let (kind, width) = (kinds_of(&array.info)[0], array.width());
+    let order = if width == 1 && kind != TypeChar::RawData { '|' } else { '<' };
+    let sizes: Vec<String> = array.info.shape().iter().map(ToString::to_string).collect();
+    let shape = sizes.join(", ") + if sizes.len() == 1 { "," } else { "" };
+    let fields =
+        format!("{{'descr': '{order}{}{width}', 'fortran_order': False, 'shape': ({shape}), }}", kind.to_str());
+    // With the 10 bytes before it and a line end, the header fills whole blocks of 64.
+    let length = (10 + fields.len() + 1).next_multiple_of(64) - 10;
+    let header = format!("{fields:0$}\n", length - 1);
+    let parts = [MAGIC, &[1, 0], &u16::try_from(length)?.to_le_bytes(), header.as_bytes(), &array.bytes];
+    output::replace(path, |out| Ok(parts.iter().try_for_each(|part| out.write_all(part))?))
 }
 
-fn decode(file: &[u8], info: &TensorInfo) -> Result<Array> {
-    let (header, data) = split(file)?;
+fn decode(header: &NpyHeader, data: &[u8], shape_fits: bool, info: &TensorInfo) -> Result<Array> {
     let DType::Plain(dtype) = header.dtype() else { bail!("holds records, not numbers") };
-    let mut array = Array::zeros(info)?;
-    let width = array.width();
-
-    let same_kind = dtype.type_char() == kind_of(info.element_type())
-        || (dtype.type_char(), kind_of(info.element_type())) == (TypeChar::Uint, TypeChar::Int);
-    let same_shape = header.shape().iter().copied().eq(info.shape().iter().map(|&dimension| dimension as u64));
-    ensure!(same_kind && dtype.num_bytes() == Some(width) && same_shape, "holds {}{:?}", name(&dtype), header.shape());
+    let width = info.element_type().bytes();
+    let type_fits = kinds_of(info).contains(&dtype.type_char()) && dtype.num_bytes() == Some(width);
+    ensure!(type_fits && shape_fits, "holds {}{:?}", name(&dtype), header.shape());
     let (found, needed) = (data.len(), info.byte_len());
     ensure!(found >= needed, "is truncated: it has {found} bytes of data, not {needed}");
     ensure!(found == needed, "has {} bytes after its array", found - needed);
 
+    let mut array = Array::zeros(info)?;
     match header.order() {
         Order::C => array.bytes.copy_from_slice(data),
         Order::Fortran => {
             for (position, element) in data.chunks_exact(width).enumerate() {
-                array.bytes[row_major(position, info.shape()) * width..][..width].copy_from_slice(element);
+                array.bytes[row_major(position, header.shape()) * width..][..width].copy_from_slice(element);
             }
         }
     }
@@ -59,7 +93,7 @@ fn decode(file: &[u8], info: &TensorInfo) -> Result<Array> {
 /// The header of a file, and the data after it.
 fn split(mut file: &[u8]) -> Result<(NpyHeader, &[u8])> {
     ensure!(!file.is_empty(), "is empty");
-    let text = match *file.strip_prefix(b"\x93NUMPY").context("is not a .npy file")? {
+    let text = match *file.strip_prefix(MAGIC).context("is not a .npy file")? {
         [1, _, a, b, ref rest @ ..] => rest.get(..u16::from_le_bytes([a, b]).into()),
         [_, _, a, b, c, d, ref rest @ ..] => rest.get(..u32::from_le_bytes([a, b, c, d]) as usize),
         _ => None,
@@ -71,25 +105,26 @@ fn split(mut file: &[u8]) -> Result<(NpyHeader, &[u8])> {
 }
 
 /// The row-major position of the element at a column-major one.
-fn row_major(mut position: usize, shape: &[usize]) -> usize {
-    shape.iter().fold(0, |row_major, &dimension| {
+fn row_major(mut position: usize, shape: &[u64]) -> usize {
+    shape.iter().map(|&dimension| dimension as usize).fold(0, |row_major, dimension| {
         let coordinate = position % dimension;
         position /= dimension;
         row_major * dimension + coordinate
     })
 }
 
-fn kind_of(element: ElementType) -> TypeChar {
-    match element {
-        ElementType::Bool => TypeChar::Bool,
-        ElementType::F32 => TypeChar::Float,
-        _ => TypeChar::Int,
+/// The kinds of NumPy type that hold a tensor; the first is the one to write. NumPy lacks the small floats, so they are
+/// raw bytes or unsigned integers, as `ml_dtypes` and Arm's tools save them.
+fn kinds_of(info: &TensorInfo) -> &'static [TypeChar] {
+    use TypeChar::*;
+    match info.element_type() {
+        ElementType::Bool => &[Bool],
+        ElementType::F16 | ElementType::F32 | ElementType::F64 => &[Float],
+        ElementType::BF16 | ElementType::F8E4M3 => &[RawData, Uint],
+        ElementType::F8E5M2 => &[Uint, RawData],
+        _ if info.is_unsigned() => &[Uint, Int],
+        _ => &[Int, Uint],
     }
-}
-
-fn dtype_of(array: &Array) -> String {
-    let order = if array.width() == 1 { '|' } else { '<' };
-    format!("{order}{}{}", kind_of(array.info.element_type()).to_str(), array.width())
 }
 
 /// What NumPy's users call a type.

@@ -41,12 +41,10 @@ pub struct Report {
 impl Report {
     /// Profiles `runs` runs, which must be at least one.
     pub fn measure(session: &mut Session, inputs: &[Array], outputs: &mut [Array], runs: usize) -> Result<Self> {
-        let mut profiles = Vec::with_capacity(runs);
-        for _ in 0..runs {
-            let inputs = inputs.iter().map(|array| &array.bytes[..]);
-            let outputs = outputs.iter_mut().map(|array| &mut array.bytes[..]);
-            profiles.push(internal::runtime(session).profile(inputs, outputs)?);
-        }
+        let inputs: Vec<_> = inputs.iter().map(Array::as_input).collect();
+        let mut outputs: Vec<_> = outputs.iter_mut().map(Array::as_output).collect();
+        let mut profiles =
+            (0..runs).map(|_| internal::profile(session, &inputs, &mut outputs)).collect::<Result<Vec<_>, _>>()?;
 
         let (steps, kernels) = (internal::steps(session.model()), internal::kernels(session.model()));
         let time_of = |step: usize| median(&mut profiles.iter().map(|run| run.steps[step]).collect::<Vec<_>>());

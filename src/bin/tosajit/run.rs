@@ -9,6 +9,7 @@ use clap::Args;
 use tosajit_runtime::Side;
 
 use crate::array::{Array, Number};
+use crate::tensors::{Files, Shapes};
 use crate::{Source, npy, tensors};
 
 /// How far a float may be from the expected one, as a share of the largest expected magnitude.
@@ -34,10 +35,13 @@ impl Run {
         let graph = self.source.load()?;
         let model = graph.compile(&self.source.options())?;
         drop(graph);
-        let inputs: Option<Vec<Array>> =
-            tensors::read(Side::Input, model.inputs(), &self.inputs)?.into_iter().collect();
-        let inputs = inputs.with_context(|| tensors::wrong_count(Side::Input, model.inputs(), self.inputs.len()))?;
-        let expected = tensors::read(Side::Output, model.outputs(), &self.expected)?;
+        let files = Files::open(Side::Input, model.inputs(), &self.inputs)?;
+        ensure!(files.is_complete(), tensors::wrong_count(Side::Input, model.inputs(), self.inputs.len()));
+        let mut shapes = Shapes::default().resolve(model.inputs())?;
+        files.fill_in(model.inputs(), &mut shapes);
+        let model = model.specialize(&tensors::as_slices(&shapes))?;
+        let inputs: Vec<Array> = files.decode(model.inputs())?.into_iter().flatten().collect();
+        let expected = Files::open(Side::Output, model.outputs(), &self.expected)?.decode(model.outputs())?;
 
         let mut outputs = model.outputs().iter().map(Array::zeros).collect::<Result<Vec<_>>>()?;
         model.session()?.run(

@@ -9,7 +9,7 @@ use crate::direct::program::Reg;
 use crate::machine::{Declined, Emitted, Operand, Product};
 
 impl Selector<'_> {
-    pub fn unary_op(&mut self, op: Unary, a: Reg) -> Reg {
+    pub fn unary_op(&mut self, op: Unary, a: Reg) -> Emitted<Reg> {
         let form = match op {
             Unary::Sqrt => FSQRT,
             Unary::Floor => FRINTM,
@@ -17,8 +17,9 @@ impl Selector<'_> {
             Unary::Nearest => FRINTN,
             Unary::ToFloat => SCVTF,
             Unary::ToInt => FCVTZS,
+            Unary::Truncate => return Err(Declined("truncation")),
         };
-        self.vector(form, &[a])
+        Ok(self.vector(form, &[a]))
     }
 
     pub fn float_op(&mut self, op: Binary, a: Reg, b: Reg) -> Emitted<Reg> {

@@ -5,9 +5,14 @@ use tosajit_lower::ir::{Binary, Compare, Elem, Unary};
 use super::encoding::*;
 use super::selector::{Op, Origin, Selector};
 use crate::direct::program::{Class, Constant, OpenLoop, Reg, Role};
-use crate::machine::{Emitted, Lanes, Machine, Memory, Operand, Parts, Product, interleave_by_zips, pieces};
+use crate::machine::{Declined, Emitted, Lanes, Machine, Memory, Operand, Parts, Product, interleave_by_zips, pieces};
 
 const BYTES: usize = 16;
+
+/// Arithmetic on 64-bit lanes is left to Cranelift, which has all that there is of it.
+fn at_most_32_bits(elem: Elem) -> Emitted<()> {
+    if elem.bytes() <= 4 { Ok(()) } else { Err(Declined("64-bit arithmetic")) }
+}
 
 impl Machine for Selector<'_> {
     type Int = Reg;
@@ -169,7 +174,14 @@ impl Machine for Selector<'_> {
         Ok(interleave_by_zips(sources, unit, count, |a, b, unit, half| self.vector(ZIP[half].sized(unit), &[a, b])))
     }
 
+    fn pick_lanes(&mut self, _: Reg, _: Reg, _: usize, _: &[usize]) -> Emitted<Reg> {
+        Err(Declined("a shuffle"))
+    }
+
     fn widen(&mut self, mut vector: Reg, mut offset: usize, from: Elem, to: Elem) -> Emitted<Reg> {
+        if from.is_float() {
+            return Err(Declined("f64"));
+        }
         for bytes in [1, 2, 4].into_iter().filter(|bytes| (from.bytes()..to.bytes()).contains(bytes)) {
             vector = self.vector(extend(bytes, from.is_unsigned()).upper(offset >= BYTES / 2), &[vector]);
             offset = 2 * offset % BYTES;
@@ -190,19 +202,27 @@ impl Machine for Selector<'_> {
         Ok(parts[0])
     }
 
-    fn unary(&mut self, op: Unary, a: Reg) -> Emitted<Reg> {
-        Ok(self.unary_op(op, a))
+    fn demote(&mut self, _: &[Reg]) -> Emitted<Reg> {
+        Err(Declined("f64"))
+    }
+
+    fn unary(&mut self, op: Unary, elem: Elem, a: Reg) -> Emitted<Reg> {
+        at_most_32_bits(elem)?;
+        self.unary_op(op, a)
     }
 
     fn binary(&mut self, op: Binary, elem: Elem, a: Reg, b: Reg) -> Emitted<Reg> {
+        at_most_32_bits(elem)?;
         if elem == Elem::F32 { self.float_op(op, a, b) } else { self.integer_op(op, elem, a, b) }
     }
 
-    fn shift(&mut self, op: Binary, a: Reg, amount: u8) -> Emitted<Reg> {
+    fn shift(&mut self, op: Binary, elem: Elem, a: Reg, amount: u8) -> Emitted<Reg> {
+        at_most_32_bits(elem)?;
         Ok(self.shift_by(op, a, amount))
     }
 
     fn select(&mut self, compare: Compare, elem: Elem, compared: [Reg; 2], choices: [Reg; 2]) -> Emitted<Reg> {
+        at_most_32_bits(elem)?;
         Ok(self.choose(compare, elem, compared, choices))
     }
 

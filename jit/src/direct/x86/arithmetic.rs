@@ -15,7 +15,7 @@ const SHUFFLE: [Code; 2] = [VEX_Vpshufd_ymm_ymmm256_imm8, EVEX_Vpshufd_zmm_k1z_z
 /// The shuffle that copies each odd lane to the even one below it.
 const ODD_DOWN: u8 = 0b11_11_01_01;
 
-fn instruction(op: Binary, elem: Elem) -> Option<[Code; 2]> {
+fn instruction(op: Binary, elem: Elem, avx512: bool) -> Option<[Code; 2]> {
     Some(match (op, elem) {
         (Binary::And, _) => [VEX_Vpand_ymm_ymm_ymmm256, EVEX_Vpandd_zmm_k1z_zmm_zmmm512b32],
         (Binary::Or, _) => [VEX_Vpor_ymm_ymm_ymmm256, EVEX_Vpord_zmm_k1z_zmm_zmmm512b32],
@@ -40,20 +40,39 @@ fn instruction(op: Binary, elem: Elem) -> Option<[Code; 2]> {
         (Binary::Max, Elem::I8) => [VEX_Vpmaxsb_ymm_ymm_ymmm256, EVEX_Vpmaxsb_zmm_k1z_zmm_zmmm512],
         (Binary::Min, Elem::U8) => [VEX_Vpminub_ymm_ymm_ymmm256, EVEX_Vpminub_zmm_k1z_zmm_zmmm512],
         (Binary::Max, Elem::U8) => [VEX_Vpmaxub_ymm_ymm_ymmm256, EVEX_Vpmaxub_zmm_k1z_zmm_zmmm512],
+        (Binary::Add, Elem::F64) => [VEX_Vaddpd_ymm_ymm_ymmm256, EVEX_Vaddpd_zmm_k1z_zmm_zmmm512b64_er],
+        (Binary::Sub, Elem::F64) => [VEX_Vsubpd_ymm_ymm_ymmm256, EVEX_Vsubpd_zmm_k1z_zmm_zmmm512b64_er],
+        (Binary::Mul, Elem::F64) => [VEX_Vmulpd_ymm_ymm_ymmm256, EVEX_Vmulpd_zmm_k1z_zmm_zmmm512b64_er],
+        (Binary::Div, Elem::F64) => [VEX_Vdivpd_ymm_ymm_ymmm256, EVEX_Vdivpd_zmm_k1z_zmm_zmmm512b64_er],
+        (Binary::Min, Elem::F64) => [VEX_Vminpd_ymm_ymm_ymmm256, EVEX_Vminpd_zmm_k1z_zmm_zmmm512b64_sae],
+        (Binary::Max, Elem::F64) => [VEX_Vmaxpd_ymm_ymm_ymmm256, EVEX_Vmaxpd_zmm_k1z_zmm_zmmm512b64_sae],
+        (Binary::Add, Elem::I64) => ADD_64,
+        (Binary::Sub, Elem::I64) => [VEX_Vpsubq_ymm_ymm_ymmm256, EVEX_Vpsubq_zmm_k1z_zmm_zmmm512b64],
+        (Binary::Shl, Elem::I64) => [VEX_Vpsllvq_ymm_ymm_ymmm256, EVEX_Vpsllvq_zmm_k1z_zmm_zmmm512b64],
+        (Binary::ShrLogical, Elem::I64) => [VEX_Vpsrlvq_ymm_ymm_ymmm256, EVEX_Vpsrlvq_zmm_k1z_zmm_zmmm512b64],
+        (Binary::Mul, Elem::I64) if avx512 => [EVEX_Vpmullq_zmm_k1z_zmm_zmmm512b64; 2],
+        (Binary::Shr, Elem::I64) if avx512 => [EVEX_Vpsravq_zmm_k1z_zmm_zmmm512b64; 2],
+        (Binary::Min, Elem::I64) if avx512 => [EVEX_Vpminsq_zmm_k1z_zmm_zmmm512b64; 2],
+        (Binary::Max, Elem::I64) if avx512 => [EVEX_Vpmaxsq_zmm_k1z_zmm_zmmm512b64; 2],
         _ => return None,
     })
 }
 
 impl Selector<'_> {
-    pub fn unary_op(&mut self, op: Unary, a: Reg) -> Reg {
-        const ROUND: [Code; 2] = [VEX_Vroundps_ymm_ymmm256_imm8, EVEX_Vrndscaleps_zmm_k1z_zmmm512b32_imm8_sae];
+    pub fn unary_op(&mut self, op: Unary, elem: Elem, a: Reg) -> Reg {
+        let round = match elem {
+            Elem::F64 => [VEX_Vroundpd_ymm_ymmm256_imm8, EVEX_Vrndscalepd_zmm_k1z_zmmm512b64_imm8_sae],
+            _ => [VEX_Vroundps_ymm_ymmm256_imm8, EVEX_Vrndscaleps_zmm_k1z_zmmm512b32_imm8_sae],
+        };
         let (codes, mode) = match op {
+            Unary::Sqrt if elem == Elem::F64 => ([VEX_Vsqrtpd_ymm_ymmm256, EVEX_Vsqrtpd_zmm_k1z_zmmm512b64_er], None),
             Unary::Sqrt => ([VEX_Vsqrtps_ymm_ymmm256, EVEX_Vsqrtps_zmm_k1z_zmmm512b32_er], None),
             Unary::ToFloat => ([VEX_Vcvtdq2ps_ymm_ymmm256, EVEX_Vcvtdq2ps_zmm_k1z_zmmm512b32_er], None),
             Unary::ToInt => ([VEX_Vcvttps2dq_ymm_ymmm256, EVEX_Vcvttps2dq_zmm_k1z_zmmm512b32_sae], None),
-            Unary::Nearest => (ROUND, Some(0)),
-            Unary::Floor => (ROUND, Some(1)),
-            Unary::Ceil => (ROUND, Some(2)),
+            Unary::Nearest => (round, Some(0)),
+            Unary::Floor => (round, Some(1)),
+            Unary::Ceil => (round, Some(2)),
+            Unary::Truncate => (round, Some(3)),
         };
         self.vector(codes, &[a], mode)
     }
@@ -73,7 +92,7 @@ impl Selector<'_> {
                 });
                 self.high_halves(products)
             }
-            _ => Ok(self.two(instruction(op, elem).ok_or(Declined("this arithmetic"))?, a, b)),
+            _ => Ok(self.two(instruction(op, elem, self.avx512).ok_or(Declined("this arithmetic"))?, a, b)),
         }
     }
 
@@ -96,12 +115,16 @@ impl Selector<'_> {
         Ok(self.vector([VEX_Vpblendd_ymm_ymm_ymmm256_imm8; 2], &[odd, even], Some(0x55)))
     }
 
-    pub fn shift_by(&mut self, op: Binary, a: Reg, amount: u8) -> Emitted<Reg> {
+    pub fn shift_by(&mut self, op: Binary, elem: Elem, a: Reg, amount: u8) -> Emitted<Reg> {
+        if elem == Elem::I64 {
+            let amounts = self.lanes_of(8, |_| amount.into());
+            return self.binary_op(op, elem, a, amounts);
+        }
         let codes = match op {
             Binary::Shl => [VEX_Vpslld_ymm_ymm_imm8, EVEX_Vpslld_zmm_k1z_zmmm512b32_imm8],
             Binary::Shr => [VEX_Vpsrad_ymm_ymm_imm8, EVEX_Vpsrad_zmm_k1z_zmmm512b32_imm8],
             Binary::ShrLogical => [VEX_Vpsrld_ymm_ymm_imm8, EVEX_Vpsrld_zmm_k1z_zmmm512b32_imm8],
-            _ => return rounding_shift(self, a, |this, value| this.shift_by(Binary::Shr, value, amount)),
+            _ => return rounding_shift(self, a, |this, value| this.shift_by(Binary::Shr, elem, value, amount)),
         };
         Ok(self.vector(codes, &[a], Some(amount)))
     }
@@ -122,14 +145,24 @@ impl Selector<'_> {
         if self.avx512 {
             let (code, predicate) = match elem {
                 Elem::F32 => (EVEX_Vcmpps_kr_k1_zmm_zmmm512b32_imm8_sae, float),
+                Elem::F64 => (EVEX_Vcmppd_kr_k1_zmm_zmmm512b64_imm8_sae, float),
+                Elem::I64 => (EVEX_Vpcmpq_kr_k1_zmm_zmmm512b64_imm8, integer),
                 _ => (EVEX_Vpcmpd_kr_k1_zmm_zmmm512b32_imm8, integer),
             };
             self.emit(code, &[Arg::Fixed(SCRATCH_MASK), read(left, ZMM), read(right, ZMM), Arg::Imm8(predicate)]);
             let args = [read(otherwise, ZMM), read(then, ZMM), Arg::Mask(SCRATCH_MASK, false)];
-            return self.define(EVEX_Vpblendmd_zmm_k1z_zmm_zmmm512b32, ZMM, &args);
+            let blend = if elem.bytes() == 8 {
+                EVEX_Vpblendmq_zmm_k1z_zmm_zmmm512b64
+            } else {
+                EVEX_Vpblendmd_zmm_k1z_zmm_zmmm512b32
+            };
+            return self.define(blend, ZMM, &args);
         }
         let mask = match (elem, compare) {
             (Elem::F32, _) => self.vector([VEX_Vcmpps_ymm_ymm_ymmm256_imm8; 2], &[left, right], Some(float)),
+            (Elem::F64, _) => self.vector([VEX_Vcmppd_ymm_ymm_ymmm256_imm8; 2], &[left, right], Some(float)),
+            (Elem::I64, Compare::Equal) => self.two([VEX_Vpcmpeqq_ymm_ymm_ymmm256; 2], left, right),
+            (Elem::I64, Compare::Greater) => self.two([VEX_Vpcmpgtq_ymm_ymm_ymmm256; 2], left, right),
             (_, Compare::Equal) => self.two([VEX_Vpcmpeqd_ymm_ymm_ymmm256; 2], left, right),
             (_, Compare::Greater) => self.two([VEX_Vpcmpgtd_ymm_ymm_ymmm256; 2], left, right),
             (_, Compare::GreaterEqual) => return self.choose(Compare::Greater, elem, [right, left], [otherwise, then]),
@@ -140,6 +173,7 @@ impl Selector<'_> {
     pub fn accumulate(&mut self, product: Product, sum: Operand<Reg>, a: Reg, b: Reg) -> Emitted<Reg> {
         let codes = match product {
             Product::Float => [VEX_Vfmadd231ps_ymm_ymm_ymmm256, EVEX_Vfmadd231ps_zmm_k1z_zmm_zmmm512b32_er],
+            Product::Double => [VEX_Vfmadd231pd_ymm_ymm_ymmm256, EVEX_Vfmadd231pd_zmm_k1z_zmm_zmmm512b64_er],
             Product::UnsignedQuads if self.cpu.has(self.pick([Feature::AvxVnni, Feature::Avx512Vnni])) => {
                 [VEX_Vpdpbusd_ymm_ymm_ymmm256, EVEX_Vpdpbusd_zmm_k1z_zmm_zmmm512b32]
             }

@@ -146,6 +146,10 @@ impl Machine for Selector<'_> {
         Ok(self.interleaved(sources, unit, bytes))
     }
 
+    fn pick_lanes(&mut self, a: Reg, b: Reg, unit: usize, picks: &[usize]) -> Emitted<Reg> {
+        self.picked(a, b, unit, picks)
+    }
+
     fn widen(&mut self, vector: Reg, offset: usize, from: Elem, to: Elem) -> Emitted<Reg> {
         self.widened(vector, offset, from, to)
     }
@@ -154,16 +158,20 @@ impl Machine for Selector<'_> {
         Ok(self.narrowed(parts, to))
     }
 
-    fn unary(&mut self, op: Unary, a: Reg) -> Emitted<Reg> {
-        Ok(self.unary_op(op, a))
+    fn demote(&mut self, parts: &[Reg]) -> Emitted<Reg> {
+        Ok(self.demoted(parts))
+    }
+
+    fn unary(&mut self, op: Unary, elem: Elem, a: Reg) -> Emitted<Reg> {
+        Ok(self.unary_op(op, elem, a))
     }
 
     fn binary(&mut self, op: Binary, elem: Elem, a: Reg, b: Reg) -> Emitted<Reg> {
         self.binary_op(op, elem, a, b)
     }
 
-    fn shift(&mut self, op: Binary, a: Reg, amount: u8) -> Emitted<Reg> {
-        self.shift_by(op, a, amount)
+    fn shift(&mut self, op: Binary, elem: Elem, a: Reg, amount: u8) -> Emitted<Reg> {
+        self.shift_by(op, elem, a, amount)
     }
 
     fn select(&mut self, compare: Compare, elem: Elem, compared: [Reg; 2], choices: [Reg; 2]) -> Emitted<Reg> {

@@ -55,6 +55,7 @@ impl Selector<'_> {
             (Elem::U8, Elem::I32) => ([VEX_Vpmovzxbd_ymm_xmmm64, EVEX_Vpmovzxbd_zmm_k1z_xmmm128], [XMM, XMM]),
             (Elem::I16, Elem::I32) => ([VEX_Vpmovsxwd_ymm_xmmm128, EVEX_Vpmovsxwd_zmm_k1z_ymmm256], [XMM, YMM]),
             (Elem::I32, Elem::I64) => ([VEX_Vpmovsxdq_ymm_xmmm128, EVEX_Vpmovsxdq_zmm_k1z_ymmm256], [XMM, YMM]),
+            (Elem::F32, Elem::F64) => ([VEX_Vcvtps2pd_ymm_xmmm128, EVEX_Vcvtps2pd_zmm_k1z_ymmm256b32_sae], [XMM, YMM]),
             _ => return Err(Declined("this widening")),
         };
         let low = self.bytes_from(vector, offset);
@@ -87,6 +88,58 @@ impl Selector<'_> {
         let (run, blocks) = (to.bytes(), self.width() / 16);
         let order = self.lanes_of(4, |word| (word / run % blocks * 4 + word / run / blocks * run + word % run) as i64);
         self.two(PERMUTE_WORDS, order, packed)
+    }
+
+    pub fn demoted(&mut self, parts: &[Reg]) -> Reg {
+        let (convert, full, half) = (
+            self.pick([VEX_Vcvtpd2ps_xmm_ymmm256, EVEX_Vcvtpd2ps_ymm_k1z_zmmm512b64_er]),
+            self.full(),
+            self.pick([XMM, YMM]),
+        );
+        let insert = self.pick([VEX_Vinserti128_ymm_ymm_xmmm128_imm8, EVEX_Vinserti64x4_zmm_k1z_zmm_ymmm256_imm8]);
+        let halves: Parts<Reg> = parts.iter().map(|&part| self.define(convert, half, &[read(part, full)])).collect();
+        match halves[..] {
+            [low, high] => self.define(insert, full, &[read(low, full), read(high, half), Arg::Imm8(1)]),
+            _ => halves[0],
+        }
+    }
+
+    pub fn picked(&mut self, a: Reg, b: Reg, unit: usize, picks: &[usize]) -> Emitted<Reg> {
+        // The picks in units of `size` bytes, which divides `unit`.
+        let pick = |size: usize, index: usize| (picks[index * size / unit] * unit + index * size % unit) / size;
+        if self.avx512 {
+            let (size, code) = match unit {
+                1 if !self.cpu.has(Feature::Avx512Vbmi) => return Err(Declined("a shuffle of bytes without VBMI")),
+                1 => (1, EVEX_Vpermi2b_zmm_k1z_zmm_zmmm512),
+                2 => (2, EVEX_Vpermi2w_zmm_k1z_zmm_zmmm512),
+                _ => (4, EVEX_Vpermi2d_zmm_k1z_zmm_zmmm512b32),
+            };
+            let order = self.lanes_of(size, |index| pick(size, index) as i64);
+            let result = self.program.copy(order);
+            return Ok(self.update([code; 2], result, a, b));
+        }
+        if unit >= 4 {
+            let order = self.lanes_of(4, |word| pick(4, word) as i64 % 8);
+            let permuted = [a, b].map(|source| self.two(PERMUTE_WORDS, order, source));
+            let from_b = (0..8).map(|word| u8::from(pick(4, word) >= 8) << word).sum();
+            return Ok(self.vector([VEX_Vpblendd_ymm_ymm_ymmm256_imm8; 2], &permuted, Some(from_b)));
+        }
+        // A byte shuffle stays within its block, and gives 0 for -1. Each source is tried as it is, and with its blocks swapped.
+        let mut result = None;
+        for (index, source, swapped) in [(0, a, 0), (0, a, 1), (1, b, 0), (1, b, 1)] {
+            let reaches = |byte: usize| pick(1, byte) / 16 == 2 * index + ((byte / 16) ^ swapped);
+            if (0..32).any(reaches) {
+                let order = self.lanes_of(1, |byte| if reaches(byte) { pick(1, byte) as i64 % 16 } else { -1 });
+                let source = if swapped == 1 {
+                    self.vector([VEX_Vpermq_ymm_ymmm256_imm8; 2], &[source], Some(0x4e))
+                } else {
+                    source
+                };
+                let part = self.two([VEX_Vpshufb_ymm_ymm_ymmm256; 2], source, order);
+                result = Some(result.map_or(part, |result| self.two([VEX_Vpor_ymm_ymm_ymmm256; 2], result, part)));
+            }
+        }
+        Ok(result.expect("each byte comes from one of the four"))
     }
 
     pub fn interleaved(&mut self, sources: &[Reg], unit: usize, bytes: usize) -> Parts<Reg> {

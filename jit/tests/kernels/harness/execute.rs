@@ -6,7 +6,7 @@ use fastrand::Rng;
 use region::{Allocation, Protection};
 use tosajit_frontend::Tensor;
 use tosajit_jit::Executable;
-use tosajit_lower::plan::{ALIGNMENT, IndexCheck, Place, Plan, Step};
+use tosajit_lower::plan::{ALIGNMENT, Flow, IndexCheck, Place, Plan, Step, Variable};
 
 /// As a float it is huge, and as an integer far from any zero point or padding.
 const JUNK: u8 = 0x6b;
@@ -31,10 +31,15 @@ impl Guarded {
         buffer
     }
 
-    fn read_only(content: &[u8], alignment: usize, at_start: bool) -> Guarded {
-        let mut buffer = Guarded::new(content.len(), alignment, at_start);
+    fn holding(content: &[u8], alignment: usize, at_start: bool) -> Guarded {
+        let buffer = Guarded::new(content.len(), alignment, at_start);
         // SAFETY: the buffer is new, writable, and as long as `content`.
         unsafe { buffer.at(buffer.bytes.start).copy_from(content.as_ptr(), content.len()) };
+        buffer
+    }
+
+    fn read_only(content: &[u8], alignment: usize, at_start: bool) -> Guarded {
+        let mut buffer = Guarded::holding(content, alignment, at_start);
         buffer.protect(Protection::READ);
         buffer
     }
@@ -65,6 +70,7 @@ struct Memory {
     outputs: Vec<Guarded>,
     constants: Vec<Guarded>,
     arena: Guarded,
+    variables: Vec<Guarded>,
 }
 
 impl Memory {
@@ -75,6 +81,7 @@ impl Memory {
             Place::Output(index) => (&self.outputs[index], 0),
             Place::Constant(index) => (&self.constants[index], 0),
             Place::Arena(offset) => (&self.arena, offset),
+            Place::Variable(index) => (&self.variables[index], 0),
         };
         assert!(offset + len <= buffer.bytes.len(), "{place} has fewer than {len} bytes");
         (buffer, buffer.bytes.start + offset..buffer.bytes.start + offset + len)
@@ -87,6 +94,69 @@ impl Memory {
     }
 }
 
+struct Run<'a> {
+    plan: &'a Plan,
+    code: &'a Executable,
+    memory: Memory,
+    split: Option<&'a mut Rng>,
+    /// The first index check that failed.
+    refused: Option<&'a IndexCheck>,
+}
+
+impl<'a> Run<'a> {
+    fn follow(&mut self, flow: &'a [Flow]) {
+        for part in flow {
+            match part {
+                Flow::Steps(steps) => self.plan.steps[steps.clone()]
+                    .chunk_by(|_, next| next.overlaps_previous)
+                    .for_each(|steps| self.stage(steps)),
+                Flow::If { condition, then, otherwise } => {
+                    self.follow(if self.holds(*condition) { then } else { otherwise })
+                }
+                Flow::While { test, condition, body } => {
+                    self.follow(test);
+                    while self.holds(*condition) {
+                        self.follow(body);
+                        self.follow(test);
+                    }
+                }
+                Flow::Custom { .. } => panic!("the harness has no custom operators"),
+            }
+        }
+    }
+
+    fn holds(&self, condition: Place) -> bool {
+        let (buffer, range) = self.memory.find(condition, 1);
+        buffer.read(range) != [0]
+    }
+
+    /// Steps that may all run at once.
+    fn stage(&mut self, steps: &'a [Step]) {
+        self.refused =
+            self.refused.or(steps.iter().flat_map(|step| &step.checks).find(|check| !self.memory.passes(check)));
+        let mut calls: Vec<(&Step, Range<usize>)> = Vec::new();
+        for step in steps {
+            let mut begin = 0;
+            while begin < step.tasks {
+                let end = self.split.as_mut().map_or(step.tasks, |rng| rng.usize(begin + 1..=step.tasks));
+                calls.push((step, std::mem::replace(&mut begin, end)..end));
+            }
+        }
+        if let Some(rng) = &mut self.split {
+            rng.shuffle(&mut calls);
+        }
+        for (step, tasks) in calls {
+            let declared = &self.plan.kernels[step.kernel].buffers;
+            assert_eq!(step.arguments.len(), declared.len());
+            let found =
+                step.arguments.iter().zip(declared).map(|(&place, buffer)| self.memory.find(place, buffer.bytes));
+            let arguments: Vec<*mut u8> = found.map(|(buffer, range)| buffer.at(range.start)).collect();
+            // SAFETY: each argument has the bytes that the kernel declares, and the range is part of its tasks.
+            unsafe { self.code.entry(step.kernel)(arguments.as_ptr(), tasks.start, tasks.end) };
+        }
+    }
+}
+
 /// The bytes of the outputs. Each buffer starts at a guard page if `at_start`, and otherwise ends at one. With `split`,
 /// the tasks of steps that may overlap are cut into random ranges and shuffled together.
 ///
@@ -96,40 +166,28 @@ pub fn execute(
     code: &Executable,
     inputs: &[Tensor],
     at_start: bool,
-    mut split: Option<&mut Rng>,
+    split: Option<&mut Rng>,
 ) -> Result<Vec<Vec<u8>>, String> {
     assert_eq!(inputs.iter().map(|input| input.bytes().len()).collect::<Vec<_>>(), plan.input_bytes);
+    let initial = |variable: &Variable| {
+        variable.initial.as_ref().map_or(vec![0; variable.bytes], |tensor| tensor.bytes().into_owned())
+    };
     let memory = Memory {
         inputs: inputs.iter().map(|input| Guarded::read_only(&input.bytes(), 1, at_start)).collect(),
         outputs: plan.output_bytes.iter().map(|&len| Guarded::new(len, 1, at_start)).collect(),
         constants: plan.constants.iter().map(|bytes| Guarded::read_only(bytes, ALIGNMENT, at_start)).collect(),
         arena: Guarded::new(plan.arena_bytes, ALIGNMENT, at_start),
+        variables: plan
+            .variables
+            .iter()
+            .map(|variable| Guarded::holding(&initial(variable), ALIGNMENT, at_start))
+            .collect(),
     };
-    let mut refused = None;
-    for steps in plan.steps.chunk_by(|_, next| next.overlaps_previous) {
-        refused = refused.or(steps.iter().flat_map(|step| &step.checks).find(|check| !memory.passes(check)));
-        let mut calls: Vec<(&Step, Range<usize>)> = Vec::new();
-        for step in steps {
-            let mut begin = 0;
-            while begin < step.tasks {
-                let end = split.as_mut().map_or(step.tasks, |rng| rng.usize(begin + 1..=step.tasks));
-                calls.push((step, std::mem::replace(&mut begin, end)..end));
-            }
-        }
-        if let Some(rng) = &mut split {
-            rng.shuffle(&mut calls);
-        }
-        for (step, tasks) in calls {
-            let declared = &plan.kernels[step.kernel].buffers;
-            assert_eq!(step.arguments.len(), declared.len());
-            let found = step.arguments.iter().zip(declared).map(|(&place, buffer)| memory.find(place, buffer.bytes));
-            let arguments: Vec<*mut u8> = found.map(|(buffer, range)| buffer.at(range.start)).collect();
-            // SAFETY: each argument has the bytes that the kernel declares, and the range is part of its tasks.
-            unsafe { code.entry(step.kernel)(arguments.as_ptr(), tasks.start, tasks.end) };
-        }
-    }
-    if !memory.outputs.iter().chain([&memory.arena]).all(Guarded::is_intact_around) {
-        return Err("a kernel wrote beside an output or the arena".to_owned());
+    let mut run = Run { plan, code, memory, split, refused: None };
+    run.follow(&plan.flow);
+    let Run { memory, refused, .. } = run;
+    if !memory.outputs.iter().chain(&memory.variables).chain([&memory.arena]).all(Guarded::is_intact_around) {
+        return Err("a kernel wrote beside an output, a variable or the arena".to_owned());
     }
     match refused {
         Some(check) => Err(format!("an index of {} is out of range", check.operator)),

@@ -8,7 +8,7 @@ mod report;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
-use tosajit_frontend::{CanonicalizeOptions, Graph, Tensor, canonicalize, evaluate, verify};
+use tosajit_frontend::{CanonicalizeOptions, Graph, Tensor, evaluate, specialize, verify};
 
 use crate::case::Case;
 pub use configuration::configurations;
@@ -79,10 +79,9 @@ fn check_seed(family: &str, seed: u64, generate: impl Fn(&Case)) -> Option<Failu
 }
 
 pub fn canonical(graph: &Graph, fold_constants: bool) -> Graph {
-    verify(graph).expect("the graph is valid");
-    let graph = canonicalize(graph.clone(), CanonicalizeOptions { fold_constants });
-    verify(&graph).expect("the canonical graph is valid");
-    graph
+    let shapes: Vec<&[usize]> = graph.inputs().iter().map(|input| graph.shape(input.value)).collect();
+    specialize(graph, &shapes, &CanonicalizeOptions { fold_constants })
+        .expect("the graph and its canonical form are valid")
 }
 
 /// A panic becomes an error, so that it is reported with its seed.

@@ -11,6 +11,8 @@ use crate::{Int8Dot, Target};
 const MIN_SUMS: f64 = 8.0;
 /// The instructions that count and advance in one iteration.
 const LOOP_OVERHEAD: f64 = 3.0;
+/// A number of pixels that most tiles divide.
+const USUAL_PIXELS: usize = 840;
 
 pub struct Problem<'a> {
     /// The rows and columns of pixels, and the channels.
@@ -52,27 +54,39 @@ impl Input {
 
 impl Problem<'_> {
     pub fn choose(&self, v: &Vectorizer) -> Shape {
+        let fitted = self.best(v);
+        if !v.target.shares_weights {
+            return fitted;
+        }
+        // The channels and the depth decide the packing, so they are chosen as for many pixels, however many there are.
+        let usual = Problem { extents: [1, USUAL_PIXELS, self.extents[2]], ..*self }.best(v);
+        let (shape, cost) = self.cheapest(v, usual.multiply, usual.input, Some(usual.tile.channels));
+        if cost.is_finite() { shape } else { fitted }
+    }
+
+    fn best(&self, v: &Vectorizer) -> Shape {
         let (target, multiply) = (v.target, self.multiply);
         if multiply == Multiply::MATRICES {
-            return self.cheapest(v, multiply, Input::StoredPaired).0;
+            return self.cheapest(v, multiply, Input::StoredPaired, None).0;
         }
         let input = match target.repeats_lanes {
             false => Input::Loaded,
-            true if target.dots_by_lane || multiply.input == Elem::F32 => Input::ByLane,
+            true if target.dots_by_lane || multiply.input.is_float() => Input::ByLane,
             true => Input::Repeated,
         };
-        let by_vectors = self.cheapest(v, multiply, input);
+        let by_vectors = self.cheapest(v, multiply, input, None);
         let has_matrices = target.int8_dot == Int8Dot::Matrix && multiply.input == Elem::I8 && self.allows_matrices;
-        let by_matrices = has_matrices.then(|| self.cheapest(v, Multiply::MATRICES, Input::Paired));
+        let by_matrices = has_matrices.then(|| self.cheapest(v, Multiply::MATRICES, Input::Paired, None));
         by_matrices.filter(|by_matrices| by_matrices.1 < by_vectors.1).unwrap_or(by_vectors).0
     }
 
-    fn cheapest(&self, v: &Vectorizer, multiply: Multiply, input: Input) -> (Shape, f64) {
+    fn cheapest(&self, v: &Vectorizer, multiply: Multiply, input: Input, channels: Option<usize>) -> (Shape, f64) {
         let (target, stored) = (v.target, v.stored_elem(&v.body.store));
         let steps = (self.runs.count() * self.runs.length.div_ceil(multiply.depth)) as f64;
         let epilogue = v.body.exprs.cost(v.body.root) as f64 + if input.is_matrix() { 2.0 } else { 1.0 };
         let (tile, cost) = tiling::cheapest(target, self.extents, |tile, across| {
             (input != Input::StoredPaired || tile.width % 2 == 0).then_some(())?;
+            channels.is_none_or(|channels| channels == tile.channels).then_some(())?;
             let pixels = tile.pixels() as f64;
             let finish = pixels * (across as f64 * epilogue + tiling::store_cost(across, stored));
             let overhead = 2.0 * across as f64 + 8.0 + 4.0 * self.runs.count() as f64;

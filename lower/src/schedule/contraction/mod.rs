@@ -111,7 +111,7 @@ fn prepare_weights(
     };
     match &product.weights {
         Weights::Constant { data, batch, channel, position } => {
-            let (bytes, zero_point) = converted(data.bytes(), product.multiply.weight, product.zero_point);
+            let (bytes, zero_point) = converted(data, product.multiply.weight, product.zero_point);
             let shape = problem(zero_point, true).choose(v);
             let packing = Packing {
                 size,

@@ -173,13 +173,14 @@ impl Products<'_> {
         let first = piece * lanes;
         if first >= channels {
             let bytes = std::array::from_fn(|position| if position < real { self.zero_point as u8 } else { 0 });
-            let zero_points = v.builder.splat(Elem::I32.times(lanes), i32::from_le_bytes(bytes));
+            let zero_points = v.builder.splat(Elem::I32.times(lanes), i32::from_le_bytes(bytes).into());
             return v.builder.op(weight.times(lanes * depth), Op::Bitcast(zero_points));
         }
         // Adjacent weights are loaded a whole register at a time, or two where one instruction can load a pair.
         let registers = if v.target.dots_by_lane { 2 } else { 1 };
         let adjacent = self.panel.channel == multiply.step_bytes() as i64;
-        let span = if adjacent { registers * v.target.vector_bytes / multiply.step_bytes() } else { lanes };
+        let span =
+            if adjacent { (registers * v.target.vector_bytes / multiply.step_bytes()).max(lanes) } else { lanes };
         let start = first / span * span;
         let address = step.plus(start as i64 * self.panel.channel);
         let loaded = v.builder.load_dense(weight.times(span.min(channels - start) * depth), address);

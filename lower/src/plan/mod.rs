@@ -1,6 +1,10 @@
 //! A lowered graph: which kernels run, in what order, on which memory.
 
-use std::fmt;
+mod print;
+
+use std::ops::Range;
+
+use tosajit_frontend::{Tensor, Type};
 
 use crate::ir::Kernel;
 
@@ -10,18 +14,37 @@ pub const ALIGNMENT: usize = 64;
 /// Everything that a run needs but machine code.
 ///
 /// Each argument of a step has at least as many bytes behind it as the kernel's buffer declares, so a runtime that
-/// provides `input_bytes`, `output_bytes`, `arena_bytes` and `constants` keeps every access in bounds.
+/// provides `input_bytes`, `output_bytes`, `arena_bytes`, `constants` and `variables` keeps every access in bounds.
 #[derive(Debug, Default)]
 pub struct Plan {
     /// The distinct kernels. Several steps may share one.
     pub kernels: Vec<Kernel>,
     pub steps: Vec<Step>,
+    /// The order of the steps. It names each of them once.
+    pub flow: Vec<Flow>,
+    pub variables: Vec<Variable>,
     /// Packed weights and tables.
     pub constants: Vec<Vec<u8>>,
     /// Scratch memory. Its content before a run does not matter.
     pub arena_bytes: usize,
     pub input_bytes: Vec<usize>,
     pub output_bytes: Vec<usize>,
+}
+
+impl Plan {
+    /// In the order in which the flow names them.
+    pub fn custom_calls(&self) -> Vec<&CustomCall> {
+        fn within(part: &Flow) -> Vec<&CustomCall> {
+            match part {
+                Flow::Steps(_) => Vec::new(),
+                Flow::If { then: first, otherwise: second, .. } | Flow::While { test: first, body: second, .. } => {
+                    first.iter().chain(second).flat_map(within).collect()
+                }
+                Flow::Custom { call, .. } => vec![call],
+            }
+        }
+        self.flow.iter().flat_map(within).collect()
+    }
 }
 
 /// Where a kernel's buffer starts.
@@ -32,6 +55,49 @@ pub enum Place {
     Constant(usize),
     /// A byte offset into the arena.
     Arena(usize),
+    Variable(usize),
+}
+
+/// A condition is a byte, which holds unless it is 0.
+#[derive(Clone, Debug)]
+pub enum Flow {
+    Steps(Range<usize>),
+    If {
+        condition: Place,
+        then: Vec<Flow>,
+        otherwise: Vec<Flow>,
+    },
+    /// Runs `test`, and if the condition then holds, `body` and all of this again.
+    While {
+        test: Vec<Flow>,
+        condition: Place,
+        body: Vec<Flow>,
+    },
+    /// The places are those of the call's inputs, and then of its outputs.
+    Custom {
+        call: CustomCall,
+        places: Vec<Place>,
+    },
+}
+
+/// A use of `tosa.custom`.
+#[derive(Clone, Debug)]
+pub struct CustomCall {
+    pub domain: String,
+    pub name: String,
+    pub attributes: Vec<u8>,
+    pub inputs: Vec<Type>,
+    pub outputs: Vec<Type>,
+    /// The operator and its location, for errors.
+    pub operator: String,
+}
+
+/// Memory that lasts from run to run.
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub bytes: usize,
+    /// Without one, it starts as zeros.
+    pub initial: Option<Tensor>,
 }
 
 /// One call of a kernel, over all of its tasks.
@@ -76,36 +142,7 @@ pub struct Summary {
     pub work: u64,
 }
 
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Place::Input(index) => write!(f, "input{index}"),
-            Place::Output(index) => write!(f, "output{index}"),
-            Place::Constant(index) => write!(f, "constant{index}"),
-            Place::Arena(offset) => write!(f, "arena+{offset}"),
-        }
-    }
-}
-
-impl fmt::Display for Plan {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let constant_bytes: usize = self.constants.iter().map(Vec::len).sum();
-        writeln!(
-            f,
-            "steps: {}, kernels: {}, arena: {} bytes, constants: {constant_bytes} bytes",
-            self.steps.len(),
-            self.kernels.len(),
-            self.arena_bytes
-        )?;
-        for (index, step) in self.steps.iter().enumerate() {
-            let overlap = if step.overlaps_previous { ", may overlap the previous step" } else { "" };
-            writeln!(f, "step {index}: {}  {}", step.summary.operators, step.summary.shapes)?;
-            for check in &step.checks {
-                writeln!(f, "  check {} indices at {} in 0..={}", check.count, check.place, check.max)?;
-            }
-            let arguments: Vec<String> = step.arguments.iter().map(Place::to_string).collect();
-            writeln!(f, "  kernel {}({}), tasks: {}{overlap}", step.kernel, arguments.join(", "), step.tasks)?;
-        }
-        Ok(())
-    }
+/// The size of a tensor of a static type.
+pub fn bytes_of(ty: &Type) -> usize {
+    ty.shape().iter().product::<usize>() * ty.element().bytes()
 }

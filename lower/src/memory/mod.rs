@@ -1,0 +1,169 @@
+//! Gives each buffer its place. Those of the arena share it: one is allocated for the step that first writes it, and
+//! freed after the step that last reads it.
+
+mod arena;
+mod regions;
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use crate::ir::Kernel;
+use crate::plan::{ALIGNMENT, Flow, IndexCheck, Place, Plan, Step};
+use crate::schedule::{Allocation, Argument, Call, Home, Item, Scheduled};
+use crate::tensors::Effect;
+use arena::Arena;
+
+/// More steps than this do not overlap each other, which bounds the search for conflicts.
+const MAX_OVERLAPPING: usize = 16;
+/// Equal constants up to this size are kept once. Larger ones are seldom equal, and slow to compare.
+const MAX_SHARED_BYTES: usize = 32 << 10;
+
+/// `effects` are those that the items name, in their order.
+pub fn assign(Scheduled { items, buffers, input_bytes, output_bytes }: Scheduled, effects: Vec<Effect<Plan>>) -> Plan {
+    let mut last_use = vec![0; buffers.len()];
+    for (index, item) in items.iter().enumerate() {
+        touches(item).into_iter().for_each(|touch| last_use[touch.buffer] = index);
+    }
+    let (arena, shared, kernels, overlapping) = Default::default();
+    let plan = Plan { input_bytes, output_bytes, ..Plan::default() };
+    let mut planner =
+        Planner { buffers: &buffers, places: vec![None; buffers.len()], arena, shared, kernels, overlapping, plan };
+    let mut effects = effects.into_iter();
+    for (index, item) in items.into_iter().enumerate() {
+        let touched = touches(&item);
+        let ending: BTreeSet<usize> =
+            touched.iter().map(|touch| touch.buffer).filter(|&buffer| last_use[buffer] == index).collect();
+        match item {
+            Item::Call(call) => planner.call(call, touched),
+            Item::Effect { operands, results } => {
+                let [operands, results] = [operands, results]
+                    .map(|buffers| buffers.into_iter().map(|buffer| planner.place(buffer)).collect());
+                planner.overlapping.clear();
+                planner.effect(effects.next().expect("each item has its effect"), operands, results);
+            }
+        }
+        for buffer in ending {
+            planner.in_arena(buffer).into_iter().for_each(|bytes| planner.arena.free(bytes));
+        }
+    }
+    let mut kernels: Vec<(Kernel, usize)> = planner.kernels.into_iter().collect();
+    kernels.sort_by_key(|(_, index)| *index);
+    Plan {
+        kernels: kernels.into_iter().map(|(kernel, _)| kernel).collect(),
+        arena_bytes: planner.arena.size,
+        ..planner.plan
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Touch {
+    buffer: usize,
+    written: bool,
+}
+
+fn touches(item: &Item) -> Vec<Touch> {
+    let touch = |written: bool| move |&buffer: &usize| Touch { buffer, written };
+    match item {
+        Item::Call(call) => {
+            let arguments =
+                call.arguments.iter().zip(&call.kernel.buffers).filter_map(|(argument, declared)| match argument {
+                    Argument::Buffer(buffer) => Some(touch(declared.written)(buffer)),
+                    Argument::Constant(_) => None,
+                });
+            arguments.chain(call.checks.iter().map(|check| &check.buffer).map(touch(false))).collect()
+        }
+        Item::Effect { operands, results } => {
+            operands.iter().map(touch(false)).chain(results.iter().map(touch(true))).collect()
+        }
+    }
+}
+
+struct Planner<'a> {
+    buffers: &'a [Allocation],
+    places: Vec<Option<Place>>,
+    arena: Arena,
+    shared: FxHashMap<Vec<u8>, usize>,
+    kernels: FxHashMap<Kernel, usize>,
+    /// What the latest steps touch, which may all run at once.
+    overlapping: Vec<Vec<Touch>>,
+    plan: Plan,
+}
+
+impl Planner<'_> {
+    fn call(&mut self, call: Call, touched: Vec<Touch>) {
+        let place = |argument| match argument {
+            Argument::Buffer(buffer) => self.place(buffer),
+            Argument::Constant(bytes) => self.constant(bytes),
+        };
+        let arguments = call.arguments.into_iter().map(place).collect();
+        let checks = call.checks.into_iter().map(|check| IndexCheck {
+            place: self.place(check.buffer),
+            count: check.count,
+            width: check.width,
+            max: check.max,
+            operator: check.operator,
+        });
+        let checks = checks.collect();
+
+        let conflicts = self.overlapping.iter().flatten().any(|&a| touched.iter().any(|&b| self.conflict(a, b)));
+        if conflicts || call.overwrites || self.overlapping.len() == MAX_OVERLAPPING {
+            self.overlapping.clear();
+        }
+        let (overlaps_previous, tasks, index) =
+            (!self.overlapping.is_empty(), call.kernel.tasks(), self.plan.steps.len());
+        let kernel = self.kernel(call.kernel);
+        self.plan.steps.push(Step { kernel, arguments, tasks, checks, overlaps_previous, summary: call.summary });
+        self.overlapping.push(touched);
+        match self.plan.flow.last_mut() {
+            Some(Flow::Steps(steps)) if steps.end == index => steps.end += 1,
+            _ => self.plan.flow.push(Flow::Steps(index..index + 1)),
+        }
+    }
+
+    fn kernel(&mut self, kernel: Kernel) -> usize {
+        let fresh = self.kernels.len();
+        *self.kernels.entry(kernel).or_insert(fresh)
+    }
+
+    fn place(&mut self, buffer: usize) -> Place {
+        let Allocation { bytes, home } = &self.buffers[buffer];
+        let place = self.places[buffer].unwrap_or_else(|| match home {
+            Home::Arena => Place::Arena(self.arena.allocate(bytes.next_multiple_of(ALIGNMENT))),
+            Home::Caller(place) => *place,
+            Home::Constant(data) => {
+                let mut padded = Vec::with_capacity(*bytes);
+                padded.extend_from_slice(&data.bytes());
+                padded.resize(*bytes, 0);
+                self.constant(padded)
+            }
+        });
+        *self.places[buffer].insert(place)
+    }
+
+    fn constant(&mut self, bytes: Vec<u8>) -> Place {
+        let fresh = self.plan.constants.len();
+        let index =
+            if bytes.len() <= MAX_SHARED_BYTES { *self.shared.entry(bytes.clone()).or_insert(fresh) } else { fresh };
+        self.plan.constants.extend((index == fresh).then_some(bytes));
+        Place::Constant(index)
+    }
+
+    fn in_arena(&self, buffer: usize) -> Option<Range<usize>> {
+        let Place::Arena(start) = self.places[buffer]? else { return None };
+        Some(start..start + self.buffers[buffer].bytes.next_multiple_of(ALIGNMENT))
+    }
+
+    /// Steps that write one buffer write different parts of it, unless they say otherwise.
+    fn conflict(&self, a: Touch, b: Touch) -> bool {
+        if a.buffer == b.buffer {
+            return a.written != b.written;
+        }
+        let shared = self
+            .in_arena(a.buffer)
+            .zip(self.in_arena(b.buffer))
+            .is_some_and(|(a, b)| a.start < b.end && b.start < a.end);
+        shared && (a.written || b.written)
+    }
+}

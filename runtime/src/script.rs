@@ -1,0 +1,283 @@
+//! A program as one session runs it. All that can be settled beforehand is: a run fills in the caller's addresses and
+//! walks a list.
+
+use std::ops::Range;
+use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicPtr};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use tosajit_lower::plan::{Flow, Place};
+
+use crate::pool::Job;
+use crate::schedule::{self, Piece, Stage};
+use crate::{Entry, Error, Program, Side};
+
+/// A piece, ready to call.
+pub(crate) struct Call {
+    entry: Entry,
+    /// Where the step's arguments start in `Calls::addresses`.
+    arguments: usize,
+    pub(crate) piece: Piece,
+    /// The thread that last made the call in a profiled run, and when the call began and ended.
+    timing: Mutex<Option<(usize, Instant, Instant)>>,
+}
+
+impl Call {
+    pub(crate) fn timing(&self) -> Option<(usize, Instant, Instant)> {
+        *self.timing.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// What the threads of a session share.
+#[derive(Default)]
+pub(crate) struct Calls {
+    pub(crate) calls: Vec<Call>,
+    /// Of each place that an action or a call uses. They change only between runs.
+    pub(crate) addresses: Vec<AtomicPtr<u8>>,
+    pub(crate) timed: AtomicBool,
+}
+
+impl Calls {
+    #[inline]
+    pub(crate) fn call(&self, index: usize) {
+        let Call { entry, arguments, piece, .. } = &self.calls[index];
+        let buffers = self.addresses.as_ptr().wrapping_add(*arguments).cast::<*mut u8>();
+        // SAFETY: calls are made only during a run, when `Script::bind` has pointed every argument at live memory of
+        // the size that `bounds` checked, and `AtomicPtr` has the layout of a pointer. The schedule runs at once only
+        // what the plan allows, and `Program::new`'s caller vouches for the rest.
+        unsafe { entry(buffers, piece.tasks.start, piece.tasks.end) }
+    }
+}
+
+impl Job for Calls {
+    fn run(&self, index: usize, thread: usize) {
+        let start = self.timed.load(Relaxed).then(Instant::now);
+        self.call(index);
+        if let Some(start) = start {
+            *self.calls[index].timing.lock().unwrap_or_else(PoisonError::into_inner) =
+                Some((thread, start, Instant::now()));
+        }
+    }
+}
+
+/// An `address` is an entry of `Calls::addresses`, and a `target` the number of an action.
+pub(crate) enum Action {
+    /// One of a step's index checks.
+    Check {
+        step: usize,
+        check: usize,
+        address: usize,
+    },
+    /// A call on the caller's thread.
+    Inline(usize),
+    /// The calls that each thread starts on.
+    Dispatch(Box<[Range<u32>]>),
+    Jump {
+        target: usize,
+    },
+    /// Jumps if the byte at the address is 0.
+    JumpUnless {
+        address: usize,
+        target: usize,
+    },
+    /// One of the program's custom calls, on the places from this address on.
+    Custom {
+        custom: usize,
+        address: usize,
+    },
+}
+
+/// Memory that may move between runs.
+#[derive(Default)]
+struct Movable {
+    bytes: usize,
+    /// Where it is now.
+    address: usize,
+    /// The entries of `Calls::addresses` that point into it, each with its offset.
+    uses: Vec<(usize, usize)>,
+}
+
+impl Movable {
+    fn new(bytes: usize) -> Self {
+        Self { bytes, ..Self::default() }
+    }
+
+    #[inline]
+    fn move_to(&mut self, start: *mut u8, addresses: &[AtomicPtr<u8>]) {
+        // A needless store would take a cache line from the other threads.
+        if std::mem::replace(&mut self.address, start.addr()) != start.addr() {
+            self.uses.iter().for_each(|&(entry, offset)| addresses[entry].store(start.wrapping_add(offset), Relaxed));
+        }
+    }
+}
+
+/// The schedule and the argument tables of a program.
+pub struct Script {
+    pub(crate) program: Arc<Program>,
+    pub(crate) actions: Vec<Action>,
+    pub(crate) calls: Calls,
+    /// The most threads that an action uses.
+    pub(crate) width: usize,
+    pub(crate) is_long: bool,
+    inputs: Vec<Movable>,
+    outputs: Vec<Movable>,
+    arena: Movable,
+    variables: Movable,
+    /// The custom calls that have their action.
+    customs: usize,
+}
+
+impl Script {
+    pub(crate) fn new(program: Arc<Program>, threads: usize) -> Self {
+        let mut script = Self {
+            actions: Vec::new(),
+            calls: Calls::default(),
+            width: 1,
+            is_long: schedule::is_long(&program.steps),
+            inputs: program.input_bytes.iter().copied().map(Movable::new).collect(),
+            outputs: program.output_bytes.iter().copied().map(Movable::new).collect(),
+            arena: Movable::new(program.arena_bytes),
+            variables: Movable::new(program.variable_bytes()),
+            customs: 0,
+            program: program.clone(),
+        };
+        script.add_flow(&program.flow, threads);
+        script
+    }
+
+    /// The threads that a run uses, the caller's among them.
+    pub fn threads(&self) -> usize {
+        self.width
+    }
+
+    fn add_flow(&mut self, flow: &[Flow], threads: usize) {
+        for part in flow {
+            match part {
+                Flow::Steps(steps) => {
+                    schedule::stages(&self.program.steps, steps.clone(), threads)
+                        .into_iter()
+                        .for_each(|stage| self.add_stage(stage));
+                }
+                Flow::If { condition, then, otherwise } => {
+                    let leave = self.add_guarded(*condition, then, threads);
+                    self.add_flow(otherwise, threads);
+                    self.actions[leave] = Action::Jump { target: self.actions.len() };
+                }
+                Flow::While { test, condition, body } => {
+                    let start = self.actions.len();
+                    self.add_flow(test, threads);
+                    let repeat = self.add_guarded(*condition, body, threads);
+                    self.actions[repeat] = Action::Jump { target: start };
+                }
+                Flow::Custom { places, .. } => {
+                    let address = self.add_addresses(places);
+                    self.actions.push(Action::Custom { custom: self.customs, address });
+                    self.customs += 1;
+                }
+            }
+        }
+    }
+
+    /// Adds `flow` and a jump after it, both skipped unless the condition holds. The caller fills in the jump.
+    fn add_guarded(&mut self, condition: Place, flow: &[Flow], threads: usize) -> usize {
+        let guard = self.actions.len();
+        self.actions.push(Action::Jump { target: 0 });
+        self.add_flow(flow, threads);
+        self.actions.push(Action::Jump { target: 0 });
+        self.actions[guard] =
+            Action::JumpUnless { address: self.add_addresses(&[condition]), target: self.actions.len() };
+        self.actions.len() - 1
+    }
+
+    fn add_stage(&mut self, Stage { steps, shares }: Stage) {
+        let program = self.program.clone();
+        // No step of a stage writes what another reads, so all their indices are ready when it starts.
+        for step in steps.clone() {
+            for (check, rule) in program.steps[step].checks.iter().enumerate() {
+                let address = self.add_addresses(&[rule.place]);
+                self.actions.push(Action::Check { step, check, address });
+            }
+        }
+        let arguments: Vec<usize> =
+            program.steps[steps.clone()].iter().map(|step| self.add_addresses(&step.arguments)).collect();
+        let calls = &mut self.calls.calls;
+        let add_share = |share: Vec<Piece>| {
+            let first = calls.len() as u32;
+            calls.extend(share.into_iter().map(|piece| {
+                let entry = program.entries[program.steps[piece.step].kernel];
+                Call { entry, arguments: arguments[piece.step - steps.start], piece, timing: Mutex::default() }
+            }));
+            first..calls.len() as u32
+        };
+        let shares: Box<[Range<u32>]> = shares.into_iter().map(add_share).collect();
+        self.width = self.width.max(shares.len());
+        match &*shares {
+            [only] => self.actions.extend(only.clone().map(|call| Action::Inline(call as usize))),
+            _ => self.actions.push(Action::Dispatch(shares)),
+        }
+    }
+
+    /// Gives each place an entry of `Calls::addresses`, and returns the first.
+    fn add_addresses(&mut self, places: &[Place]) -> usize {
+        let first = self.calls.addresses.len();
+        for (entry, &place) in (first..).zip(places) {
+            let mut address = ptr::null_mut();
+            match place {
+                Place::Input(index) => self.inputs[index].uses.push((entry, 0)),
+                Place::Output(index) => self.outputs[index].uses.push((entry, 0)),
+                Place::Constant(index) => address = self.program.constants.address(index),
+                Place::Arena(offset) => self.arena.uses.push((entry, offset)),
+                Place::Variable(index) => self.variables.uses.push((entry, self.program.variables[index].bytes.start)),
+            }
+            self.calls.addresses.push(AtomicPtr::new(address));
+        }
+        first
+    }
+
+    /// Points the arguments at the memory of a run, which must stay borrowed until the run ends.
+    #[inline]
+    pub(crate) fn bind<'a>(
+        &mut self,
+        inputs: impl IntoIterator<Item = &'a [u8]>,
+        outputs: impl IntoIterator<Item = &'a mut [u8]>,
+        arena: &mut [u8],
+        variables: &mut [u8],
+    ) -> Result<(), Error> {
+        if arena.len() < self.arena.bytes {
+            return Err(Error::ShortArena { expected: self.arena.bytes, found: arena.len() });
+        }
+        assert_eq!(variables.len(), self.variables.bytes, "a script is run by the session that made it");
+        let addresses = &self.calls.addresses;
+        self.arena.move_to(arena.as_mut_ptr(), addresses);
+        self.variables.move_to(variables.as_mut_ptr(), addresses);
+        bind_side(
+            Side::Input,
+            &mut self.inputs,
+            inputs.into_iter().map(|input| ptr::from_ref(input).cast_mut()),
+            addresses,
+        )?;
+        bind_side(Side::Output, &mut self.outputs, outputs.into_iter().map(ptr::from_mut), addresses)
+    }
+}
+
+#[inline]
+fn bind_side(
+    side: Side,
+    ports: &mut [Movable],
+    buffers: impl Iterator<Item = *mut [u8]>,
+    addresses: &[AtomicPtr<u8>],
+) -> Result<(), Error> {
+    let mut found = 0;
+    for buffer in buffers {
+        if let Some(port) = ports.get_mut(found) {
+            if buffer.len() != port.bytes {
+                return Err(Error::BufferLength { side, index: found, expected: port.bytes, found: buffer.len() });
+            }
+            port.move_to(buffer.cast(), addresses);
+        }
+        found += 1;
+    }
+    if found == ports.len() { Ok(()) } else { Err(Error::BufferCount { side, expected: ports.len(), found }) }
+}
