@@ -6,10 +6,10 @@
 MODELS is as for check_models.py. Needs mlir-opt-22 (Debian's mlir-22-tools), and tosa-opt, tosa-translate and
 tosa_reference_model (PyPI's tosa-tools).
 
-Each network is written in each syntax and as a flatbuffer, and tosajit must run all four with the expected results.
-If the network is inside TOSA's profiles, LLVM 22 and 24 must accept their text, and tosajit must give the expected
-results on their bytecode of it. If its sizes are static too, so must the reference model, both on the flatbuffer and
-on the one that tosa-translate makes of the text.
+Each network is written in each syntax and, unless it has f64, as a flatbuffer. LLVM 22 and 24 must accept their text,
+and tosajit must give the expected results on all that it wrote and on their bytecode of it. If the network is inside
+the profiles of TOSA 1.0, so must the reference model, both on the flatbuffer and on the one that tosa-translate makes
+of the text.
 """
 
 import argparse
@@ -30,6 +30,7 @@ from check_models import mismatch
 READERS = {"llvm22": ["mlir-opt-22"], "llvm24": ["tosa-opt"], "generic": ["mlir-opt-22", "tosa-opt"]}
 
 Step = tuple[str, Callable[[], object]]
+Names = tuple[list[str], list[str]]
 
 
 class Fault(Exception):
@@ -42,13 +43,13 @@ def call(*command: str | Path) -> None:
         raise Fault(f"{Path(command[0]).name}, status {done.returncode}: {(done.stderr or done.stdout)[:200]!r}")
 
 
-def port_names(text: Path) -> tuple[list[str], list[str]]:
-    """The names of the inputs and of the outputs in text that tosajit wrote for LLVM 22."""
+def port_names(text: Path, defaults: tuple[str, str]) -> Names:
+    """The names of the inputs and of the outputs in text for LLVM 22. One that has none gets a default and a number."""
     with text.open() as lines:
         header = next(line for line in lines if line.lstrip().startswith("func.func"))
     inputs, outputs = (
         [name or f"{role}_{index}" for index, name in enumerate(re.findall(r'tensor<.*?>(?: \{.*?"(.*?)"\})?', part))]
-        for role, part in zip(("input", "output"), header.split(") -> ("), strict=True)
+        for role, part in zip(defaults, header.split(") -> ("), strict=True)
     )
     return inputs, outputs
 
@@ -74,7 +75,7 @@ class Network:
             call(*self.command, "run", model, "--output-dir", out, *(f"--input={path}" for path in self.inputs))
             self.compare(Path(out))
 
-    def run_reference(self, model: Path, names: tuple[list[str], list[str]]) -> None:
+    def run_reference(self, model: Path, names: Names) -> None:
         digest = hashlib.sha256(model.read_bytes()).digest()
         if digest in self.passed:
             return
@@ -92,41 +93,34 @@ class Network:
             self.compare(Path(out))
         self.passed.add(digest)
 
-    def run_translated(self, text: Path, names: tuple[list[str], list[str]]) -> None:
+    def run_translated(self, text: Path, names: Names) -> None:
         model = self.scratch / "translated.tosa"
         call("tosa-translate", "--serialize", "--retain-graph-input-output-names", text, "-o", model)
-        # It has default names of its own.
-        inputs, outputs = ([re.sub(r"^(in|out)put_", rename, name) for name in side] for side in names)
-        self.run_reference(model, (inputs, outputs))
+        self.run_reference(model, names)
 
     def steps(self, source: Path) -> Iterator[Step]:
-        """What to check of one form. Each step needs those before it."""
+        """What to check of one form, in order."""
         step = functools.partial
         texts = {syntax: self.scratch / f"{syntax}.mlir" for syntax in READERS}
         flatbuffer, bytecode = self.scratch / "written.tosa", self.scratch / "written.mlirbc"
         for syntax, text in texts.items():
             yield f"write {syntax}", step(call, *self.command, "opt", source, "--syntax", syntax, "-o", text)
             yield f"run {syntax}", step(self.run, text)
-        # The result of `opt` is judged, since it may remove what is outside the profiles.
-        if subprocess.run([*self.command, "check", texts["llvm22"]], capture_output=True).returncode != 0:
-            print(f"{source}: outside the profiles, so only tosajit judges it, and only as text")
-            return
-        yield "write a flatbuffer", step(call, *self.command, "opt", source, "-o", flatbuffer)
-        yield "run the flatbuffer", step(self.run, flatbuffer)
         for syntax, tools in READERS.items():
             for tool in tools:
                 yield f"{tool} reads {syntax}", step(call, tool, texts[syntax], "--emit-bytecode", "-o", bytecode)
                 yield f"run {tool}'s bytecode of {syntax}", step(self.run, bytecode)
-        if re.search(r"tensor<[0-9x]*\?", texts["llvm22"].read_text()):
-            print(f"{source}: has dynamic sizes, which the reference model refuses")
+        if "xf64>" not in texts["llvm22"].read_text():
+            yield "write a flatbuffer", step(call, *self.command, "opt", source, "-o", flatbuffer)
+            yield "run the flatbuffer", step(self.run, flatbuffer)
+        # The result of `opt` is judged, since it may remove what is outside the profiles.
+        if subprocess.run([*self.command, "check", texts["llvm22"], "--spec=1.0"], capture_output=True).returncode != 0:
+            print(f"{source}: outside the profiles of TOSA 1.0, so the reference model is not asked")
             return
-        names = port_names(texts["llvm22"])
+        names = port_names(texts["llvm22"], ("input", "output"))
         yield "the reference model runs the flatbuffer", step(self.run_reference, flatbuffer, names)
+        names = port_names(texts["llvm22"], ("TosaInput", "TosaOutput"))
         yield "the reference model runs llvm24", step(self.run_translated, texts["llvm24"], names)
-
-
-def rename(role: re.Match[str]) -> str:
-    return f"Tosa{role[0].capitalize()}"
 
 
 def main() -> int:
@@ -145,15 +139,16 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as scratch:
             network = Network(folder, command, Path(scratch))
             for source in sorted(path for path in folder.iterdir() if path.suffix in (".mlir", ".mlirbc", ".tosa")):
+                faults = 0
                 for name, step in network.steps(source):
                     try:
                         step()
                     except Fault as fault:
                         print(f"{source}: {name}: {fault}", flush=True)
-                        failed += 1
-                        break
-                else:
-                    passed += 1
+                        faults += 1
+                        if name.startswith("write"):
+                            break
+                passed, failed = passed + (faults == 0), failed + (faults > 0)
     print(f"{passed} passed, {failed} failed")
     return int(failed > 0 or passed == 0)
 

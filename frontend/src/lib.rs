@@ -53,7 +53,7 @@ mod validate;
 mod verify;
 mod write;
 
-pub use canonicalize::{CanonicalizeOptions, canonicalize, specialize};
+pub use canonicalize::{CanonicalizeOptions, canonicalize, canonicalize_traced, rewrite_names, specialize};
 pub use error::{Error, Escaped};
 pub use evaluate::{Evaluator, evaluate};
 pub use graph::{

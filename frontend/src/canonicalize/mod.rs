@@ -12,6 +12,7 @@ mod rewrites;
 mod signless;
 mod simplify;
 
+pub use self::rewrites::rewrite_names;
 pub(crate) use self::signless::has_signless_form;
 use crate::error::Error;
 use crate::graph::Graph;
@@ -30,9 +31,17 @@ impl Default for CanonicalizeOptions {
 }
 
 /// The canonical form of a verified graph. Inputs and outputs keep their names and order, and dynamic shapes stay.
-pub fn canonicalize(mut graph: Graph, options: CanonicalizeOptions) -> Graph {
+pub fn canonicalize(graph: Graph, options: CanonicalizeOptions) -> Graph {
+    canonicalize_traced(graph, options, &mut |_| {})
+}
+
+/// Is told the name of each rewrite that is applied.
+type Trace<'a> = dyn FnMut(&'static str) + 'a;
+
+/// As [`canonicalize`], for those who must know which rewrites applied.
+pub fn canonicalize_traced(mut graph: Graph, options: CanonicalizeOptions, trace: &mut Trace) -> Graph {
     infer(&mut graph, &mut |_, _, _| {});
-    simplify::simplify(normalize(graph), options)
+    simplify::simplify(normalize(graph), options, trace)
 }
 
 /// Verifies a graph for inputs of these shapes, and gives the canonical form that the compiler takes.
@@ -42,7 +51,7 @@ pub fn canonicalize(mut graph: Graph, options: CanonicalizeOptions) -> Graph {
 pub fn specialize(graph: &Graph, input_shapes: &[&[usize]], options: &CanonicalizeOptions) -> Result<Graph, Error> {
     let graph = normalize(infer_static_shapes(graph, input_shapes)?);
     // Folding can turn a bad zero point or shift into a constant, and a broadcast can pass the limit on sizes.
-    verify_rewritten(simplify::simplify(batches::flatten_batches(graph), *options))
+    verify_rewritten(simplify::simplify(batches::flatten_batches(graph), *options, &mut |_| {}))
 }
 
 /// Removes the two things that exporters write and the specification lacks: captures, and types with a sign.

@@ -2,10 +2,10 @@
 
 use smallvec::smallvec;
 
-use super::CanonicalizeOptions;
 use super::fold::Folder;
 use super::merge::Merger;
 use super::rewrites::{Outcome, Site};
+use super::{CanonicalizeOptions, Trace};
 use crate::graph::{Candidate, Graph, Rebuild, Results, ValueId};
 use crate::operators::OpKind;
 
@@ -13,15 +13,16 @@ use crate::operators::OpKind;
 const MAX_REWRITES: usize = 8;
 
 /// For a signless graph whose regions are isolated.
-pub(super) fn simplify(graph: Graph, options: CanonicalizeOptions) -> Graph {
-    Simplifier { folder: options.fold_constants.then(|| Folder::new(&graph)) }.run(Rebuild::new(graph))
+pub(super) fn simplify(graph: Graph, options: CanonicalizeOptions, trace: &mut Trace) -> Graph {
+    Simplifier { folder: options.fold_constants.then(|| Folder::new(&graph)), trace }.run(Rebuild::new(graph))
 }
 
-struct Simplifier {
+struct Simplifier<'a, 't> {
     folder: Option<Folder>,
+    trace: &'a mut Trace<'t>,
 }
 
-impl Simplifier {
+impl Simplifier<'_, '_> {
     fn run(&mut self, rebuild: Rebuild) -> Graph {
         let mut merger = Merger::default();
         let simplified = rebuild.run(|graph, candidate| match candidate.op.regions.is_empty() {
@@ -38,10 +39,10 @@ impl Simplifier {
         {
             let mut site = Site { graph, merger, op, ty };
             for _ in 0..MAX_REWRITES {
-                match site.rewrite() {
-                    Some(Outcome::Replaced(value)) => return smallvec![value],
-                    Some(Outcome::Changed) => {}
-                    None => break,
+                let Some((name, outcome)) = site.rewrite() else { break };
+                (self.trace)(name);
+                if let Outcome::Replaced(value) = outcome {
+                    return smallvec![value];
                 }
             }
             candidate.constant = self.folder.as_mut().and_then(|folder| folder.fold(graph, op, ty));

@@ -1,8 +1,9 @@
 //! Judges a graph as it is written, for an implementation of a given version, profiles, extensions and level.
 //!
 //! This is the verifier's walk, with more asked of each operator: `support` says what it needs of an implementation,
-//! and `levels` measures it.
+//! `levels` measures it, and `indices` reads its constant indices.
 
+mod indices;
 mod levels;
 mod support;
 
@@ -60,6 +61,7 @@ pub fn validate(graph: &Graph, conformance: &Conformance) -> Result<Summary, Vec
     let Findings { mut faults, undefined_shapes } = infer(&mut graph, &mut |graph, op, depth| {
         let level = |level| levels::of_operator(graph, op, depth, level);
         judge.judge(Some(op.kind), Some(&op.location), support::of_operator(graph, op), level);
+        judge.faults.extend(indices::check(graph, op).err().map(|broken| broken.of(op)));
     });
     faults.extend(undefined_shapes.into_iter().chain(judge.faults));
     if faults.is_empty() {

@@ -160,6 +160,10 @@ fn of_modes(graph: &Graph, op: &Op) -> Rule<Option<Need>> {
             };
             Some(Need::extension(op.rounding_mode().name().into(), extension))
         }
+        OpKind::ArithmeticRightShift if op.flag(AttrName::Round) => {
+            let way = Requirement { since: Version::V1_0, profiles: &[Profile::Int], extensions: Vec::new() };
+            Some(Need { what: "round".into(), ways: vec![way] })
+        }
         OpKind::Cast if op.flag(AttrName::InputUnsigned) => {
             let integer = graph.element(op.operands[0]) != ElementType::Bool;
             ensure!(integer, nonstandard("input_unsigned needs an integer input, found i1".into()));

@@ -100,10 +100,11 @@ impl Walk<'_, '_> {
             check_operand_values(graph, op, checker.result(), |operand| graph.constant(op.operands[operand])),
         );
         // The two results of an FFT have one shape.
-        let implied = checker.implied_shape()?;
+        let mut implied = checker.implied_shape()?;
         for position in 0..op.results.len() {
             let result = graph.ops()[index].results[position];
-            let refined = refine(graph.ty(result), implied.clone()).map_err(|broken| broken.about("the result"))?;
+            let refined = refine(graph.ty(result), implied).map_err(|broken| broken.about("the result"))?;
+            implied = shape_of(&refined);
             graph.set_type(result, refined);
         }
         Ok(())

@@ -66,6 +66,7 @@ impl Walk<'_, '_> {
         self.variables.insert(name.clone(), ty.clone());
         check_type(ty)?;
         ensure!(TENSOR_TYPES.contains(&ty.element()), format!("must be a tensor, found {ty}"));
+        ensure!(ty.rank().is_some(), format!("must have a rank, found {ty}"));
         if let Some(initial) = initial {
             let same = ty.is_static() && (initial.element(), initial.shape()) == (ty.element(), ty.shape());
             ensure!(same, format!("is a {ty}, but its initial value is a {}", initial.ty()));

@@ -111,7 +111,8 @@ impl Checker<'_> {
 
     /// The axes before the last two broadcast, with the shorter list of them aligned to the right.
     fn matmul(&self) -> Rule<Option<Shape>> {
-        let (Some(a), Some(b)) = (self.shape(0), self.shape(1)) else { return Ok(None) };
+        let shape = |operand| self.shape(operand).or_else(|| self.result().rank().map(unknown));
+        let (Some(a), Some(b)) = (shape(0), shape(1)) else { return Ok(None) };
         let ([a_batch @ .., height, depth], [b_batch @ .., first, second]) = (&a[..], &b[..]) else {
             unreachable!("the ranks are checked")
         };
@@ -225,6 +226,7 @@ impl Checker<'_> {
         Ok(match self.op.kind {
             Scatter => {
                 let input = self.expect_shape(2, &[batch, picked, channels])?;
+                let rows = Size(rows.0.or(shape_of(self.result()).and_then(|shape| shape[1].0)));
                 let repeated = || format!("{:?} indices cannot name different rows out of {rows:?}", input[1]);
                 ensure!(input[1].may_be_at_most(rows), Broken::unpredictable(repeated()));
                 smallvec![input[0], rows, input[2]]

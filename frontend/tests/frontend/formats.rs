@@ -1,51 +1,12 @@
 //! Every format, in and out. The binary fixtures are by LLVM's and Arm's tools: see `fixtures/make.sh`.
 
-use std::path::Path;
-
 use tosajit_frontend::ElementType::*;
 use tosajit_frontend::{
     ElementType, Graph, OpKind, Syntax, Tensor, Version, canonicalize, evaluate, read_bytes, read_bytes_function,
-    verify, write_flatbuffer, write_text,
+    verify, write_flatbuffer,
 };
 
 use crate::support::*;
-
-const SYNTAXES: [Syntax; 3] = [Syntax::Llvm22, Syntax::Llvm24, Syntax::Generic];
-
-fn fixture(name: &str) -> Vec<u8> {
-    std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)).unwrap()
-}
-
-fn fixture_text(name: &str) -> String {
-    String::from_utf8(fixture(name)).unwrap()
-}
-
-#[track_caller]
-fn read(bytes: impl Into<Vec<u8>>) -> Graph {
-    read_bytes(bytes.into()).unwrap()
-}
-
-fn text(graph: &Graph, syntax: Syntax) -> String {
-    let mut out = Vec::new();
-    write_text(graph, syntax, &mut out).unwrap();
-    String::from_utf8(out).unwrap()
-}
-
-/// Text that has all of a graph, for comparing two.
-fn printed(graph: &Graph) -> String {
-    text(graph, Syntax::Generic)
-}
-
-fn flatbuffer(graph: &Graph) -> Vec<u8> {
-    let mut out = Vec::new();
-    write_flatbuffer(graph, Version::V1_1, &mut out).unwrap();
-    out
-}
-
-/// The graph as it is read back from each format.
-fn round_trips(graph: &Graph) -> impl Iterator<Item = Graph> {
-    SYNTAXES.map(|syntax| read(text(graph, syntax))).into_iter().chain([read(flatbuffer(graph))])
-}
 
 fn constants(tensors: &[Tensor]) -> Graph {
     let mut graph = Graph::new();
@@ -164,16 +125,12 @@ fn functions_are_chosen_and_calls_inlined() {
 
 #[test]
 fn constants_keep_their_bits_in_every_format() {
-    let mut state = 1_u64;
-    let mut bits = || {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (state ^ state >> 29) as i64
-    };
+    let mut random = fastrand::Rng::with_seed(1);
     let mut tensors = Vec::new();
     for element in [Bool, I4, I8, I16, I32, I48, I64, F8E4M3, F8E5M2, F16, BF16, F32] {
         // Listed, in hex, and one element.
         for shape in [&[7, 9][..], &[3, 67], &[]] {
-            let values = (0..shape.iter().product()).map(|_| element.wrap(bits()).to_le_bytes());
+            let values = (0..shape.iter().product()).map(|_| element.wrap(random.i64(..)).to_le_bytes());
             let bytes = values.flat_map(|bytes| bytes.into_iter().take(element.bytes())).collect();
             tensors.push(Tensor::from_bytes(element, shape, bytes));
         }
@@ -263,11 +220,8 @@ fn survives(bytes: Vec<u8>) -> bool {
 
 #[test]
 fn a_corrupt_file_gives_an_error_or_a_valid_graph() {
-    let mut state = 1_u64;
-    let mut random = |below: usize| {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (state >> 33) as usize % below
-    };
+    let mut generator = fastrand::Rng::with_seed(1);
+    let mut random = |below: usize| generator.usize(..below);
     let rounds = std::env::var("TOSAJIT_TEST_MUTATIONS").map_or(300, |rounds| rounds.parse().unwrap());
     let names = "layers.tosa layers.mlir features.tosa features.llvm24.mlir features.llvm24.mlirbc old.mlir old.mlirbc \
         exported.mlir exported.mlirbc";

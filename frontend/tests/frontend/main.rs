@@ -4,5 +4,6 @@ mod canonicalize;
 mod evaluate;
 mod formats;
 mod read;
+mod rewrites;
 mod support;
 mod verify;

@@ -31,6 +31,18 @@ pub(super) fn drop_neutral_operand(site: &mut Site) -> Option<Outcome> {
     sides.iter().filter(|&&side| is_neutral(side)).find_map(|side| site.replace_by(site.op.operands[1 - side]))
 }
 
+/// Not for floats, where an infinity gives NaN and the sign of the zero depends on the other factor.
+pub(super) fn multiply_by_zero(site: &mut Site) -> Option<Outcome> {
+    let has_zero = (0..2).any(|side| uniform(site, side).is_some_and(|value| value.int(0) == 0));
+    (has_zero && !site.ty.element().is_float()).then(|| site.replace_by_splat(0))?
+}
+
+/// Not for floats, since NaN does not equal itself.
+pub(super) fn compare_with_itself(site: &mut Site) -> Option<Outcome> {
+    let (a, b) = (site.op.operands[0], site.op.operands[1]);
+    (a == b && !site.graph.element(a).is_float()).then(|| site.replace_by_splat((site.op.kind != Greater).into()))?
+}
+
 pub(super) fn drop_decided_select(site: &mut Site) -> Option<Outcome> {
     let (yes, no) = (site.op.operands[1], site.op.operands[2]);
     site.replace_by(if yes == no || uniform(site, 0)?.int(0) != 0 { yes } else { no })
@@ -58,6 +70,23 @@ pub(super) fn cast_there_and_back(site: &mut Site) -> Option<Outcome> {
     let (narrow, wide) = (site.ty.element(), site.graph.element(inner.result()));
     (holds(wide, narrow) && !(wide.is_float() && inner.flag(AttrName::InputUnsigned)))
         .then(|| site.replace_by(inner.operands[0]))?
+}
+
+/// A cast to a wider type of the same sort, which changes no value, and then on to a third type.
+pub(super) fn cast_of_widening_cast(site: &mut Site) -> Option<Outcome> {
+    let inner = site.producer(Cast)?;
+    let (input, attributes) = (inner.operands[0], inner.attributes.clone());
+    let (from, wide, to) = (site.graph.element(input), site.graph.element(inner.result()), site.ty.element());
+    if from.is_float() != wide.is_float() || !holds(wide, from) || site.op.flag(AttrName::InputUnsigned) {
+        return None;
+    }
+    // CAST lacks many pairs of types, and has some only in a later version or the other profile.
+    let way = |types: [ElementType; 2]| Cast.signature().requirements(&types).pop();
+    let (direct, steps) = (way([from, to])?, [way([from, wide])?, way([wide, to])?]);
+    let available = steps.iter().any(|step| step.since >= direct.since)
+        && steps.iter().any(|step| step.profiles.iter().all(|profile| direct.profiles.contains(profile)));
+    site.op.attributes = available.then_some(attributes)?;
+    site.set_operand(0, input)
 }
 
 fn holds(wide: ElementType, narrow: ElementType) -> bool {

@@ -33,6 +33,10 @@ pub(super) fn drop_on_unit_axis(site: &mut Site) -> Option<Outcome> {
     (site.graph.shape(input)[site.op.axis()] == 1 && !loses_sign).then(|| site.replace_by(input))?
 }
 
+pub(super) fn index_on_unit_axis(site: &mut Site) -> Option<Outcome> {
+    (site.graph.shape(site.op.operands[0])[site.op.axis()] == 1).then(|| site.replace_by_splat(0))?
+}
+
 pub(super) fn reshape_of_reshape(site: &mut Site) -> Option<Outcome> {
     site.set_operand(0, site.producer(Reshape)?.operands[0])
 }

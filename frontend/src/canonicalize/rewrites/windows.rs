@@ -64,9 +64,13 @@ pub(super) fn pad_into_max_pool(site: &mut Site) -> Option<Outcome> {
     site.set_operand(0, input)
 }
 
-/// With a window of one pixel, only a stride of 1 keeps the shape.
-pub(super) fn drop_unit_max_pool(site: &mut Site) -> Option<Outcome> {
-    (site.op.ints(AttrName::Kernel) == [1, 1]).then(|| site.replace_by(site.op.operands[0]))?
+/// If the shape is kept and each window holds one pixel, that is the pixel in its place. An average of floats starts
+/// from zero, which turns -0.0 into 0.0.
+pub(super) fn drop_unit_pool(site: &mut Site) -> Option<Outcome> {
+    let (op, input) = (&site.op, site.op.operands[0]);
+    let single = (0..2).all(|axis| op.ints(AttrName::Kernel)[axis] == 1 || site.graph.shape(input)[1 + axis] == 1);
+    let exact = op.kind == MaxPool2d || (!site.ty.element().is_float() && op.operands[1] == op.operands[2]);
+    (single && exact).then(|| site.replace_by(input))?
 }
 
 /// Not for BILINEAR, which gives NaN beside an infinity even where its weight is zero.
