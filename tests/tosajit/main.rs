@@ -4,6 +4,7 @@ mod allocation;
 mod api;
 mod bad_input;
 mod cases;
+mod check;
 mod command;
 mod opt;
 mod support;

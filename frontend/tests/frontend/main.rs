@@ -1,9 +1,14 @@
 //! The front end's tests, as one binary.
 
 mod canonicalize;
+mod control_flow;
 mod evaluate;
 mod formats;
+mod notation;
+mod operators;
 mod read;
 mod rewrites;
 mod support;
+mod unsigned;
+mod validate;
 mod verify;

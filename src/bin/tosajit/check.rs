@@ -181,6 +181,8 @@ fn excerpt<'a>(text: &'a [u8], line: usize, column: usize, span: &Range<usize>) 
     };
     let bytes = text[start..text.len().min(start + MAX_BYTES)].split(is_break).next()?;
     let source = bytes.utf8_chunks().next()?.valid().trim_start_matches('\u{feff}').trim_end();
+    // The renderer makes ASCII's control characters harmless, but not the others.
+    let source = source.split(|c: char| c.is_control() && !c.is_ascii()).next()?;
     let (from, first) = source.char_indices().nth(column - 1)?;
     Some((source, from..source.floor_char_boundary(from + span.len().max(first.len_utf8()))))
 }

@@ -1,0 +1,99 @@
+//! What `tosajit check` prints.
+
+use crate::support::*;
+
+const FAULTY: &str = "\
+func.func @main(%x: tensor<2x3xi8>, %y: tensor<4xf32>) -> (tensor<2x3xi8>, tensor<3xf32>) {
+  %0 = tosa.reverse %x {axis = 2 : i32} : (tensor<2x3xi8>) -> tensor<2x3xi8>
+  %1 = tosa.exp %y : (tensor<4xf32>) -> tensor<3xf32>
+  return %0, %1 : tensor<2x3xi8>, tensor<3xf32>
+}
+";
+
+/// What the command says of a model that has faults, with its path as `MODEL`.
+#[track_caller]
+fn report(model: &str, flags: &[&str]) -> String {
+    let output = finish(&[&["check", model], flags].concat());
+    assert!(output.status.code() == Some(1) && output.stdout.is_empty(), "{output:?}");
+    String::from_utf8(output.stderr).unwrap().replace(model, "MODEL")
+}
+
+#[test]
+fn a_valid_graph_is_summarized() {
+    let expected = "\
+input       'a' tensor<2x3xi64>
+input       'b' tensor<2x3xi64>
+output      'd' tensor<2x3xi64>
+operators   1
+         1  sub
+version     1.1
+profiles    pro_int or pro_fp
+extensions  int64
+level       8k
+";
+    let scratch = Scratch::new();
+    let model = scratch.file("sub.mlir", subtraction("i64"));
+    assert_eq!(succeeds(&["check", &model]), expected);
+    assert_eq!(succeeds(&["check", &model, "--profiles=PRO_FP", "--extensions=int64", "--level=8K"]), expected);
+    assert_eq!(finish(&["check", &model, "--extensions=int65"]).status.code(), Some(2));
+}
+
+#[test]
+fn every_fault_is_shown_in_its_line() {
+    let expected = "\
+error[invalid]: reverse: axis must be from 0 to 1, found 2
+ --> MODEL:2:8
+  |
+2 |   %0 = tosa.reverse %x {axis = 2 : i32} : (tensor<2x3xi8>) -> tensor<2x3xi8>
+  |        ^^^^^^^^^^^^
+
+error[invalid]: exp: the result must have the shape [4], found [3]
+ --> MODEL:3:8
+  |
+3 |   %1 = tosa.exp %y : (tensor<4xf32>) -> tensor<3xf32>
+  |        ^^^^^^^^
+
+error[unavailable]: exp: (input1: f32) -> f32 needs the profile pro_fp
+ --> MODEL:3:8
+  |
+3 |   %1 = tosa.exp %y : (tensor<4xf32>) -> tensor<3xf32>
+  |        ^^^^^^^^
+
+error: 'MODEL' has 3 faults
+";
+    let scratch = Scratch::new();
+    for text in [FAULTY.into(), format!("\u{feff}{}", FAULTY.replace('\n', "\r\n"))] {
+        assert_eq!(report(&scratch.file("faulty.mlir", text), &["--profiles", "pro_int"]), expected);
+    }
+    let unfinished = report(&scratch.file("syntax.mlir", FAULTY.replace("exp %y", "exp %z")), &[]);
+    assert!(
+        unfinished.starts_with("error[syntax]: '%z' is not defined before this use\n --> MODEL:3:17\n"),
+        "{unfinished}"
+    );
+}
+
+#[test]
+fn a_fault_in_a_flatbuffer_has_its_position_and_names() {
+    let scratch = Scratch::new();
+    let model = scratch.path("sub.tosa");
+    succeeds(&["opt", &scratch.file("sub.mlir", subtraction("f32")), "-o", &model]);
+    let report = report(&model, &["--profiles", "pro_int"]);
+    let parts =
+        ["sub: (input1: f32, input2: f32) -> f32 needs", "MODEL, operator 0", "operands: 'a', 'b'", "results: 'd'"];
+    assert!(parts.iter().all(|part| report.contains(part)), "{report}");
+}
+
+#[test]
+fn a_report_stays_short_and_cannot_steer_a_terminal() {
+    let scratch = Scratch::new();
+    let comment = format!("tensor<3xf32> // \u{1b}[2J\u{9b}{}\n  return", "é".repeat(100_000));
+    let texts = [
+        FAULTY.replace("tensor<3xf32>\n  return", &comment),
+        FAULTY.replace("  %1", &format!("{}%1", " ".repeat(5000))),
+    ];
+    for text in texts {
+        let report = report(&scratch.file("long.mlir", text), &[]);
+        assert!(report.len() < 2000 && report.contains("MODEL:3:"), "{report}");
+        assert!(!report.contains(|c: char| c.is_control() && c != '\n'), "{report:?}");
+    }
+}
