@@ -67,9 +67,6 @@ element_types! {
 }
 
 impl ElementType {
-    /// The element types that the compiler takes.
-    pub const SUPPORTED: &[Self] = &[Self::Bool, Self::I8, Self::I16, Self::I32, Self::I64, Self::F32];
-
     pub fn is_float(self) -> bool {
         use ElementType::*;
         matches!(self, F16 | BF16 | F32 | F64 | F8E4M3 | F8E5M2 | F8E8M0 | F6E2M3 | F6E3M2 | F4E2M1)

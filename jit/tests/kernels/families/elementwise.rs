@@ -1,18 +1,18 @@
 //! The exact elementwise operators.
 
-use tosajit_frontend::ElementType::{self, Bool, F32, I8, I16, I32};
-use tosajit_frontend::OpKind::{ArithmeticRightShift, Mul};
-use tosajit_frontend::{Tensor, ValueId};
+use tosajit_frontend::ElementType::{Bool, I8, I16, I32, I48};
+use tosajit_frontend::OpKind::{ArithmeticRightShift, Cast, Mul};
+use tosajit_frontend::{TENSOR_TYPES, Tensor, ValueId};
 
 use crate::case::Case;
 use crate::harness::check;
-use crate::operators::elementwise::{self, apply, binary, broadcastable, can_cast, constant_like, rows};
+use crate::operators::elementwise::{self, KINDS, apply, binary, broadcastable, constant_like, pick_for, rows, takes};
 use crate::operators::rescale::{rescale, rescale_wide_input};
 use crate::operators::windows::conv2d;
 
 #[test]
 fn operators_with_broadcasting() {
-    let rows = rows();
+    let rows = rows(KINDS);
     check("operators_with_broadcasting", rows.len(), |c| {
         let ((kind, element), shape) = (c.in_turn(&rows), c.dims(0..=5, 1500));
         let own = if c.one_in(3) { broadcastable(c, &shape) } else { shape.clone() };
@@ -22,12 +22,16 @@ fn operators_with_broadcasting() {
 
 #[test]
 fn casts() {
-    let types = ElementType::SUPPORTED;
+    let types = TENSOR_TYPES;
     let pairs = types.iter().flat_map(|&from| types.iter().map(move |&to| (from, to)));
-    let pairs: Vec<_> = pairs.filter(|&(from, to)| from != to && can_cast(from, to)).collect();
+    let pairs: Vec<_> = pairs.filter(|&(from, to)| from != to && takes(Cast, &[from, to])).collect();
     check("casts", pairs.len(), |c| {
         let ((from, to), shape) = (c.in_turn(&pairs), c.dims(1..=3, 1500));
-        let data = if from == F32 && to != Bool { c.floats(&shape, 0.0) } else { c.any(from, &shape) };
+        let data = if from.is_float() && !to.is_float() && to != Bool {
+            c.floats(from, &shape, 0.0)
+        } else {
+            c.any(from, &shape)
+        };
         c.output(elementwise::cast(c, c.source(data), to));
     });
 }
@@ -48,12 +52,11 @@ fn byte_chains() {
         let mut x = c.input(Tensor::from_ints(I8, &[len], c.shuffled(0..len as i64)));
         for _ in 0..c.count(2..=8) {
             let element = c.element(x);
-            let kinds: Vec<_> = rows().into_iter().filter(|row| row.1 == element).map(|row| row.0).collect();
             x = match c.count(0..=4) {
                 _ if element == Bool => elementwise::cast(c, x, I8),
                 0 => rescale(c, x, c.pick(&[I8, I16, I32])),
                 1 if element != I32 => elementwise::table(c, x),
-                _ => apply(c, c.pick(&kinds), x, &[1], Case::any),
+                _ => apply(c, pick_for(c, KINDS, element).expect("an integer"), x, &[1], Case::any),
             };
         }
         c.output(if c.element(x) == Bool { x } else { rescale(c, x, I8) });
@@ -87,7 +90,7 @@ fn rescale_full_range() {
 fn rescale_small_range() {
     check("rescale_small_range", 24, |c| {
         let shape = rescale_shape(c);
-        let x = match c.in_turn(&[I8, I32, I16, I32]) {
+        let x = match c.in_turn(&[I8, I32, I16, I32, I48]) {
             I32 => narrow_i32(c, &shape),
             element => c.source(c.any(element, &shape)),
         };

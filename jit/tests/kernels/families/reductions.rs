@@ -6,7 +6,7 @@ use tosajit_frontend::{Attributes, Tensor, ValueId};
 
 use crate::case::{Approximation, Case};
 use crate::harness::check;
-use crate::operators::elementwise::{binary, cast, constant_like, reduce, table};
+use crate::operators::elementwise::{binary, cast, constant_like, reduce, rows, table};
 use crate::operators::rescale::rescale;
 
 fn shape_and_axis(c: &Case, max_len: usize) -> (Vec<usize>, usize) {
@@ -18,9 +18,8 @@ fn shape_and_axis(c: &Case, max_len: usize) -> (Vec<usize>, usize) {
 
 #[test]
 fn reductions() {
-    let mut rows = [ReduceMax, ReduceMin].map(|kind| [I8, I16, I32, F32].map(|element| (kind, element))).concat();
-    rows.extend([(ReduceAll, Bool), (ReduceAny, Bool), (ReduceSum, I32), (ReduceSum, F32), (ReduceProduct, F32)]);
-    check("reductions", 2 * rows.len(), |c| {
+    let rows = rows(&[ReduceMax, ReduceMin, ReduceAll, ReduceAny, ReduceSum, ReduceProduct]);
+    check("reductions", rows.len(), |c| {
         let ((kind, element), (shape, axis)) = (c.in_turn(&rows), shape_and_axis(c, 4000));
         let (indices, count) = (0..shape.iter().product(), shape[axis]);
         let data = match kind {
@@ -28,15 +27,15 @@ fn reductions() {
             ReduceAll | ReduceAny => {
                 Tensor::from_ints(Bool, &shape, indices.map(|_| (c.one_in(count + 1) == (kind == ReduceAny)).into()))
             }
-            ReduceSum if element == I32 => {
-                c.ints(I32, &shape, i64::from(i32::MIN) / count as i64, i64::from(i32::MAX) / count as i64)
+            ReduceSum if element.is_float() => c.exact(element, &shape),
+            ReduceSum => {
+                c.ints(element, &shape, element.int_range().0 / count as i64, element.int_range().1 / count as i64)
             }
-            ReduceSum => c.exact(F32, &shape),
             // Few enough factors that no partial product overflows or is rounded.
             ReduceProduct => {
                 let factor =
                     |_| if c.one_in(count.div_ceil(6)) { c.pick(&[2.0, 0.5, -4.0, 3.0]) } else { c.pick(&[1.0, -1.0]) };
-                Tensor::from_floats(F32, &shape, indices.map(factor))
+                Tensor::from_floats(element, &shape, indices.map(factor))
             }
             _ => c.any(element, &shape),
         };
@@ -45,14 +44,15 @@ fn reductions() {
 }
 
 #[test]
-fn argmax() {
-    check("argmax", 12, |c| {
-        let element = c.in_turn(&[F32, I8, I16, I32, F32]);
+fn argmax_and_argmin() {
+    let rows = rows(&[Argmax, Argmin]);
+    check("argmax_and_argmin", rows.len(), |c| {
+        let (kind, element) = c.in_turn(&rows);
         // Past 2^16 positions, an i16 and its position no longer fit one lane together.
         let long = element == I16 && c.one_in(4);
         let (shape, axis) = if long { (vec![(1 << 16) + c.size(67)], 0) } else { shape_and_axis(c, 4000) };
         let data = if c.one_in(3) { c.ints(element, &shape, -3, 3) } else { c.any(element, &shape) };
-        c.output(reduce(c, Argmax, c.source(data), axis));
+        c.output(reduce(c, kind, c.source(data), axis));
     });
 }
 

@@ -1,12 +1,13 @@
 //! Convolutions, matrix products, pools and RESIZE.
 
-use tosajit_frontend::ElementType::{self, F32, I8, I16};
+use tosajit_frontend::ElementType::{self, BF16, F8E4M3, F8E5M2, F16, F32, F64, I8, I16};
 use tosajit_frontend::OpKind::{AvgPool2d, Floor, MaxPool2d, Pad};
 use tosajit_frontend::ResizeMode::{Bilinear, NearestNeighbor};
 use tosajit_frontend::{Attributes, ValueId};
 
 use crate::case::{Approximation, Case};
 use crate::harness::check;
+use crate::operators::elementwise::rows;
 use crate::operators::movement::{rearrange, transpose};
 use crate::operators::windows::{self, activate, epilogue, kernel, residual_add};
 
@@ -32,6 +33,28 @@ fn conv2d_i8() {
 #[test]
 fn conv2d_f32() {
     check("conv2d_f32", 6, |c| convolution(c, F32));
+}
+
+const TYPES: &[ElementType] = &[I8, I16, F32, F16, BF16, F8E4M3, F8E5M2, F64];
+
+/// Eight types and five operators have no common factor, so 40 seeds meet every pair.
+#[test]
+fn products_of_every_type() {
+    check("products_of_every_type", 40, |c| {
+        let element = c.in_turn(TYPES);
+        let sums = match c.in_turn(&[0, 1, 2, 3, 4]) {
+            0 => windows::conv2d(c, image(c, element, 7, 17), kernel(c, 3), c.size(33)),
+            1 => windows::depthwise(c, image(c, element, 7, 33), kernel(c, 4), c.size(2)),
+            2 => windows::transpose_conv2d(c, image(c, element, 5, 9), kernel(c, 4), c.size(17)),
+            3 => windows::conv3d(
+                c,
+                c.source(c.exact(element, &[c.size(2), c.size(4), c.size(5), c.size(5), c.size(9)])),
+                c.size(17),
+            ),
+            _ => windows::matmul(c, c.source(c.exact(element, &[c.size(3), c.size(17), c.size(67)])), c.size(33)),
+        };
+        c.output(epilogue(c, sums));
+    });
 }
 
 #[test]
@@ -90,8 +113,8 @@ fn matmul() {
 
 #[test]
 fn pools() {
-    check("pools", 12, |c| {
-        let rows = [MaxPool2d, AvgPool2d].map(|kind| [I8, F32, I16].map(|element| (kind, element))).concat();
+    let rows = rows(&[MaxPool2d, AvgPool2d]);
+    check("pools", rows.len(), |c| {
         let ((kind, element), shape) = (c.in_turn(&rows), image_shape(c, 13, 67));
         let x = c.source(if kind == MaxPool2d { c.any(element, &shape) } else { c.exact(element, &shape) });
         c.output(windows::pool(c, kind, x, if c.one_in(5) { [shape[1], shape[2]] } else { kernel(c, 5) }));
@@ -100,9 +123,16 @@ fn pools() {
 
 #[test]
 fn resize() {
-    check("resize", 10, |c| {
-        let rows =
-            [(Bilinear, I8), (NearestNeighbor, I8), (Bilinear, F32), (NearestNeighbor, F32), (NearestNeighbor, I16)];
+    check("resize", 14, |c| {
+        let rows = [
+            (Bilinear, I8),
+            (NearestNeighbor, I8),
+            (Bilinear, F32),
+            (NearestNeighbor, F32),
+            (NearestNeighbor, I16),
+            (Bilinear, I16),
+            (NearestNeighbor, F16),
+        ];
         let ((mode, element), shape) = (c.in_turn(&rows), image_shape(c, 9, 33));
         let x = c.source(if mode == Bilinear { c.exact(element, &shape) } else { c.any(element, &shape) });
         let dyadic = c.one_in(2);

@@ -1,69 +1,15 @@
 //! Runs a plan as harshly as its contract allows: between guard pages, on junk, and in any permitted order.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use fastrand::Rng;
-use region::{Allocation, Protection};
 use tosajit_frontend::Tensor;
 use tosajit_jit::Executable;
 use tosajit_lower::plan::{ALIGNMENT, Flow, IndexCheck, Place, Plan, Step, Variable};
+use tosajit_runtime::{Program, Session};
 
-/// As a float it is huge, and as an integer far from any zero point or padding.
-const JUNK: u8 = 0x6b;
-
-/// Bytes in pages of junk that lie between two inaccessible ones.
-struct Guarded {
-    mapping: Allocation,
-    pages: Range<usize>,
-    bytes: Range<usize>,
-}
-
-impl Guarded {
-    fn new(len: usize, alignment: usize, at_start: bool) -> Guarded {
-        let page = region::page::size();
-        let pages = page..page + len.max(1).next_multiple_of(page);
-        let start = if at_start { pages.start } else { pages.end - len.next_multiple_of(alignment) };
-        let mapping = region::alloc(pages.end + page, Protection::NONE).expect("memory");
-        let mut buffer = Guarded { mapping, pages, bytes: start..start + len };
-        buffer.protect(Protection::READ_WRITE);
-        // SAFETY: the pages have just become writable.
-        unsafe { buffer.at(buffer.pages.start).write_bytes(JUNK, buffer.pages.len()) };
-        buffer
-    }
-
-    fn holding(content: &[u8], alignment: usize, at_start: bool) -> Guarded {
-        let buffer = Guarded::new(content.len(), alignment, at_start);
-        // SAFETY: the buffer is new, writable, and as long as `content`.
-        unsafe { buffer.at(buffer.bytes.start).copy_from(content.as_ptr(), content.len()) };
-        buffer
-    }
-
-    fn read_only(content: &[u8], alignment: usize, at_start: bool) -> Guarded {
-        let mut buffer = Guarded::holding(content, alignment, at_start);
-        buffer.protect(Protection::READ);
-        buffer
-    }
-
-    fn protect(&mut self, protection: Protection) {
-        // SAFETY: the pages are part of this buffer's own mapping, and nothing borrows them.
-        unsafe { region::protect(self.at(self.pages.start), self.pages.len(), protection) }.expect("a mapping");
-    }
-
-    fn at(&self, offset: usize) -> *mut u8 {
-        self.mapping.as_ptr::<u8>().cast_mut().wrapping_add(offset)
-    }
-
-    fn read(&self, range: Range<usize>) -> Vec<u8> {
-        assert!(self.pages.start <= range.start && range.end <= self.pages.end);
-        // SAFETY: the range lies in the readable pages, and no kernel is running.
-        unsafe { std::slice::from_raw_parts(self.at(range.start), range.len()) }.to_vec()
-    }
-
-    fn is_intact_around(&self) -> bool {
-        let margins = [self.pages.start..self.bytes.start, self.bytes.end..self.pages.end];
-        margins.into_iter().all(|margin| self.read(margin.clone()) == vec![JUNK; margin.len()])
-    }
-}
+use super::guarded::Guarded;
 
 struct Memory {
     inputs: Vec<Guarded>,
@@ -193,4 +139,32 @@ pub fn execute(
         Some(check) => Err(format!("an index of {} is out of range", check.operator)),
         None => Ok(memory.outputs.iter().map(|output| output.read(output.bytes.clone())).collect()),
     }
+}
+
+/// As `execute`, but through the runtime, with every step that can be split shared among `threads` threads.
+pub fn execute_on_threads(
+    mut plan: Plan,
+    code: &Executable,
+    inputs: &[Tensor],
+    threads: usize,
+) -> Result<Vec<Vec<u8>>, String> {
+    plan.steps.iter_mut().for_each(|step| step.summary.work = 1 << 30);
+    let inputs: Vec<Guarded> = inputs.iter().map(|input| Guarded::read_only(&input.bytes(), 1, false)).collect();
+    let mut outputs: Vec<Guarded> = plan.output_bytes.iter().map(|&len| Guarded::new(len, 1, false)).collect();
+    let mut arena = Guarded::new(plan.arena_bytes, ALIGNMENT, false);
+    let run = || {
+        // SAFETY: the code is the plan's, and outlives the session.
+        let program = unsafe { Program::new(plan, |kernel| code.entry(kernel), |_| None, &[]) }?;
+        let mut session = Session::new(threads, None, false)?;
+        let mut script = session.prepare(Arc::new(program))?;
+        let run = tosajit_runtime::Run { arena: Some(arena.as_mut_slice()), ..Default::default() };
+        session.run(
+            &mut script,
+            inputs.iter().map(Guarded::as_slice),
+            outputs.iter_mut().map(Guarded::as_mut_slice),
+            run,
+        )
+    };
+    run().map_err(|error| error.to_string())?;
+    Ok(outputs.iter().map(|output| output.as_slice().to_vec()).collect())
 }

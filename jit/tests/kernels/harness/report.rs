@@ -1,8 +1,9 @@
 //! Finds the first wrong element, and describes the graph that gave it.
 
-use tosajit_frontend::{Graph, Tensor};
+use tosajit_frontend::{ElementType, Graph, Tensor};
 
 use crate::case::{Approximation, Case};
+use crate::operators::functions::format;
 
 pub fn compare(case: &Case, expected: &[Tensor], outputs: Vec<Vec<u8>>) -> Result<(), String> {
     assert_eq!(outputs.len(), expected.len());
@@ -14,11 +15,13 @@ pub fn compare(case: &Case, expected: &[Tensor], outputs: Vec<Vec<u8>>) -> Resul
         if exact && found == *expected {
             continue;
         }
+        let signed_zeros = case.fixes_zero_signs(case.graph().outputs()[output].value);
         let agrees = |index: usize| match case.approximation(output, index) {
-            Some(approximation) => is_within(found.float(index), approximation),
+            Some(approximation) => is_within(expected.element(), found.float(index), approximation),
             None if float => {
                 let (found, expected) = (found.float(index), expected.float(index));
-                found == expected || found.is_nan() && expected.is_nan()
+                let same_sign = found.is_sign_negative() == expected.is_sign_negative();
+                found == expected && (same_sign || !signed_zeros) || found.is_nan() && expected.is_nan()
             }
             None => found.int(index) == expected.int(index),
         };
@@ -35,28 +38,38 @@ pub fn compare(case: &Case, expected: &[Tensor], outputs: Vec<Vec<u8>>) -> Resul
     Ok(())
 }
 
-/// The specification's check of an f32 against a bound: a result may overflow, or be flushed to zero, if the bound
+/// The specification's check of a float against a bound: a result may overflow, or be flushed to zero, if the bound
 /// reaches that far. An infinite reference must be met.
-fn is_within(found: f64, Approximation { reference, bound }: Approximation) -> bool {
+fn is_within(element: ElementType, found: f64, Approximation { reference, bound }: Approximation) -> bool {
     if !reference.is_finite() {
         return found == reference || found.is_nan() && reference.is_nan();
     }
     let (found, reference) = (found * reference.signum(), reference.abs());
-    let overflowed = |limit: f64| if limit > f32::MAX.into() { f64::INFINITY } else { limit };
-    let (least, greatest) = (overflowed(reference - bound), overflowed(reference + bound));
-    if found == 0.0 { least < f32::MIN_POSITIVE.into() } else { (least..=greatest).contains(&found) }
+    let (_, least_normal, greatest_finite) = format(element);
+    let overflowed = |limit: f64| if limit > greatest_finite { f64::INFINITY } else { limit };
+    let (mut least, mut greatest) = (overflowed(reference - bound), overflowed(reference + bound));
+    if least < least_normal {
+        (least, greatest) = (least.min(0.0), greatest.max(least_normal));
+    }
+    if found == 0.0 { least <= 0.0 } else { (least..=greatest).contains(&found) }
 }
 
 /// One line for each input, operator and output.
 pub fn listing(graph: &Graph) -> String {
     let inputs = graph.inputs().iter().map(|port| format!("%{} = input {}", port.value.index(), graph.ty(port.value)));
     let ops = graph.ops().iter().map(|op| {
-        let (result, ty) = (op.result().index(), graph.ty(op.result()));
+        let results: String =
+            op.results.iter().map(|&result| format!("%{}: {} ", result.index(), graph.ty(result))).collect();
         let operands = op.operands.iter().map(|operand| format!(" %{}", operand.index()));
         let attributes = op.attributes.iter().map(|(name, value)| format!(" {}={value:?}", name.name()));
-        match graph.constant(op.result()) {
-            Some(data) => format!("%{result} = {:.160}", format!("{data:?}")),
-            None => format!("%{result} = {}{} -> {ty}", op.kind.name(), operands.chain(attributes).collect::<String>()),
+        let regions = op.regions.iter().map(|region| format!(" {{\n{}  }}", listing(region)));
+        match op.results.first().and_then(|&result| graph.constant(result)) {
+            Some(data) => format!("%{} = {:.160}", op.result().index(), format!("{data:?}")),
+            None => format!(
+                "{results}= {}{}",
+                op.kind.name(),
+                operands.chain(attributes).chain(regions).collect::<String>()
+            ),
         }
     });
     let outputs = graph.outputs().iter().map(|port| format!("output %{}", port.value.index()));

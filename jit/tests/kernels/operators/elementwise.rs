@@ -1,32 +1,57 @@
 //! Elementwise operators and reductions.
 
-use tosajit_frontend::ElementType::{self, Bool, F32, I8, I16, I32, I64};
+use tosajit_frontend::ElementType::{self, Bool, F8E4M3, F8E5M2, F16, F32, I8, I16, I32, I64};
 use tosajit_frontend::OpKind::{self, *};
-use tosajit_frontend::{AttrName, Attributes, Tensor, ValueId};
+use tosajit_frontend::{AttrName, Attributes, TENSOR_TYPES, Tensor, ValueId};
 
 use crate::case::{Case, signed_bits};
 
-const INTEGERS: &[ElementType] = &[I8, I16, I32];
-const NUMBERS: &[ElementType] = &[I8, I16, I32, F32];
-
-/// The operators that [`apply`] takes, with the types of their data.
-const ROWS: &[(&[OpKind], &[ElementType])] = &[
-    (&[Add, Sub, Maximum, Minimum, Abs, Equal, Greater, GreaterEqual], &[I32, F32]),
-    (&[Mul, Negate], NUMBERS),
-    (&[ArithmeticRightShift, LogicalLeftShift, LogicalRightShift], INTEGERS),
-    (&[BitwiseAnd, BitwiseOr, BitwiseXor, BitwiseNot], INTEGERS),
-    (&[LogicalAnd, LogicalOr, LogicalXor, LogicalNot], &[Bool]),
-    (&[Clamp], &[I8, I16, F32]),
-    (&[Ceil, Floor], &[F32]),
-    (&[Clz], &[I32]),
-    (&[Select], &[Bool, I8, I16, I32, F32]),
+/// The operators that [`apply`] takes.
+pub const KINDS: &[OpKind] = &[
+    Add,
+    Sub,
+    Mul,
+    Intdiv,
+    Maximum,
+    Minimum,
+    Abs,
+    Negate,
+    Equal,
+    Greater,
+    GreaterEqual,
+    ArithmeticRightShift,
+    LogicalLeftShift,
+    LogicalRightShift,
+    BitwiseAnd,
+    BitwiseOr,
+    BitwiseXor,
+    BitwiseNot,
+    LogicalAnd,
+    LogicalOr,
+    LogicalXor,
+    LogicalNot,
+    Clamp,
+    Ceil,
+    Floor,
+    Clz,
+    Select,
 ];
 
-pub fn rows() -> Vec<(OpKind, ElementType)> {
-    let pairs = |&(kinds, elements): &(&'static [OpKind], &'static [ElementType])| {
-        kinds.iter().flat_map(move |&kind| elements.iter().map(move |&element| (kind, element)))
-    };
-    ROWS.iter().flat_map(pairs).collect()
+/// Whether the operator table has a row that starts with these types.
+pub fn takes(kind: OpKind, types: &[ElementType]) -> bool {
+    kind.signature().rows().any(|row| row.types.iter().zip(types).all(|(set, element)| set.contains(element)))
+}
+
+/// Each of `kinds`, with each type of data that it takes.
+pub fn rows(kinds: &[OpKind]) -> Vec<(OpKind, ElementType)> {
+    let pairs = kinds.iter().flat_map(|&kind| TENSOR_TYPES.iter().map(move |&element| (kind, element)));
+    pairs.filter(|&(kind, element)| takes(kind, &[element])).collect()
+}
+
+/// One of `kinds` that takes `element`, if any does.
+pub fn pick_for(c: &Case, kinds: &[OpKind], element: ElementType) -> Option<OpKind> {
+    let kinds: Vec<OpKind> = kinds.iter().copied().filter(|&kind| takes(kind, &[element])).collect();
+    (!kinds.is_empty()).then(|| c.pick(&kinds))
 }
 
 /// `shape`, often with some of its axes cut to 1.
@@ -48,9 +73,9 @@ pub fn apply(
     let any = |element| operand(draw(c, element, &broadcastable(c, shape)));
     let within = |min, max| operand(c.ints(element, &broadcastable(c, shape), min, max));
     let either_order = |other| if c.one_in(2) { [x, other] } else { [other, x] };
-    let (min, max) = (i64::from(i32::MIN), i64::from(i32::MAX));
+    let ((min, max), overflows) = (element.int_range(), matches!(element, I32 | I64));
     match kind {
-        Abs | Negate if element == I32 && c.range(x).0 == min => {
+        Abs | Negate if overflows && c.range(x).0 == min => {
             apply(c, kind, binary(c, BitwiseOr, x, constant_like(c, x, 1)), shape, draw)
         }
         Abs | BitwiseNot | LogicalNot | Ceil | Floor | Clz => c.like(kind, &[x], none),
@@ -65,11 +90,18 @@ pub fn apply(
             let operands = [any(Bool), yes, no];
             c.op(kind, &operands, none, element, &broadcast(c, &operands))
         }
-        Add if element == I32 => {
+        Add if overflows => {
             let [a, b] = either_order(within(min - c.range(x).0, max - c.range(x).1));
             binary(c, kind, a, b)
         }
-        Sub if element == I32 => binary(c, kind, x, within((c.range(x).1 - max).min(0), (c.range(x).0 - min).min(max))),
+        Sub if overflows => {
+            binary(c, kind, x, within((c.range(x).1 - max).min(0), c.range(x).0.saturating_sub(min).min(max)))
+        }
+        Intdiv => {
+            let most = max >> c.int(0..=i64::from(element.bits()) - 3);
+            let negative_end = if c.range(x).0 == min { -2 } else { -1 };
+            binary(c, kind, x, if c.one_in(2) { within(1, most) } else { within(!most, negative_end) })
+        }
         Mul if element == I32 && !c.one_in(4) => {
             let shift = c.pick(&[1, 31, 32, 33, 63, c.int(1..=63), c.int(1..=40), c.int(1..=40)]);
             let (least, greatest) = c.range(x);
@@ -85,7 +117,8 @@ pub fn apply(
         Equal | Greater | GreaterEqual if !c.one_in(4) => {
             let (own, shape) = (c.data(x), broadcastable(c, shape));
             let near = |index: usize| if c.one_in(2) { index % own.len() } else { c.count(0..=own.len() - 1) };
-            let elements = (0..shape.iter().product()).flat_map(|index| (own.int(near(index)) as i32).to_le_bytes());
+            let elements = (0..shape.iter().product())
+                .flat_map(|index| own.int(near(index)).to_le_bytes().into_iter().take(element.bytes()));
             let [a, b] = either_order(operand(Tensor::from_bytes(element, &shape, elements.collect())));
             binary(c, kind, a, b)
         }
@@ -110,7 +143,9 @@ pub fn constant_like(c: &Case, x: ValueId, value: i64) -> ValueId {
 pub fn binary(c: &Case, kind: OpKind, a: ValueId, b: ValueId) -> ValueId {
     let (element, shape, none) = (c.element(a), broadcast(c, &[a, b]), Attributes::new());
     match kind {
-        Mul => c.op(kind, &[a, b, c.scalar(I8, 0)], none, if element == F32 { F32 } else { I32 }, &shape),
+        Mul => {
+            c.op(kind, &[a, b, c.scalar(I8, 0)], none, if matches!(element, I8 | I16) { I32 } else { element }, &shape)
+        }
         Equal | Greater | GreaterEqual => c.op(kind, &[a, b], none, Bool, &shape),
         Maximum | Minimum => c.op(kind, &[a, b], none.with(AttrName::NanMode, c.nan_mode()), element, &shape),
         ArithmeticRightShift => c.op(kind, &[a, b], none.with(AttrName::Round, c.one_in(2)), element, &shape),
@@ -119,9 +154,10 @@ pub fn binary(c: &Case, kind: OpKind, a: ValueId, b: ValueId) -> ValueId {
 }
 
 pub fn clamp(c: &Case, x: ValueId) -> ValueId {
-    if c.element(x) == F32 {
-        let min = c.pick(&[0.0, 0.0, -7.0, f64::NEG_INFINITY, f32::MIN.into()]);
-        return clamp_floats(c, x, min, c.pick(&[0.0, 6.0, 6.0, 100.0, f64::INFINITY, f32::MAX.into()]));
+    if c.element(x).is_float() {
+        let huge = Tensor::from_floats(c.element(x), &[1], [f32::MAX.into()]).float(0);
+        let min = c.pick(&[0.0, 0.0, -7.0, f64::NEG_INFINITY, -huge]);
+        return clamp_floats(c, x, min, c.pick(&[0.0, 6.0, 6.0, 100.0, f64::INFINITY, huge]));
     }
     let (least, greatest) = c.element(x).int_range();
     let min = c.edgy_int(least, greatest / 4);
@@ -137,9 +173,26 @@ pub fn clamp_floats(c: &Case, x: ValueId, min: f64, max: f64) -> ValueId {
     c.like(Clamp, &[x], bounds.with(AttrName::NanMode, c.nan_mode()))
 }
 
-/// Whole floats, clamped if sums of their products might not be exact. Integers stay as they are.
+/// Makes floats small whole numbers, whose sums of products are exact. Integers stay as they are.
 pub fn tamed(c: &Case, x: ValueId) -> ValueId {
-    if c.element(x) == F32 && c.magnitude(x) > 200 { clamp_floats(c, x, -150.0, 200.0) } else { x }
+    let element = c.element(x);
+    if !element.is_float() {
+        return x;
+    }
+    let values = c.data(x).floats();
+    if values.iter().all(|value| value.abs() <= 224.0) && values.iter().all(|value| value.fract() == 0.0) {
+        return x;
+    }
+    if matches!(element, F8E4M3 | F8E5M2) {
+        return cast(c, tamed(c, cast(c, x, c.pick(&[F16, F32]))), element);
+    }
+    let bounds = Attributes::new().with(AttrName::MinVal, -150.0).with(AttrName::MaxVal, 200.0);
+    let bounded = c.like(Clamp, &[x], bounds.with(AttrName::NanMode, tosajit_frontend::NanMode::Ignore));
+    if values.iter().any(|value| value.fract().abs() > 0.0) {
+        c.like(c.pick(&[Floor, Ceil]), &[bounded], Attributes::new())
+    } else {
+        bounded
+    }
 }
 
 pub fn table(c: &Case, x: ValueId) -> ValueId {
@@ -154,14 +207,14 @@ pub fn table(c: &Case, x: ValueId) -> ValueId {
     c.op(Table, &[x, c.parameter(Tensor::from_ints(I16, &[513], entries))], Attributes::new(), I32, &c.shape(x))
 }
 
-/// Whether a cast needs no 64-bit arithmetic.
-pub fn can_cast(from: ElementType, to: ElementType) -> bool {
-    !matches!((from, to), (I64, Bool | F32) | (F32, I64))
+/// Whether a cast is valid, and meets no NaN that it would have to make an integer of.
+pub fn can_cast(c: &Case, x: ValueId, to: ElementType) -> bool {
+    let needs_numbers = c.element(x).is_float() && !to.is_float() && to != Bool;
+    takes(Cast, &[c.element(x), to]) && !(needs_numbers && c.data(x).floats().iter().any(|value| value.is_nan()))
 }
 
 pub fn cast(c: &Case, x: ValueId, to: ElementType) -> ValueId {
-    let from = c.element(x);
-    let unsigned = from != F32 && (from, to) != (I32, I64) && c.one_in(3);
+    let unsigned = !c.element(x).is_float() && c.one_in(3);
     c.op(Cast, &[x], Attributes::new().with(AttrName::InputUnsigned, unsigned), to, &c.shape(x))
 }
 
@@ -169,13 +222,13 @@ pub fn cast(c: &Case, x: ValueId, to: ElementType) -> ValueId {
 pub fn reduce(c: &Case, kind: OpKind, x: ValueId, axis: usize) -> ValueId {
     let (mut shape, mut element) = (c.shape(x), c.element(x));
     let mut attributes = Attributes::new().with(AttrName::Axis, axis as i64);
-    if matches!(kind, ReduceMax | ReduceMin | Argmax) {
+    if matches!(kind, ReduceMax | ReduceMin | Argmax | Argmin) {
         attributes.set(AttrName::NanMode, c.nan_mode());
     }
     shape[axis] = 1;
-    if kind == Argmax {
+    if matches!(kind, Argmax | Argmin) {
         shape.remove(axis);
-        element = if element == I32 || c.one_in(4) { I64 } else { I32 };
+        element = if c.one_in(3) { I64 } else { I32 };
     }
     c.op(kind, &[x], attributes, element, &shape)
 }

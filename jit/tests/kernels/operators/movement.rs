@@ -74,7 +74,7 @@ pub fn transpose(c: &Case, x: ValueId, perms: &[usize]) -> ValueId {
 
 /// Indices into `x`, as an input, a constant or the result of a cast.
 fn indices(c: &Case, x: ValueId, count: usize, indices: Vec<i64>) -> ValueId {
-    let (shape, element) = ([c.shape(x)[0], count], if c.element(x) == I64 { I64 } else { c.pick(&[I32, I64]) });
+    let (shape, element) = ([c.shape(x)[0], count], c.pick(&[I32, I64]));
     let stored = if c.one_in(5) { c.pick(&[I32, I64]) } else { element };
     let data = Tensor::from_ints(stored, &shape, indices);
     let value = if c.one_in(4) { c.constant(data) } else { c.input(data) };

@@ -1,6 +1,6 @@
 //! RESCALE. Random data would almost never show a wrong rounding, so values and multipliers are aimed at ties.
 
-use tosajit_frontend::ElementType::{self, I8, I16, I32};
+use tosajit_frontend::ElementType::{self, I8, I16, I32, I48};
 use tosajit_frontend::{AttrName, Attributes, OpKind, RoundingMode, Tensor, ValueId};
 
 use super::elementwise::clamp_ints;
@@ -80,8 +80,9 @@ pub fn rescale_wide_input(c: &Case, shape: &[usize], to: ElementType) -> ValueId
 impl Rescale {
     fn draw(c: &Case, from: ElementType, to: ElementType, shape: &[usize]) -> Rescale {
         use RoundingMode::{DoubleRound, InexactRound, SingleRound};
-        let rounding = c.pick(&[DoubleRound, DoubleRound, DoubleRound, SingleRound, SingleRound, InexactRound]);
-        let unsigned_side = (from != I32 && to != I32 && c.one_in(2)).then(|| c.one_in(2));
+        let roundings = [SingleRound, SingleRound, InexactRound, DoubleRound, DoubleRound, DoubleRound];
+        let rounding = c.pick(if from == I48 { &roundings[..3] } else { &roundings });
+        let unsigned_side = (from.bits() < 32 && to != I32 && c.one_in(2)).then(|| c.one_in(2));
         let (input_unsigned, output_unsigned) = (unsigned_side == Some(true), unsigned_side == Some(false));
         let zero_point = |element, unsigned| match (element, unsigned) {
             (I8, true) => c.zero_point(I8) + 128,
@@ -91,7 +92,7 @@ impl Rescale {
         let around = Style::Around(c.pick(&[31, 32, 33, 61, c.int(2..=62)]));
         Rescale {
             to,
-            scale32: rounding == DoubleRound || !c.one_in(3),
+            scale32: rounding == DoubleRound || from != I48 && !c.one_in(3),
             rounding,
             per_channel: !shape.is_empty() && !c.one_in(3),
             input_unsigned,

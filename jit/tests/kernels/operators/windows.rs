@@ -1,9 +1,9 @@
 //! Convolutions, matrix products, pools and RESIZE. Floats must be small whole numbers wherever they are summed.
 
-use tosajit_frontend::ElementType::{self, F32, I8, I32, Shape};
-use tosajit_frontend::{AttrName, Attributes, OpKind, ResizeMode, Tensor, ValueId};
+use tosajit_frontend::ElementType::{self, I4, I8, I16, I32, I48, Shape};
+use tosajit_frontend::{Attr, AttrName, Attributes, OpKind, ResizeMode, Tensor, ValueId};
 
-use super::elementwise::{binary, clamp, table, tamed};
+use super::elementwise::{binary, cast, clamp, table, tamed};
 use super::movement::transpose;
 use super::rescale::rescale;
 use crate::case::{Case, signed};
@@ -37,77 +37,129 @@ impl Slide {
 }
 
 /// The attributes of a window over `x`, and the shape of its result.
-fn window(c: &Case, x: ValueId, kernel: [usize; 2], channels: usize, pool: bool) -> (Attributes, [usize; 4]) {
+fn window(c: &Case, x: ValueId, kernel: &[usize], channels: usize, pool: bool) -> (Attributes, Vec<usize>) {
     let (shape, keeps_size) = (c.shape(x), c.one_in(3));
-    let [y, x] = [0, 1].map(|axis| match keeps_size {
-        true => Slide::keeping(shape[1 + axis], kernel[axis]),
-        false => Slide::draw(c, shape[1 + axis], kernel[axis], pool),
-    });
-    let (name, sizes) = if pool { (AttrName::Kernel, kernel) } else { (AttrName::Dilation, [y.dilation, x.dilation]) };
+    let slide =
+        |(&size, &kernel)| if keeps_size { Slide::keeping(size, kernel) } else { Slide::draw(c, size, kernel, pool) };
+    let slides: Vec<Slide> = shape[1..].iter().zip(kernel).map(slide).collect();
+    let list = |field: fn(&Slide) -> usize| slides.iter().map(field).collect::<Vec<_>>();
+    let (name, sizes) =
+        if pool { (AttrName::Kernel, kernel.to_vec()) } else { (AttrName::Dilation, list(|slide| slide.dilation)) };
     let attributes = Attributes::new()
         .with(name, signed(&sizes))
-        .with(AttrName::Stride, signed(&[y.stride, x.stride]))
-        .with(AttrName::Pad, signed(&[y.pad, x.pad].concat()));
-    (attributes, [shape[0], y.positions, x.positions, channels])
+        .with(AttrName::Stride, signed(&list(|slide| slide.stride)))
+        .with(AttrName::Pad, signed(&slides.iter().flat_map(|slide| slide.pad).collect::<Vec<_>>()));
+    (attributes, [&shape[..1], &list(|slide| slide.positions), &[channels]].concat())
 }
 
 pub fn kernel(c: &Case, max: usize) -> [usize; 2] {
     c.pick(&[[1, 1], [3, 3], [3, 3], [c.count(1..=max), c.count(1..=max)], [c.count(1..=max), c.count(1..=max)]])
 }
 
-fn accumulator(element: ElementType) -> ElementType {
-    if element == F32 { F32 } else { I32 }
+/// The types of a row of `kind` for the data `x`. They are often the plainest.
+fn row(c: &Case, kind: OpKind, x: ValueId) -> Vec<ElementType> {
+    let all = kind.signature().rows().flat_map(|row| row.combinations());
+    let rows: Vec<Vec<ElementType>> = all.filter(|types| types[0] == c.element(x)).collect();
+    rows[c.pick(&[0, c.count(0..=rows.len() - 1)])].clone()
+}
+
+/// One that a quantizer would give, now and then at run time.
+fn zero_point(c: &Case, element: ElementType, value: i64) -> ValueId {
+    if c.one_in(12) { c.input(Tensor::from_ints(element, &[1], [value])) } else { c.scalar(element, value) }
 }
 
 /// Weights and their zero point. Their differences may fit a byte, or not.
 fn weights(c: &Case, element: ElementType, shape: &[usize]) -> (Tensor, ValueId) {
-    let zero_point = if c.one_in(2) { 0 } else { c.zero_point(element) };
+    let zero = if c.one_in(2) { 0 } else { c.zero_point(element) };
     let data = match element == I8 && c.one_in(4) {
-        true => c.ints(I8, shape, (zero_point - 128).max(-128), (zero_point + 127).min(127)),
+        true => c.ints(I8, shape, (zero - 128).max(-128), (zero + 127).min(127)),
         false => c.exact(element, shape),
     };
-    (c.maybe_splat(data), c.scalar(element, zero_point))
+    (c.maybe_splat(data), zero_point(c, element, zero))
 }
 
 fn convolve(
     c: &Case,
     kind: OpKind,
     x: ValueId,
-    weight_shape: [usize; 4],
-    kernel: [usize; 2],
-    channels: usize,
+    weight_shape: &[usize],
+    (attributes, shape): (Attributes, Vec<usize>),
 ) -> ValueId {
-    let (element, result) = (c.element(x), accumulator(c.element(x)));
-    let (attributes, shape) = window(c, x, kernel, channels, false);
-    let (weights, weight_zp) = weights(c, element, &weight_shape);
-    let limit = if element == F32 { 50 } else { c.pick(&[0, 5000, 5000, 5000, 1 << 30]) };
-    let bias = c.parameter(c.ints(result, &[if c.one_in(5) { 1 } else { channels }], -limit, limit));
+    let &[element, weight, result, accumulator] = &row(c, kind, x)[..] else { panic!("a convolution has four types") };
+    let (weights, weight_zp) = weights(c, weight, weight_shape);
+    let limit = if element.is_float() { 50 } else { c.pick(&[0, 5000, 5000, 5000, 1 << (result.bits() - 2)]) };
+    let bias = c.parameter(c.ints(result, &[if c.one_in(5) { 1 } else { shape[shape.len() - 1] }], -limit, limit));
     // Consumers with one zero point can share a padded buffer, so a few values recur.
     let input_zp = if element == I8 && c.one_in(2) { -128 } else { c.zero_point(element) };
-    c.op(kind, &[x, c.parameter(weights), bias, c.scalar(element, input_zp), weight_zp], attributes, result, &shape)
+    let weights = if weight == I4 { c.operand(weights) } else { c.parameter(weights) };
+    let operands = [x, weights, bias, zero_point(c, element, input_zp), weight_zp];
+    c.op(kind, &operands, attributes.with(AttrName::AccType, accumulator), result, &shape)
 }
 
 pub fn conv2d(c: &Case, x: ValueId, kernel: [usize; 2], channels: usize) -> ValueId {
-    convolve(c, OpKind::Conv2d, x, [channels, kernel[0], kernel[1], c.shape(x)[3]], kernel, channels)
+    convolve(
+        c,
+        OpKind::Conv2d,
+        x,
+        &[channels, kernel[0], kernel[1], c.shape(x)[3]],
+        window(c, x, &kernel, channels, false),
+    )
+}
+
+pub fn conv3d(c: &Case, x: ValueId, channels: usize) -> ValueId {
+    let kernel = [(); 3].map(|()| c.count(1..=3));
+    convolve(
+        c,
+        OpKind::Conv3d,
+        x,
+        &[&[channels], &kernel[..], &c.shape(x)[4..]].concat(),
+        window(c, x, &kernel, channels, false),
+    )
 }
 
 pub fn depthwise(c: &Case, x: ValueId, kernel: [usize; 2], multiplier: usize) -> ValueId {
     let channels = c.shape(x)[3];
-    convolve(c, OpKind::DepthwiseConv2d, x, [kernel[0], kernel[1], channels, multiplier], kernel, channels * multiplier)
+    let window = window(c, x, &kernel, channels * multiplier, false);
+    convolve(c, OpKind::DepthwiseConv2d, x, &[kernel[0], kernel[1], channels, multiplier], window)
 }
 
+pub fn transpose_conv2d(c: &Case, x: ValueId, kernel: [usize; 2], channels: usize) -> ValueId {
+    let (shape, most_stride) = (c.shape(x), if c.len(x) < 50 { 11 } else { 3 });
+    let [rows, columns] = [0, 1].map(|axis| {
+        loop {
+            let (stride, kernel) = (c.int(1..=most_stride), kernel[axis] as i64);
+            let [before, after] = [(); 2].map(|()| c.pick(&[0, c.int(1 - kernel..=2)]));
+            let size = (shape[1 + axis] as i64 - 1) * stride + before + after + kernel;
+            if size > 0 {
+                return [stride, before, after, size];
+            }
+        }
+    });
+    let attributes = Attributes::new()
+        .with(AttrName::Stride, [rows[0], columns[0]])
+        .with(AttrName::OutPad, [rows[1], rows[2], columns[1], columns[2]]);
+    let result = vec![shape[0], rows[3] as usize, columns[3] as usize, channels];
+    convolve(c, OpKind::TransposeConv2d, x, &[channels, kernel[0], kernel[1], shape[3]], (attributes, result))
+}
+
+/// MATMUL or MATMUL_T, now and then with one matrix for all batches.
 pub fn matmul(c: &Case, a: ValueId, columns: usize) -> ValueId {
-    let (element, shape, transposed) = (c.element(a), c.shape(a), c.one_in(3));
-    let stored = if transposed { [shape[0], columns, shape[2]] } else { [shape[0], shape[2], columns] };
-    let (b, b_zp) = weights(c, element, &stored);
+    let (kind, shape, transposed) =
+        (c.pick(&[OpKind::Matmul, OpKind::Matmul, OpKind::MatmulT]), c.shape(a), c.one_in(3));
+    let &[element, weight, result] = &row(c, kind, a)[..] else { panic!("a product has three types") };
+    let mut stored = [if kind == OpKind::MatmulT && c.one_in(3) { 1 } else { shape[0] }, shape[2], columns];
+    if transposed != (kind == OpKind::MatmulT) {
+        stored.swap(1, 2);
+    }
+    let (b, b_zp) = weights(c, weight, &stored);
     let b = if transposed { transpose(c, c.operand(b), &[0, 2, 1]) } else { c.operand(b) };
-    let operands = [a, b, c.scalar(element, c.zero_point(element)), b_zp];
-    c.op(OpKind::Matmul, &operands, Attributes::new(), accumulator(element), &[shape[0], shape[1], columns])
+    let operands = [a, b, zero_point(c, element, c.zero_point(element)), b_zp];
+    c.op(kind, &operands, Attributes::new(), result, &[shape[0], shape[1], columns])
 }
 
 /// Takes sums back to i8, or to small floats, as the end of a layer does.
 pub fn activate(c: &Case, sums: ValueId) -> ValueId {
-    if c.element(sums) == F32 {
+    if c.element(sums).is_float() {
         return tamed(c, if c.one_in(2) { clamp(c, sums) } else { sums });
     }
     let y = rescale(c, sums, I8);
@@ -116,7 +168,8 @@ pub fn activate(c: &Case, sums: ValueId) -> ValueId {
 
 /// Adds two activations. Those of i8 are widened for that, and their sum is narrowed again.
 pub fn residual_add(c: &Case, a: ValueId, b: ValueId) -> ValueId {
-    if c.element(a) == F32 {
+    if c.element(a).is_float() {
+        let b = if c.element(b) == c.element(a) { b } else { cast(c, b, c.element(a)) };
         return binary(c, OpKind::Add, a, b);
     }
     // A 32-bit result of a rescale may be as large as 2^31, and the sum of two must fit.
@@ -141,13 +194,25 @@ pub fn epilogue(c: &Case, sums: ValueId) -> ValueId {
     }
 }
 
+/// MAX_POOL2D or AVG_POOL2D, now and then as its adaptive form.
 pub fn pool(c: &Case, kind: OpKind, x: ValueId, kernel: [usize; 2]) -> ValueId {
-    let (element, (attributes, shape)) = (c.element(x), window(c, x, kernel, c.shape(x)[3], true));
+    let (element, (window, shape), adaptive) = (c.element(x), window(c, x, &kernel, c.shape(x)[3], true), c.one_in(5));
+    let (mut operands, mut attributes) = (vec![x], if adaptive { Attributes::new() } else { window.clone() });
     if kind == OpKind::MaxPool2d {
-        return c.op(kind, &[x], attributes.with(AttrName::NanMode, c.nan_mode()), element, &shape);
+        attributes.set(AttrName::NanMode, c.nan_mode());
+    } else {
+        operands.extend([(); 2].map(|()| zero_point(c, element, c.zero_point(element))));
+        attributes.set(AttrName::AccType, row(c, kind, x)[1]);
     }
-    let [input_zp, output_zp] = [(); 2].map(|()| c.scalar(element, c.zero_point(element)));
-    c.op(kind, &[x, input_zp, output_zp], attributes, element, &shape)
+    if !adaptive {
+        return c.op(kind, &operands, attributes, element, &shape);
+    }
+    for name in [AttrName::Kernel, AttrName::Stride, AttrName::Pad] {
+        let Some(Attr::Ints(sizes)) = window.get(name) else { panic!("a window has {name:?}") };
+        operands.push(c.constant(Tensor::from_ints(Shape, &[sizes.len()], sizes.iter().copied())));
+    }
+    let kind = if kind == OpKind::MaxPool2d { OpKind::MaxPool2dAdaptive } else { OpKind::AvgPool2dAdaptive };
+    c.op(kind, &operands, attributes, element, &shape)
 }
 
 /// `units` are the numerators of the scales.
@@ -167,7 +232,11 @@ pub fn resize(c: &Case, x: ValueId, mode: ResizeMode, units: [i64; 2]) -> ValueI
     let operand = |entries: &[i64]| c.constant(Tensor::from_ints(Shape, &[entries.len()], entries.iter().copied()));
     let scale = operand(&[rows[0], rows[1], columns[0], columns[1]]);
     let operands = [x, scale, operand(&[rows[2], columns[2]]), operand(&[rows[3], columns[3]])];
-    let element = if mode == ResizeMode::Bilinear { accumulator(c.element(x)) } else { c.element(x) };
+    let element = match (mode, c.element(x)) {
+        (ResizeMode::Bilinear, I8) => I32,
+        (ResizeMode::Bilinear, I16) => I48,
+        (_, element) => element,
+    };
     let result = [shape[0], rows[4] as usize, columns[4] as usize, shape[3]];
     c.op(OpKind::Resize, &operands, Attributes::new().with(AttrName::Mode, mode), element, &result)
 }

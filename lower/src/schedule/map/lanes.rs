@@ -93,7 +93,8 @@ impl<'a> Survey<'a> {
 
     fn block(&self, axis: usize) -> Option<Block> {
         let (store, dims) = (&self.v.body.store, &self.domain.dims);
-        (store.index.is_none() && self.domain.reduced_dims().next().is_none()).then_some(())?;
+        // A reduction has its value at one site only, even that of a 1×1 pool, which has no reduced dimension.
+        (store.index.is_none() && self.reductions == 0 && self.domain.reduced_dims().next().is_none()).then_some(())?;
         let mut others = (0..dims.len()).filter(|&dim| dim != axis);
         match self.steps(store, axis)? {
             1 => others.find_map(|dim| {
