@@ -75,5 +75,6 @@ def chart(results: Results, title: str) -> str:
     par = f"{left + longest / limit:.1f}"
     shapes.insert(0, f'<path d="M{par} {top - 4}V{y}" stroke="#999" stroke-dasharray="3"/>')
     shapes.append(f'<text x="{par}" y="{y + 14}" text-anchor="middle">fastest peer</text>')
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {y + 26}" font-family="sans-serif" font-size="12">'
+    font = 'font-family="sans-serif" font-size="12"'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {y + 26}" {font}>'
     return "\n".join([head, '<rect width="100%" height="100%" fill="white"/>', *shapes, "</svg>", ""])

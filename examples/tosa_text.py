@@ -8,8 +8,10 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 Attribute = bool | str | tuple[int, ...]
 
@@ -69,7 +71,7 @@ class Graph:
     ) -> Value:
         return self.add(operator, operands, tensor_type(shape, element), shape, **attributes)
 
-    def const(self, array: np.ndarray) -> Value:
+    def const(self, array: NDArray[Any]) -> Value:
         element = f"i{array.itemsize * 8}"
         literal = f'"0x{array.tobytes().hex().upper()}"' if array.size > 100 else str(array.tolist())
         values = f"dense<{literal}> : {tensor_type(array.shape, element)}"
@@ -83,7 +85,7 @@ class Graph:
         target = self.add("const_shape", [], f"!tosa.shape<{len(shape)}>", (len(shape),), values=entries)
         return self.op("reshape", [value, target], shape, element)
 
-    def rescale(self, value: Value, scales: np.ndarray, input_zero: Value, output_zero: Value) -> Value:
+    def rescale(self, value: Value, scales: NDArray[Any], input_zero: Value, output_zero: Value) -> Value:
         """Multiplies each channel by its scale, into int8."""
         fractions, exponents = np.frexp(scales)
         multipliers = self.const(np.floor(fractions * 2.0**31).astype(np.int32))
@@ -107,7 +109,7 @@ class Graph:
         head = f"func.func @main(%arg0: {self.input.type}) -> {self.result.type} attributes {{{names}}}"
         return "\n".join(["module {", f"  {head} {{", *(f"    {line}" for line in body), "  }", "}", ""])
 
-    def reference(self, data: np.ndarray) -> np.ndarray:
+    def reference(self, data: NDArray[Any]) -> NDArray[Any]:
         """What Arm's reference model gives for an input."""
         tools = Path(sysconfig.get_path("scripts"))
         test = {
@@ -129,7 +131,7 @@ class Graph:
                 subprocess.run(command, cwd=folder, env={**os.environ, "TOSA_MODEL_NO_BACKTRACE": "1"}, check=True)
             return np.asarray(np.load(Path(folder, "output.npy")))
 
-    def save(self, folder: Path, comment: str, output_name: str, data: np.ndarray) -> np.ndarray:
+    def save(self, folder: Path, comment: str, output_name: str, data: NDArray[Any]) -> NDArray[Any]:
         """Writes model.mlir, input.npy and expected.npy, and returns the last."""
         expected = self.reference(data)
         heading = "".join(f"// {line}\n" for line in comment.splitlines())

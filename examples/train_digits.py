@@ -8,9 +8,11 @@ Learning Repository). Pixels run from 0 to 16.
 """
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 from sklearn.datasets import load_digits
 from tosa_text import Graph, Value
 
@@ -20,15 +22,16 @@ HELD_OUT = 360
 EPOCHS, BATCH, RATE = 40, 32, 0.01
 PIXEL_SCALE = 1 / 16
 
-Arrays = dict[str, np.ndarray]
+Arrays = dict[str, NDArray[Any]]
 
 
-def windows(images: np.ndarray) -> np.ndarray:
+def windows(images: NDArray[Any]) -> NDArray[Any]:
     """The zero-padded 3x3 window of each pixel: NHWC becomes NHWCYX."""
-    return sliding_window_view(np.pad(images, [(0, 0), (1, 1), (1, 1), (0, 0)]), (3, 3), axis=(1, 2))
+    padded = np.pad(images, [(0, 0), (1, 1), (1, 1), (0, 0)])
+    return sliding_window_view(sliding_window_view(padded, 3, axis=1), 3, axis=2)
 
 
-def forward(weights: Arrays, pixels: np.ndarray) -> Arrays:
+def forward(weights: Arrays, pixels: NDArray[Any]) -> Arrays:
     """Every layer's result. Each weight array has its output channel first."""
     image = pixels * PIXEL_SCALE
     conv = np.maximum(np.einsum("nhwiyx,oyxi->nhwo", windows(image), weights["conv"]) + weights["conv_bias"], 0)
@@ -39,10 +42,10 @@ def forward(weights: Arrays, pixels: np.ndarray) -> Arrays:
     return {"image": image, "conv": conv, "depthwise": depthwise, "pool": pool, "dense": dense}
 
 
-def gradients(weights: Arrays, pixels: np.ndarray, labels: np.ndarray) -> Arrays:
+def gradients(weights: Arrays, pixels: NDArray[Any], labels: NDArray[Any]) -> Arrays:
     """Of the mean softmax cross-entropy."""
 
-    def unpool(array: np.ndarray) -> np.ndarray:
+    def unpool(array: NDArray[Any]) -> NDArray[Any]:
         return array.reshape(-1, 4, 4, CHANNELS).repeat(2, axis=1).repeat(2, axis=2)
 
     layers = forward(weights, pixels)
@@ -61,7 +64,7 @@ def gradients(weights: Arrays, pixels: np.ndarray, labels: np.ndarray) -> Arrays
     }
 
 
-def train(pixels: np.ndarray, labels: np.ndarray, random: np.random.Generator) -> Arrays:
+def train(pixels: NDArray[Any], labels: NDArray[Any], random: np.random.Generator) -> Arrays:
     """Adam, with a rate that falls linearly to zero."""
     weights: Arrays = {}
     for name, shape in {"conv": (CHANNELS, 3, 3, 1), "depthwise": (CHANNELS, 3, 3), "dense": (10, FEATURES)}.items():

@@ -67,7 +67,8 @@ fn only_the_recent_specializations_are_kept() {
 fn shapes_that_do_not_suit_are_refused_and_leave_the_session_usable() {
     let mut session = compile(DIFFERENCE, &Options::new()).session().unwrap();
     let (values, mut output) = ([6, 5, 4, 3, 2, 1], [0; 6]);
-    let shaped = |shape: &'static [usize]| Input::new(&values[..shape.iter().product::<usize>().min(6)]).with_shape(shape);
+    let shaped =
+        |shape: &'static [usize]| Input::new(&values[..shape.iter().product::<usize>().min(6)]).with_shape(shape);
     let mut refusal = |inputs: [Input; 2]| match session.run(&inputs, &mut [Output::new(&mut output)]) {
         Err(Error::Buffer { message, .. }) => message,
         other => panic!("{other:?}"),
@@ -95,7 +96,8 @@ fn a_dynamic_model_outlives_the_content_of_its_file() {
 fn the_command_takes_shapes_from_its_files_and_flags() {
     let scratch = Scratch::new();
     let model = scratch.file("difference.mlir", DIFFERENCE);
-    let (a, b) = (scratch.file("a.npy", i32_npy("2, 2", &[5, 6, 7, 8])), scratch.file("b.npy", i32_npy("1, 2", &[1, 2])));
+    let (a, b) =
+        (scratch.file("a.npy", i32_npy("2, 2", &[5, 6, 7, 8])), scratch.file("b.npy", i32_npy("1, 2", &[1, 2])));
     let printed = succeeds(&["run", &model, "--input", &a, "--input", &b]);
     assert!(printed.contains("i32[2, 2]\n  4 4\n  6 6\n"), "{printed}");
     assert!(succeeds(&["emit", &model, "--stage", "plan", "--shape", "7x11"]).contains("77"));

@@ -92,7 +92,11 @@ fn a_custom_operator_gets_its_attributes_and_tensors() {
         Ok(())
     });
     let (input, mut output) = ([1000, -7, 0, 12_345], [0; 4]);
-    compile(CUSTOM_IN_A_LOOP, &options).session().unwrap().run(&[Input::new(&input)], &mut [Output::new(&mut output)]).unwrap();
+    compile(CUSTOM_IN_A_LOOP, &options)
+        .session()
+        .unwrap()
+        .run(&[Input::new(&input)], &mut [Output::new(&mut output)])
+        .unwrap();
     let step = |value: i32| value.abs() % 5 - value.abs() / 5;
     assert_eq!((output, calls.load(Relaxed)), (input.map(|value| step(step(step(value)))), 3));
 }
@@ -126,5 +130,8 @@ fn a_custom_operator_that_is_not_registered_is_named() {
     let error = Graph::from_bytes(CUSTOM_IN_A_LOOP).unwrap().compile(&other).unwrap_err();
     assert!(matches!(error, Error::Unsupported { .. }));
     let scratch = Scratch::new();
-    fails(&["bench", &scratch.file("custom.mlir", CUSTOM_IN_A_LOOP)], &["line 12", "'divide'", "'test'", "not registered"]);
+    fails(
+        &["bench", &scratch.file("custom.mlir", CUSTOM_IN_A_LOOP)],
+        &["line 12", "'divide'", "'test'", "not registered"],
+    );
 }
