@@ -140,27 +140,30 @@ fn follows_from_length(info: &TensorInfo) -> bool {
     info.rank().is_some() && info.shape().iter().filter(|&&size| size == TensorInfo::DYNAMIC).count() <= 1
 }
 
-/// Kernels rely on an element being in the range of its type, where that does not fill its bytes.
+/// Kernels rely on an element being in the range of its type, where that does not fill its bytes. Collecting bits
+/// takes no early exit, so each of these is a vector loop.
 #[inline]
 pub(crate) fn check_values(bytes: &[u8], info: &TensorInfo) -> Result<(), String> {
     match info.element_type() {
-        ElementType::Bool | ElementType::I4 => check_range(bytes.iter().map(|&byte| byte as i8), info),
-        ElementType::I48 => check_range(bytes.as_chunks().0.iter().map(|&bytes| i64::from_le_bytes(bytes)), info),
+        ElementType::Bool if bytes.iter().fold(0, |bits, byte| bits | byte) > 1 => find_stray(bytes, info),
+        ElementType::I4 if bytes.iter().fold(0, |bits, byte| bits | byte.wrapping_add(8)) > 15 => {
+            find_stray(bytes, info)
+        }
+        ElementType::I48 => {
+            let raised = bytes.as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes).wrapping_add(1 << 47));
+            if raised.fold(0, |bits, value| bits | value) >> 48 == 0 { Ok(()) } else { find_stray(bytes, info) }
+        }
         _ => Ok(()),
     }
 }
 
-fn check_range<T: Copy + Ord + Default + Into<i64>>(
-    values: impl Iterator<Item = T> + Clone,
-    info: &TensorInfo,
-) -> Result<(), String> {
+#[cold]
+fn find_stray(bytes: &[u8], info: &TensorInfo) -> Result<(), String> {
     let (least, greatest) = info.element_type().to_frontend().int_range();
-    let is_stray = |value: T| !(least..=greatest).contains(&value.into());
-    // Without an early exit, this is a vector loop.
-    let (low, high) =
-        values.clone().fold((T::default(), T::default()), |(low, high), value| (low.min(value), high.max(value)));
-    match (is_stray(low) || is_stray(high)).then(|| values.enumerate().find(|&(_, value)| is_stray(value))).flatten() {
-        Some((position, value)) => Err(format!("is {info}, but has {} at position {position}", value.into())),
+    let values = bytes.chunks_exact(info.element_type().bytes());
+    let values = values.map(|bytes| bytes.try_into().map_or((bytes[0] as i8).into(), i64::from_le_bytes));
+    match values.enumerate().find(|(_, value)| !(least..=greatest).contains(value)) {
+        Some((position, value)) => Err(format!("is {info}, but has {value} at position {position}")),
         None => Ok(()),
     }
 }

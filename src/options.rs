@@ -112,7 +112,7 @@ impl Options {
         Self { thread_pool: Some(pool), ..self }
     }
 
-    /// The most bytes that a session's arena and variables may take together, and likewise a model's constants. Compiling a
+    /// The most bytes that a session's arena and variables may take together. Compiling a
     /// model that needs more fails with [`Error::Resources`]. The default is 8 GiB.
     pub fn memory_limit(self, bytes: usize) -> Self {
         Self { memory_limit: bytes, ..self }

@@ -3,6 +3,8 @@
 //! Internal to `tosajit`: nothing here is a stable interface.
 #![forbid(unsafe_code)]
 
+mod budget;
+mod constants;
 mod expr;
 mod formula;
 mod fuse;
@@ -16,6 +18,7 @@ mod tensors;
 
 use tosajit_frontend::{Graph, Op};
 
+use budget::Budget;
 use plan::Plan;
 pub use target::{Arithmetic, Int8Dot, Target};
 
@@ -43,14 +46,17 @@ pub fn lower(graph: &Graph, target: &Target) -> Result<Plan, Error> {
         .variables()
         .iter()
         .map(|variable| plan::Variable { bytes: plan::bytes_of(&variable.ty), initial: variable.initial.clone() });
-    Ok(Plan { variables: variables.collect(), ..plan_region(tensors::decompose(graph, target)?, target)? })
+    let budget = Budget::new(graph);
+    let plan = plan_region(tensors::decompose(graph, target, &budget)?, target, &budget)?;
+    Ok(Plan { variables: variables.collect(), ..plan })
 }
 
-fn plan_region(mut tensors: tensors::Tensors, target: &Target) -> Result<Plan, Error> {
-    let effects = tensors.effects.drain(..).map(|effect| effect.map_regions(|region| plan_region(region, target)));
+fn plan_region(mut tensors: tensors::Tensors, target: &Target, budget: &Budget) -> Result<Plan, Error> {
+    let effects =
+        tensors.effects.drain(..).map(|effect| effect.map_regions(|region| plan_region(region, target, budget)));
     let effects = effects.collect::<Result<_, _>>()?;
     let tensors = tensors::split_into_bands(tensors, target);
     let fused = fuse::fuse(&tensors);
-    let scheduled = schedule::schedule(&tensors, fused, target)?;
+    let scheduled = schedule::schedule(&tensors, fused, target, budget)?;
     Ok(memory::assign(scheduled, effects))
 }

@@ -7,6 +7,7 @@ mod cases;
 mod check;
 mod command;
 mod dynamic;
+mod limits;
 mod operators_page;
 mod opt;
 mod refmodel;

@@ -22,7 +22,7 @@ pub(super) struct Folder {
 
 impl Folder {
     pub(super) fn new(graph: &Graph) -> Self {
-        Self { budget: BASE_BUDGET + MAX_GROWTH * constant_bytes(graph) }
+        Self { budget: BASE_BUDGET + MAX_GROWTH * graph.constant_bytes() }
     }
 
     /// The value of an operator with one result, if its operands are constants and that is affordable.
@@ -42,11 +42,6 @@ impl Folder {
         self.budget = self.budget.checked_sub(steps)?;
         Call { op, operands: &operands, element: ty.element(), shape: ty.shape() }.run().ok()
     }
-}
-
-fn constant_bytes(graph: &Graph) -> usize {
-    let own = |op: &Op| op.results.first().and_then(|&result| graph.constant(result)).map(|c| c.stored_bytes().len());
-    graph.ops().iter().map(|op| own(op).unwrap_or_else(|| op.regions.iter().map(constant_bytes).sum())).sum()
 }
 
 /// About how many elements the evaluator touches to compute the `results` elements of `op`.

@@ -141,6 +141,13 @@ impl Graph {
         self.values[value.index()].constant.as_ref()
     }
 
+    /// The bytes that the constants store, with those in regions. A splat stores one element.
+    pub fn constant_bytes(&self) -> usize {
+        let own =
+            |op: &Op| op.results.first().and_then(|&result| self.constant(result)).map(|c| c.stored_bytes().len());
+        self.ops.iter().map(|op| own(op).unwrap_or_else(|| op.regions.iter().map(Self::constant_bytes).sum())).sum()
+    }
+
     /// The operator that defines `value`; none for an input.
     pub fn producer(&self, value: ValueId) -> Option<&Op> {
         self.values[value.index()].producer.map(|index| &self.ops[index])

@@ -63,11 +63,7 @@ pub fn fuse(tensors: &Tensors) -> Fused {
         open_feeds: Vec::new(),
         demands: vec![Vec::new(); tensors.all.len()],
         upstream: upstream_anchors(tensors),
-        in_arena: tensors
-            .all
-            .iter()
-            .map(|tensor| !matches!(tensor.def, Def::Input(_) | Def::Constant { .. }))
-            .collect(),
+        in_arena: tensors.all.iter().map(|tensor| !tensor.is_given()).collect(),
     };
     for output in &tensors.outputs {
         fuser.demands[output.0].push(Demand::Dense);
@@ -271,7 +267,7 @@ impl Fuser<'_, '_> {
     fn writers(&self, storage: &Storage, layout: &Layout) -> Option<Vec<Group>> {
         let (id, tensors) = (storage.tensor, self.tensors);
         match &tensors[id].def {
-            Def::Input(_) | Def::Constant { .. } | Def::Result => Some(Vec::new()),
+            def if tensors[id].is_given() || matches!(def, Def::Result) => Some(Vec::new()),
             Def::Assemble(pieces) => {
                 let writer = |piece: &Piece| {
                     let mut group = Group::storing(piece.source, piece.layout.len(), id.0, &[&piece.layout, layout])?;

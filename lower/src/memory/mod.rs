@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use crate::constants::Constants;
 use crate::ir::Kernel;
 use crate::plan::{ALIGNMENT, Flow, IndexCheck, Place, Plan, Step};
 use crate::schedule::{Allocation, Argument, Call, Home, Item, Scheduled};
@@ -17,19 +18,20 @@ use arena::Arena;
 
 /// More steps than this do not overlap each other, which bounds the search for conflicts.
 const MAX_OVERLAPPING: usize = 16;
-/// Equal constants up to this size are kept once. Larger ones are seldom equal, and slow to compare.
-const MAX_SHARED_BYTES: usize = 32 << 10;
 
 /// `effects` are those that the items name, in their order.
-pub fn assign(Scheduled { items, buffers, input_bytes, output_bytes }: Scheduled, effects: Vec<Effect<Plan>>) -> Plan {
+pub fn assign(
+    Scheduled { items, buffers, constants, input_bytes, output_bytes }: Scheduled,
+    effects: Vec<Effect<Plan>>,
+) -> Plan {
     let mut last_use = vec![0; buffers.len()];
     for (index, item) in items.iter().enumerate() {
         touches(item).into_iter().for_each(|touch| last_use[touch.buffer] = index);
     }
-    let (arena, shared, kernels, overlapping) = Default::default();
+    let (arena, kernels, overlapping) = Default::default();
     let plan = Plan { input_bytes, output_bytes, ..Plan::default() };
     let mut planner =
-        Planner { buffers: &buffers, places: vec![None; buffers.len()], arena, shared, kernels, overlapping, plan };
+        Planner { buffers: &buffers, places: vec![None; buffers.len()], arena, constants, kernels, overlapping, plan };
     let mut effects = effects.into_iter();
     for (index, item) in items.into_iter().enumerate() {
         let touched = touches(&item);
@@ -52,6 +54,7 @@ pub fn assign(Scheduled { items, buffers, input_bytes, output_bytes }: Scheduled
     kernels.sort_by_key(|(_, index)| *index);
     Plan {
         kernels: kernels.into_iter().map(|(kernel, _)| kernel).collect(),
+        constants: planner.constants.blobs,
         arena_bytes: planner.arena.size,
         ..planner.plan
     }
@@ -84,7 +87,7 @@ struct Planner<'a> {
     buffers: &'a [Allocation],
     places: Vec<Option<Place>>,
     arena: Arena,
-    shared: FxHashMap<Vec<u8>, usize>,
+    constants: Constants,
     kernels: FxHashMap<Kernel, usize>,
     /// What the latest steps touch, which may all run at once.
     overlapping: Vec<Vec<Touch>>,
@@ -95,7 +98,7 @@ impl Planner<'_> {
     fn call(&mut self, call: Call, touched: Vec<Touch>) {
         let place = |argument| match argument {
             Argument::Buffer(buffer) => self.place(buffer),
-            Argument::Constant(bytes) => self.constant(bytes),
+            Argument::Constant(index) => Place::Constant(index),
         };
         let arguments = call.arguments.into_iter().map(place).collect();
         let checks = call.checks.into_iter().map(|check| IndexCheck {
@@ -143,11 +146,7 @@ impl Planner<'_> {
     }
 
     fn constant(&mut self, bytes: Vec<u8>) -> Place {
-        let fresh = self.plan.constants.len();
-        let index =
-            if bytes.len() <= MAX_SHARED_BYTES { *self.shared.entry(bytes.clone()).or_insert(fresh) } else { fresh };
-        self.plan.constants.extend((index == fresh).then_some(bytes));
-        Place::Constant(index)
+        Place::Constant(self.constants.intern(bytes))
     }
 
     fn in_arena(&self, buffer: usize) -> Option<Range<usize>> {

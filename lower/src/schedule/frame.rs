@@ -1,27 +1,32 @@
 //! The buffers of the kernel that is being built.
 
+use std::cell::RefCell;
+
 use super::{Allocation, Call, SLACK};
+use crate::constants::Constants;
 use crate::ir::{Address, Buffer, Builder, Stmt};
 use crate::plan::Summary;
 
-pub enum Argument {
+/// `C` is a constant's bytes while its kernel is being built, and then its index among the scheduled constants.
+pub enum Argument<C = usize> {
     /// An index into the scheduled buffers.
     Buffer(usize),
     /// Data that was made for this kernel.
-    Constant(Vec<u8>),
+    Constant(C),
 }
 
 pub struct Frame<'a> {
     allocations: &'a [Allocation],
-    arguments: Vec<Argument>,
+    constants: &'a RefCell<Constants>,
+    arguments: Vec<Argument<Vec<u8>>>,
     written: Option<usize>,
     /// The argument that collects the small constants, so that they share pointers.
     table: Option<usize>,
 }
 
 impl<'a> Frame<'a> {
-    pub fn new(allocations: &'a [Allocation]) -> Frame<'a> {
-        Frame { allocations, arguments: Vec::new(), written: None, table: None }
+    pub fn new(allocations: &'a [Allocation], constants: &'a RefCell<Constants>) -> Frame<'a> {
+        Frame { allocations, constants, arguments: Vec::new(), written: None, table: None }
     }
 
     pub fn read(&mut self, buffer: usize) -> Address {
@@ -52,13 +57,13 @@ impl<'a> Frame<'a> {
         Address::new(index, offset as i64)
     }
 
-    fn push(&mut self, argument: Argument) -> usize {
+    fn push(&mut self, argument: Argument<Vec<u8>>) -> usize {
         self.arguments.push(argument);
         self.arguments.len() - 1
     }
 
     pub fn finish(mut self, builder: Builder, summary: Summary) -> Call {
-        let buffer = |(index, argument): (usize, &mut Argument)| {
+        let buffer = |(index, argument): (usize, &mut Argument<Vec<u8>>)| {
             let bytes = match argument {
                 Argument::Buffer(buffer) => self.allocations[*buffer].bytes,
                 Argument::Constant(bytes) => {
@@ -82,6 +87,10 @@ impl<'a> Frame<'a> {
         let bytes =
             touched.iter().zip(&kernel.buffers).map(|(&touched, buffer)| touched.min(buffer.bytes as u64)).sum();
         let summary = Summary { work, bytes, ..summary };
-        Call { kernel, arguments: self.arguments, checks: Vec::new(), overwrites: false, summary }
+        let arguments = self.arguments.into_iter().map(|argument| match argument {
+            Argument::Buffer(buffer) => Argument::Buffer(buffer),
+            Argument::Constant(bytes) => Argument::Constant(self.constants.borrow_mut().intern(bytes)),
+        });
+        Call { kernel, arguments: arguments.collect(), checks: Vec::new(), overwrites: false, summary }
     }
 }

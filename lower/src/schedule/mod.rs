@@ -15,6 +15,10 @@ mod tiling;
 mod vectorize;
 mod weights;
 
+use std::cell::RefCell;
+
+use crate::budget::Budget;
+use crate::constants::Constants;
 use crate::expr::Range;
 use crate::fuse::{Fused, Group, IndexReference, Member, Storage};
 use crate::ir::{self, Elem, Kernel};
@@ -33,6 +37,7 @@ pub const SLACK: usize = 64;
 pub struct Scheduled {
     pub items: Vec<Item>,
     pub buffers: Vec<Allocation>,
+    pub constants: Constants,
     pub input_bytes: Vec<usize>,
     pub output_bytes: Vec<usize>,
 }
@@ -76,8 +81,8 @@ pub struct Check {
     pub operator: String,
 }
 
-pub fn schedule(tensors: &Tensors, mut fused: Fused, target: &Target) -> Result<Scheduled, Error> {
-    let buffers = allocations(tensors, &fused);
+pub fn schedule(tensors: &Tensors, mut fused: Fused, target: &Target, budget: &Budget) -> Result<Scheduled, Error> {
+    let (buffers, constants) = (allocations(tensors, &fused), RefCell::new(Constants::default()));
     let mut ranges: Vec<Range> = tensors.all.iter().map(|tensor| tensor.range).collect();
     let mut needs_border: Vec<bool> = fused.buffers.iter().map(|storage| storage.padding.is_some()).collect();
     let (mut items, mut effects) = (Vec::new(), effects(tensors).peekable());
@@ -90,7 +95,12 @@ pub fn schedule(tensors: &Tensors, mut fused: Fused, target: &Target) -> Result<
         items.extend(std::iter::from_fn(|| effects.next_if(|(id, _)| *id < turn)).map(|(_, item)| item));
         let written = group.store.buffer;
         if std::mem::take(&mut needs_border[written]) {
-            items.push(verified(border::fill(&fused.buffers[written], written, Frame::new(&buffers), target))?);
+            items.push(verified(border::fill(
+                &fused.buffers[written],
+                written,
+                Frame::new(&buffers, &constants),
+                target,
+            ))?);
         }
         let tiled = group
             .anchor
@@ -108,7 +118,7 @@ pub fn schedule(tensors: &Tensors, mut fused: Fused, target: &Target) -> Result<
         // A sum of f64 takes two registers.
         let doubles = tiled && group.anchor.is_some_and(|(id, _)| tensors[id].elem == Elem::F64);
         let target = &Target { registers: target.registers >> u32::from(doubles), ..target.clone() };
-        let mut vectorizer = Vectorizer::new(body, Frame::new(&buffers), &fused.buffers, target);
+        let mut vectorizer = Vectorizer::new(body, Frame::new(&buffers, &constants), &fused.buffers, target);
         match group.anchor.map(|(id, feed)| (&tensors[id].def, &fused.feeds[feed])) {
             Some((Def::Anchor(anchor), feed)) => match &anchor.kind {
                 AnchorKind::Contraction(product) => contraction::emit(&mut vectorizer, &anchor.window, product, feed),
@@ -117,7 +127,12 @@ pub fn schedule(tensors: &Tensors, mut fused: Fused, target: &Target) -> Result<
             },
             _ => map::emit(&mut vectorizer),
         }
+        let before = constants.borrow().bytes;
         let mut call = vectorizer.finish(summary(tensors, &group));
+        budget.spend(constants.borrow().bytes - before);
+        budget.check(|| {
+            tensors[group.anchor.map_or(group.root.id, |(id, _)| id)].origin.map_or("a copy".into(), describe)
+        })?;
         call.kernel.tiled = tiled;
         items.push(verified(Call {
             checks: checks(tensors, &group),
@@ -128,7 +143,7 @@ pub fn schedule(tensors: &Tensors, mut fused: Fused, target: &Target) -> Result<
     items.extend(effects.map(|(_, item)| item));
     let [input_bytes, output_bytes] =
         [&tensors.inputs, &tensors.outputs].map(|ids| ids.iter().map(|&id| tensors[id].bytes()).collect());
-    Ok(Scheduled { items, buffers, input_bytes, output_bytes })
+    Ok(Scheduled { items, buffers, constants: constants.into_inner(), input_bytes, output_bytes })
 }
 
 fn effects(tensors: &Tensors) -> impl Iterator<Item = (Id, Item)> {
@@ -148,7 +163,7 @@ fn allocations(tensors: &Tensors, fused: &Fused) -> Vec<Allocation> {
             Def::Input(index) => {
                 *buffer = Allocation { bytes: tensor.bytes(), home: Home::Caller(Place::Input(*index)) }
             }
-            Def::Constant { data, .. } => buffer.home = Home::Constant(data.clone()),
+            Def::Constant { data, .. } if tensor.is_given() => buffer.home = Home::Constant(data.clone()),
             _ => {}
         }
     }

@@ -194,7 +194,8 @@ impl Decomposer<'_> {
     fn add_bias(&mut self, op: &Op, sums: Id) -> Id {
         let (len, given) = (self.tensors[sums].len, self.id(op.operands[2]));
         let room = i64::from(i32::MAX) - self.tensors[sums].range.magnitude();
-        let narrow = self.data(given).filter(|data| data.element() == ElementType::I48).map(|data| data.ints());
+        let narrow = self.data(given).filter(|data| data.element() == ElementType::I48);
+        let narrow = narrow.map(|data| if data.is_splat() { vec![data.int(0)] } else { data.ints() });
         let bias = match narrow.filter(|values| values.iter().all(|value| value.abs() <= room)) {
             Some(values) => {
                 let bias = self.ints(values);

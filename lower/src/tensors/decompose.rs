@@ -1,19 +1,24 @@
 //! Walks a TOSA graph and turns each operator into primitives.
 
+use std::rc::Rc;
+
 use rustc_hash::{FxHashMap, FxHashSet};
-use tosajit_frontend::{self as frontend, Graph, Op, OpKind, ResizeMode, ValueId, Variable};
+use tosajit_frontend::{self as frontend, Graph, Op, OpKind, ResizeMode, ValueId};
 
 use super::elementwise::ByteFunction;
 use super::{Def, Id, Tensors};
+use crate::budget::Budget;
 use crate::ir::Elem;
-use crate::{Error, Target};
+use crate::{Error, Target, describe};
 
 /// What it takes to decompose an operator, or the reason why that cannot be done.
 pub(super) type Decomposed<T = Id> = Result<T, &'static str>;
 
-pub fn decompose<'a>(graph: &'a Graph, target: &'a Target) -> Result<Tensors<'a>, Error> {
+pub fn decompose<'a>(graph: &'a Graph, target: &'a Target, budget: &'a Budget) -> Result<Tensors<'a>, Error> {
+    let variables = graph.variables().iter().enumerate().map(|(index, variable)| (variable.name.as_str(), index));
     let outputs: Vec<usize> = (0..graph.outputs().len()).collect();
-    Decomposer::new(graph, graph.variables(), target).run(&vec![None; graph.inputs().len()], &outputs)
+    Decomposer::new(graph, Rc::new(variables.collect()), target, budget)
+        .run(&vec![None; graph.inputs().len()], &outputs)
 }
 
 #[derive(Clone, Copy)]
@@ -25,8 +30,12 @@ pub(super) enum Users<'a> {
 
 pub(super) struct Decomposer<'a> {
     pub graph: &'a Graph,
-    pub variables: &'a [Variable],
+    /// Their numbers, by name.
+    pub variables: Rc<FxHashMap<&'a str, usize>>,
     pub target: &'a Target,
+    pub budget: &'a Budget,
+    /// Constants of small floats, as f32.
+    pub decoded: FxHashMap<Id, Id>,
     pub users: Vec<Users<'a>>,
     pub tensors: Tensors<'a>,
     pub byte_functions: FxHashMap<Id, ByteFunction>,
@@ -37,7 +46,12 @@ pub(super) struct Decomposer<'a> {
 }
 
 impl<'a> Decomposer<'a> {
-    pub fn new(graph: &'a Graph, variables: &'a [Variable], target: &'a Target) -> Decomposer<'a> {
+    pub fn new(
+        graph: &'a Graph,
+        variables: Rc<FxHashMap<&'a str, usize>>,
+        target: &'a Target,
+        budget: &'a Budget,
+    ) -> Decomposer<'a> {
         let mut users = vec![Users::None; graph.value_count()];
         for op in graph.ops() {
             for operand in &op.operands {
@@ -46,9 +60,21 @@ impl<'a> Decomposer<'a> {
             }
         }
         graph.outputs().iter().for_each(|port| users[port.value.index()] = Users::Many);
-        let (tensors, byte_functions, phased) = Default::default();
+        let (tensors, byte_functions, phased, decoded) = Default::default();
         let ids = vec![None; graph.value_count()];
-        Decomposer { graph, variables, target, users, tensors, byte_functions, phased, origin: None, ids }
+        Decomposer {
+            graph,
+            variables,
+            target,
+            budget,
+            decoded,
+            users,
+            tensors,
+            byte_functions,
+            phased,
+            origin: None,
+            ids,
+        }
     }
 
     /// The inputs that are `known` become constants, and only the listed `outputs` are made.
@@ -63,6 +89,8 @@ impl<'a> Decomposer<'a> {
         }
         for op in self.graph.ops().iter().filter(|op| !op.kind.is_constant()) {
             self.origin = Some(op);
+            self.budget.spend_on_tables(self.graph, op);
+            self.budget.check(|| describe(op))?;
             for (result, id) in op.results.iter().zip(self.results(op)?) {
                 self.ids[result.index()] = Some(id);
                 // Whatever reached past a shared tensor would only be one more reader of what came before it.

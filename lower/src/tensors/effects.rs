@@ -78,8 +78,7 @@ impl<'a> Decomposer<'a> {
     }
 
     pub fn use_variable(&mut self, op: &Op) -> Vec<Id> {
-        let variable = self.variables.iter().position(|variable| variable.name == op.string(AttrName::Name));
-        let variable = variable.expect("verification has found the variable");
+        let variable = self.variables[op.string(AttrName::Name)];
         let effect = match op.kind {
             OpKind::VariableRead => Effect::Read { variable, copy: self.copy(&op.results) },
             _ => Effect::Write { variable, copy: self.copy(&op.operands) },
@@ -113,7 +112,7 @@ impl<'a> Decomposer<'a> {
         known: &[Option<frontend::Tensor>],
         outputs: &[usize],
     ) -> Result<Tensors<'a>, Error> {
-        Decomposer::new(region, self.variables, self.target).run(known, outputs)
+        Decomposer::new(region, self.variables.clone(), self.target, self.budget).run(known, outputs)
     }
 
     /// A region that copies tensors of the types of `values`.

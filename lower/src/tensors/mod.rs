@@ -27,6 +27,9 @@ pub use effects::Effect;
 pub use products::MAX_UNROLLED_TAPS;
 pub use window::{Window, padded_shape};
 
+/// The bytes of the largest splat that is kept among the constants.
+const MAX_STORED_SPLAT: usize = 1024;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Id(pub usize);
 
@@ -193,6 +196,14 @@ impl Tensor<'_> {
     /// Whether its values are known to the expressions that use it.
     pub fn is_immediate(&self) -> bool {
         matches!(&self.def, Def::Constant { data, parameter } if *parameter && self.elem.bytes() < 8 || data.is_splat() || data.len() == 1)
+    }
+
+    /// Whether it has its place in memory before a run. A large splat is filled in by a kernel, if it is ever stored.
+    pub fn is_given(&self) -> bool {
+        match &self.def {
+            Def::Constant { data, .. } => !data.is_splat() || self.bytes() <= MAX_STORED_SPLAT,
+            def => matches!(def, Def::Input(_)),
+        }
     }
 
     pub fn bytes(&self) -> usize {

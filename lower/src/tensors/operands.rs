@@ -105,9 +105,14 @@ impl<'a> Decomposer<'a> {
         let Some(data) = self.data(id) else {
             return self.map(ElementType::F32, vec![id], move |e, x| format.decode(e, x[0]));
         };
+        if let Some(&decoded) = self.decoded.get(&id) {
+            return decoded;
+        }
         let stored = if data.is_splat() { 1 } else { data.len() };
         let decoded = frontend::Tensor::from_floats(ElementType::F32, &[stored], (0..stored).map(|at| data.float(at)));
-        self.constant(if data.is_splat() { decoded.splat(data.shape()) } else { decoded }, false)
+        self.budget.spend(decoded.stored_bytes().len());
+        let decoded = self.constant(if data.is_splat() { decoded.splat(data.shape()) } else { decoded }, false);
+        *self.decoded.entry(id).or_insert(decoded)
     }
 
     /// The inverse of `number`.
@@ -154,6 +159,7 @@ impl<'a> Decomposer<'a> {
         let (bytes, size) = (data.stored_bytes(), data.element().bytes());
         let moved = layout.offsets().flat_map(|offset| &bytes[offset * size..][..size]).copied().collect();
         let data = frontend::Tensor::from_bytes(data.element(), &[layout.len()], moved);
+        self.budget.spend(data.stored_bytes().len());
         self.add_moved(source, layout.len(), Def::Constant { data, parameter: false })
     }
 
@@ -175,6 +181,7 @@ impl<'a> Decomposer<'a> {
         let values = e.values(result).expect("integer operations on constants are folded");
         let data =
             frontend::Tensor::from_ints(element_of(elem), &[values.len()], values.iter().map(|&value| value.into()));
+        self.budget.spend(data.stored_bytes().len());
         let data = if values.len() == len { data } else { data.splat(&[len]) };
         self.add(len, elem, range, Def::Constant { data, parameter: false })
     }

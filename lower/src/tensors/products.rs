@@ -67,7 +67,16 @@ impl Decomposer<'_> {
         }
     }
 
-    pub fn sum_products(&mut self, op: &Op, sums: Sums) -> Decomposed {
+    pub fn sum_products(&mut self, op: &Op, mut sums: Sums) -> Decomposed {
+        let (weights, [batches, positions, channels]) = (sums.matrix.weights.id, sums.matrix.extents);
+        // Packing pads the channels to whole registers, and no position takes more than a lane.
+        let packed = batches
+            * positions
+            * channels.next_multiple_of(self.target.lanes())
+            * self.tensors[weights].elem.computed().bytes();
+        if self.data(weights).is_some_and(|data| data.is_splat()) && !self.budget.takes_splat(packed) {
+            sums.matrix.weights.id = self.add_moved(weights, self.tensors[weights].len, Def::copy_of(weights));
+        }
         if self.graph.element(op.result()) == ElementType::I48 { self.wide_sums(sums) } else { Ok(self.anchored(sums)) }
     }
 

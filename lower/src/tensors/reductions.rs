@@ -7,6 +7,7 @@ use super::decompose::{Decomposed, Decomposer};
 use super::operands::elem_of;
 use super::window::Slide;
 use super::{Anchor, AnchorKind, Def, Id, Window};
+use crate::budget::SPENT;
 use crate::expr::{Range, Reducer};
 use crate::formula::{Scale, range_of};
 use crate::ir::{Binary, Compare};
@@ -116,6 +117,10 @@ impl<'a> Decomposer<'a> {
             ((start + window.kernel[axis]).min(before + window.input[1 + axis]) - start.max(before)) as i64
         };
         let positions = if window.pad == [0; 4] { 1 } else { oh * ow };
+        self.budget.spend_on_entries(2 * positions);
+        if self.budget.is_spent() {
+            return Err(SPENT);
+        }
         let counts = (0..positions).map(|position| inside(0, position / ow) * inside(1, position % ow));
         let per_position = |this: &mut Self, id| this.spread(id, n * oh * ow / positions, c);
         if element.is_float() {

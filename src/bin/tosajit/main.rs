@@ -74,7 +74,7 @@ struct Compilation {
     /// Leave operators on constants to the kernels
     #[arg(long, help_heading = "Compilation")]
     no_fold: bool,
-    /// Refuse a model whose run, or whose constants, need more memory than this [default: 8192]
+    /// Refuse a model whose run needs more memory than this [default: 8192]
     #[arg(long, value_name = "MIB", help_heading = "Compilation")]
     memory_limit: Option<usize>,
 }

@@ -1,0 +1,70 @@
+//! Keeps the memory of a compilation in proportion to its model.
+//!
+//! A small model can ask for vast constants: weights that are one repeated value, an ARGMAX over a long axis, or one
+//! constant that many operators each rearrange.
+
+use std::cell::Cell;
+
+use tosajit_frontend::{Graph, Op, OpKind};
+
+use crate::Error;
+
+/// What any model may take.
+const ALLOWANCE: usize = 512 << 20;
+/// And for each byte of its constants. Decoding and packing an FP8 weight makes 8 of it.
+const MAX_GROWTH: usize = 16;
+/// Splat weights are packed as constants up to this total. Further ones are packed in each run, in the arena.
+const SPLAT_BYTES: usize = 256 << 20;
+/// The copies that are made of one entry of a table.
+const ENTRY_BYTES: usize = 24;
+
+pub struct Budget {
+    limit: usize,
+    spent: Cell<usize>,
+    splats: Cell<usize>,
+}
+
+impl Budget {
+    pub fn new(graph: &Graph) -> Budget {
+        Budget { limit: ALLOWANCE + MAX_GROWTH * graph.constant_bytes(), spent: Cell::new(0), splats: Cell::new(0) }
+    }
+
+    /// Notes memory that has been taken. `check` then ends the compilation, soon enough.
+    pub fn spend(&self, bytes: usize) {
+        self.spent.set(self.spent.get().saturating_add(bytes));
+    }
+
+    /// Notes the tables that `op` is about to need, which have an entry for each position along some axes.
+    pub fn spend_on_tables(&self, graph: &Graph, op: &Op) {
+        let (input, output) = (|| graph.shape(op.operands[0]), || graph.shape(op.results[0]));
+        let entries = match op.kind {
+            OpKind::Argmax | OpKind::Argmin => input()[op.axis()],
+            OpKind::Fft2d | OpKind::Rfft2d => 12 * (input()[1] + input()[2]),
+            OpKind::Resize => 3 * (output()[1] + output()[2]),
+            OpKind::TransposeConv2d => output()[1] + output()[2],
+            _ => 0,
+        };
+        self.spend_on_entries(entries);
+    }
+
+    pub fn spend_on_entries(&self, entries: usize) {
+        self.spend(entries.saturating_mul(ENTRY_BYTES));
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.spent.get() > self.limit
+    }
+
+    pub fn check(&self, operator: impl FnOnce() -> String) -> Result<(), Error> {
+        if self.is_spent() { Err(Error::Unsupported { operator: operator(), reason: SPENT }) } else { Ok(()) }
+    }
+
+    /// Whether there is room to pack splat weights into so many bytes, which are then taken.
+    pub fn takes_splat(&self, bytes: usize) -> bool {
+        let total = Some(self.splats.get().saturating_add(bytes)).filter(|&total| total <= SPLAT_BYTES);
+        total.inspect(|&total| self.splats.set(total)).is_some()
+    }
+}
+
+pub const SPENT: &str =
+    "the tables and packed weights would pass the limit of 512 MiB plus 16 times the model's constants";

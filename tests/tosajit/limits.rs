@@ -1,0 +1,192 @@
+//! Small files that ask for vast things. Each ends quickly, within 2 GB of address space, and says which limit it met.
+
+use std::fmt::Write;
+use std::process::Command;
+use std::thread;
+
+use tosajit::{Graph, Input, Options, Output};
+
+use crate::support::{Scratch, command, identity, noise};
+
+/// The status and the messages of `emit --stage plan`, or of `arguments`, on a model.
+fn capped(text: &str, arguments: &[&str]) -> (Option<i32>, String) {
+    let scratch = Scratch::new();
+    let arguments = if arguments.is_empty() { &["emit", "--stage", "plan"] } else { arguments };
+    let plain = command(&[arguments, &[&scratch.file("model.mlir", text)]].concat());
+    // An emulator needs more address space than that for itself.
+    let cap = if plain.get_program() == env!("CARGO_BIN_EXE_tosajit") { "2000000" } else { "unlimited" };
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-c", &format!("ulimit -v {cap} && exec \"$@\""), "sh"])
+        .arg(plain.get_program())
+        .args(plain.get_args());
+    let output = shell.output().unwrap();
+    (output.status.code(), String::from_utf8([output.stderr, output.stdout].concat()).unwrap())
+}
+
+#[track_caller]
+fn assert_refused(text: &str, arguments: &[&str], words: &str) {
+    let (status, message) = capped(text, arguments);
+    assert!(status == Some(1) && message.contains(words), "{status:?}: {message:.400}");
+}
+
+#[track_caller]
+fn plan_of(text: &str) -> String {
+    let (status, plan) = capped(text, &[]);
+    assert_eq!(status, Some(0), "{plan:.400}");
+    plan
+}
+
+/// The bytes that a plan's first line gives after `label`.
+fn figure(plan: &str, label: &str) -> usize {
+    plan.split(label).nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
+}
+
+fn constant(name: &str, values: &str, ty: &str) -> String {
+    format!("%{name} = \"tosa.const\"() <{{values = dense<{values}> : tensor<{ty}>}}> : () -> tensor<{ty}>\n")
+}
+
+fn shape(name: &str, entries: &[usize]) -> String {
+    let count = entries.len();
+    format!(
+        "%{name} = tosa.const_shape {{values = dense<{entries:?}> : tensor<{count}xindex>}} : () -> !tosa.shape<{count}>\n"
+    )
+}
+
+/// A function from `%x` to `%y`.
+fn function(input: &str, body: &str, output: &str) -> String {
+    format!("func.func @main(%x: tensor<{input}>) -> tensor<{output}> {{\n{body}\nreturn %y : tensor<{output}>\n}}")
+}
+
+#[test]
+fn deep_nesting_is_refused() {
+    let open = "%y = \"tosa.cond_if\"(%x) ({\n".repeat(100_000);
+    assert_refused(&function("i1", &open, "i1"), &[], "64");
+    assert_refused(
+        &function("i1", &constant("y", &("[".repeat(100_000) + "1" + &"]".repeat(100_000)), "i1"), "i1"),
+        &[],
+        "64",
+    );
+}
+
+#[test]
+fn a_high_rank_and_a_count_that_overflows_are_refused() {
+    assert_refused(&identity("1x1x1x1x1x1x1x1x1xi8"), &[], "the limit is 8");
+    assert_refused(&identity("4294967296x4294967296x16xi8"), &[], "2147483647 bytes");
+    assert_refused(
+        &identity("?x?x?xi8"),
+        &["emit", "--stage=plan", "--shape=4294967296x4294967296x16"],
+        "2147483647 bytes",
+    );
+}
+
+#[test]
+fn a_splat_a_pad_or_a_tile_past_the_largest_tensor_is_refused() {
+    let splat = constant("y", "1", "100000x100000xi8");
+    let tile =
+        shape("s", &[1 << 20, 1 << 20]) + "%y = tosa.tile %x, %s : (tensor<2x2xi8>, !tosa.shape<2>) -> tensor<?x?xi8>";
+    let pad = shape("s", &[1 << 20; 4]) + &constant("z", "0", "1xi8");
+    let pad = pad + "%y = tosa.pad %x, %s, %z : (tensor<2x2xi8>, !tosa.shape<4>, tensor<1xi8>) -> tensor<?x?xi8>";
+    for (body, output) in [(splat, "100000x100000xi8"), (tile, "?x?xi8"), (pad, "?x?xi8")] {
+        assert_refused(&function("2x2xi8", &body, output), &[], "2147483647 bytes");
+    }
+}
+
+#[test]
+fn a_vast_splat_takes_no_memory_to_compile() {
+    let weights = constant("w", "1.0", "1x20000x20000xf32") + &constant("z", "0.0", "1xf32");
+    let product = "%y = tosa.matmul %x, %w, %z, %z
+        : (tensor<1x1x20000xf32>, tensor<1x20000x20000xf32>, tensor<1xf32>, tensor<1xf32>) -> tensor<1x1x20000xf32>";
+    let gather = "%y = tosa.gather %w, %x : (tensor<1x20000x20000xf32>, tensor<1x1xi32>) -> tensor<1x1x20000xf32>";
+    for (input, body) in [("1x1x20000xf32", product), ("1x1xi32", gather)] {
+        let plan = plan_of(&function(input, &(weights.clone() + body), "1x1x20000xf32"));
+        assert!(figure(&plan, "constants:") < 1 << 20, "{plan}");
+    }
+}
+
+#[test]
+fn a_fold_that_would_blow_up_is_left_to_the_kernels() {
+    let body = constant("c", "[[1, 2], [3, 4]]", "2x2xi8") + &shape("s", &[20_000, 20_000]);
+    let body = body + "%y = tosa.tile %c, %s : (tensor<2x2xi8>, !tosa.shape<2>) -> tensor<40000x40000xi8>";
+    let plan = plan_of(&function("i1", &body, "40000x40000xi8"));
+    assert!(figure(&plan, "constants:") < 1000, "{plan}");
+}
+
+#[test]
+fn vast_tables_are_refused() {
+    let argmax = "%y = tosa.argmax %x {axis = 0 : i32} : (tensor<2000000000xi8>) -> tensor<i32>";
+    assert_refused(&function("2000000000xi8", argmax, "i32"), &[], "512 MiB");
+    let pool = constant("z", "0", "1xi8")
+        + "%y = tosa.avg_pool2d %x, %z, %z
+             {acc_type = i32, kernel = array<i64: 3, 3>, stride = array<i64: 1, 1>, pad = array<i64: 1, 1, 1, 1>}
+             : (tensor<1x40000x40000x1xi8>, tensor<1xi8>, tensor<1xi8>) -> tensor<1x40000x40000x1xi8>";
+    assert_refused(&function("1x40000x40000x1xi8", &pool, "1x40000x40000x1xi8"), &[], "512 MiB");
+    let fft = "%y, %i = tosa.rfft2d %x : (tensor<1x1x268435456xf32>) -> (tensor<1x1x?xf32>, tensor<1x1x?xf32>)";
+    assert_refused(&function("1x1x268435456xf32", fft, "1x1x?xf32"), &[], "512 MiB");
+}
+
+#[test]
+fn a_vast_padding_is_refused() {
+    let pool = "%y = tosa.max_pool2d %x
+        {kernel = array<i64: 100000, 100000>, stride = array<i64: 99999, 99999>, pad = array<i64: 99999, 99999, 99999, 99999>}
+        : (tensor<1x1x1x1xi8>) -> tensor<1x2x2x1xi8>";
+    assert_refused(&function("1x1x1x1xi8", pool, "1x2x2x1xi8"), &[], "2^32 elements");
+}
+
+#[test]
+fn an_arena_that_cannot_be_had_is_an_error() {
+    // Both scatters need all their values in memory.
+    let body = shape("s", &[1, 2_000_000_000, 1])
+        + &constant("i", "0", "1x1xi32")
+        + "%a = tosa.tile %x, %s : (tensor<1x1x1xi8>, !tosa.shape<3>) -> tensor<1x?x1xi8>
+           %b = tosa.scatter %a, %i, %x : (tensor<1x?x1xi8>, tensor<1x1xi32>, tensor<1x1x1xi8>) -> tensor<1x?x1xi8>
+           %c = tosa.scatter %b, %i, %x : (tensor<1x?x1xi8>, tensor<1x1xi32>, tensor<1x1x1xi8>) -> tensor<1x?x1xi8>
+           %y = tosa.gather %c, %i : (tensor<1x?x1xi8>, tensor<1x1xi32>) -> tensor<1x1x1xi8>";
+    let text = function("1x1x1xi8", &body, "1x1x1xi8");
+    assert_refused(&text, &["bench", "--memory-limit=100"], "the limit is 104857600");
+    if cfg!(target_arch = "x86_64") {
+        assert_refused(&text, &["bench"], "cannot allocate");
+    }
+}
+
+#[test]
+fn weights_that_many_operators_share_are_kept_once() {
+    let hex: String = noise(128 * 128 * 4).iter().map(|byte| format!("{:02X}", byte & 0x3f)).collect();
+    let mut body = constant("w", &format!("\"0x{hex}\""), "1x128x128xf32") + &constant("z", "0.0", "1xf32");
+    let types = "(tensor<1x4x128xf32>, tensor<1x128x128xf32>, tensor<1xf32>, tensor<1xf32>) -> tensor<1x4x128xf32>";
+    let names: Vec<String> =
+        ["x".into()].into_iter().chain((1..20).map(|step| format!("v{step}"))).chain(["y".into()]).collect();
+    names
+        .windows(2)
+        .for_each(|pair| writeln!(body, "%{} = tosa.matmul %{}, %w, %z, %z : {types}", pair[1], pair[0]).unwrap());
+    let plan = plan_of(&function("1x4x128xf32", &body, "1x4x128xf32"));
+    assert!(figure(&plan, "constants:") < 2 * 128 * 128 * 4, "{plan}");
+}
+
+/// A recursion on the depth would overflow this stack.
+#[test]
+fn a_long_chain_needs_no_deep_stack() {
+    const LENGTH: usize = 6000;
+    let steps = [
+        ["tosa.reverse {} {axis = 0 : i32} : (T) -> T", "tosa.transpose {} {perms = array<i32: 1, 0>} : (T) -> T"],
+        ["tosa.bitwise_xor {}, %x : (T, T) -> T", "tosa.bitwise_not {} : (T) -> T"],
+    ];
+    for step in steps {
+        let name = |index: usize| match index {
+            0 => "%x".into(),
+            LENGTH => "%y".into(),
+            _ => format!("%v{index}"),
+        };
+        let line = |index: usize| format!("{} = {}\n", name(index + 1), step[index % 2].replace("{}", &name(index)));
+        let body: String = (0..LENGTH).map(line).collect();
+        let text = function("2x2xi32", &body.replace('T', "tensor<2x2xi32>"), "2x2xi32");
+        let run = move || {
+            let mut session = Graph::from_bytes(text).unwrap().compile(&Options::new()).unwrap().session().unwrap();
+            let mut output = [0; 4];
+            session.run(&[Input::new(&[1, 2, 3, 4])], &mut [Output::new(&mut output)]).unwrap();
+            output
+        };
+        // Either pair of steps comes full circle after four turns.
+        assert_eq!(thread::Builder::new().stack_size(1 << 20).spawn(run).unwrap().join().unwrap(), [1, 2, 3, 4]);
+    }
+}
