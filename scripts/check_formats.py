@@ -8,8 +8,8 @@ tosa_reference_model (PyPI's tosa-tools).
 
 Each network is written in each syntax and, unless it has f64, as a flatbuffer. LLVM 22 and 24 must accept their text,
 and tosajit must give the expected results on all that it wrote and on their bytecode of it. If the network is inside
-the profiles of TOSA 1.0, so must the reference model, both on the flatbuffer and on the one that tosa-translate makes
-of the text.
+the profiles and its sizes are static, so must the reference model, both on the flatbuffer and on the one that
+tosa-translate makes of the text.
 """
 
 import argparse
@@ -114,8 +114,11 @@ class Network:
             yield "write a flatbuffer", step(call, *self.command, "opt", source, "-o", flatbuffer)
             yield "run the flatbuffer", step(self.run, flatbuffer)
         # The result of `opt` is judged, since it may remove what is outside the profiles.
-        if subprocess.run([*self.command, "check", texts["llvm22"], "--spec=1.0"], capture_output=True).returncode != 0:
-            print(f"{source}: outside the profiles of TOSA 1.0, so the reference model is not asked")
+        if subprocess.run([*self.command, "check", texts["llvm22"]], capture_output=True).returncode != 0:
+            print(f"{source}: outside the profiles, so the reference model is not asked")
+            return
+        if re.search(r"tensor<[0-9x]*\?", texts["llvm22"].read_text()):
+            print(f"{source}: has dynamic sizes, which the reference model refuses")
             return
         names = port_names(texts["llvm22"], ("input", "output"))
         yield "the reference model runs the flatbuffer", step(self.run_reference, flatbuffer, names)

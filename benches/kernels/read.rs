@@ -1,4 +1,5 @@
-//! From MLIR text in memory to a verified graph. Each kind of text comes in two sizes, whose rates should be equal.
+//! From MLIR text in memory to a verified graph. Each kind of text comes in two sizes, which shows whether the time is
+//! linear; the smaller one has the help of the caches.
 
 use std::fmt::Write;
 

@@ -58,7 +58,9 @@ impl Builder {
         let elements = 0..dims.iter().product();
         if element.is_float() {
             let edges = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 0.0, -0.0, 0.0, -0.0, 1.0, -1.0, 1e-40];
-            let float = |_| if self.random.bool() { self.pick(&edges) } else { (self.random.f64() - 0.5) * 600.0 };
+            // A window or a whole axis of NaNs is a case of its own.
+            let edges = if self.one_in(3) { &edges[..1] } else { &edges[..] };
+            let float = |_| if !self.one_in(3) { self.pick(edges) } else { (self.random.f64() - 0.5) * 600.0 };
             return Tensor::from_floats(element, dims, elements.map(float));
         }
         let (min, max) = element.int_range();

@@ -5,9 +5,10 @@ mod patterns;
 
 use std::collections::BTreeSet;
 
+use tosajit_frontend::OpKind::Cast;
 use tosajit_frontend::{CanonicalizeOptions, Error, Graph, Tensor, canonicalize_traced, evaluate, rewrite_names};
 
-use self::builder::Builder;
+use self::builder::{ANY, Builder};
 use self::patterns::{PATTERNS, Pattern, mixture};
 use crate::support::*;
 
@@ -63,6 +64,21 @@ fn every_rewrite_keeps_the_results_and_the_graph_valid() {
     for (index, &(name, pattern)) in (0..).zip(PATTERNS) {
         let applied = (0..count).filter(|round| check_pattern(pattern, index << 32 | round).contains(name)).count();
         assert!(applied as u64 >= count.div_ceil(30), "{name} was applied to only {applied} of {count} graphs");
+    }
+}
+
+/// Few pairs of casts are both valid and unavailable as one, so chance is not enough.
+#[test]
+fn every_pair_of_casts_keeps_its_results_and_stays_valid() {
+    for (index, (&from, &between)) in (0..).zip(ANY.iter().flat_map(|from| ANY.iter().map(move |next| (from, next)))) {
+        for &to in ANY {
+            let mut builder = Builder::new(index);
+            let source = builder.source(from, &[16]);
+            let result =
+                [between, to].iter().fold(source, |value, &to| builder.op_to(to, Cast, &[value], attributes!()));
+            builder.graph.add_output("y", result);
+            check_graph(&builder.graph, &builder.inputs, false);
+        }
     }
 }
 

@@ -27,7 +27,7 @@ pub const PATTERNS: &[(&str, Pattern)] = &[
     ("concat_of_concat", |b| chain(b, ANY, &[Builder::concat, Builder::concat])),
     ("pad_of_pad", |b| chain(b, ANY, &[Builder::pad, Builder::pad])),
     ("drop_full_range_clamp", |b| chain(b, CLAMPED, &[Builder::clamp])),
-    ("clamp_of_clamp", |b| chain(b, CLAMPED, &[Builder::clamp, Builder::clamp])),
+    ("clamp_of_clamp", |b| chain(b, &[I8, F16, F32, F32], &[Builder::clamp, Builder::clamp])),
     ("drop_on_unit_axis", reduction),
     ("index_on_unit_axis", arg_extreme),
     ("row_gather_to_gather", row_gather),
@@ -170,7 +170,7 @@ fn pool(b: &mut Builder) -> ValueId {
 
 /// An average would change its divisor.
 fn padded_pool(b: &mut Builder) -> ValueId {
-    let x = image(b, 2, CLAMPED, 3);
+    let x = image(b, 2, &[I8, F16, F32], 3);
     let element = b.graph.element(x);
     let least = if element.is_float() { f64::NEG_INFINITY } else { element.int_range().0 as f64 };
     let (kind, fill) =
