@@ -173,7 +173,8 @@ fn each_limit_of_level_8k_is_exact() {
         line(&format!("conv2d | 1x9000x1x1xi8 1x{taps}x1x1xi8 1xi32 1xi8=0 1xi8=0 | {window} | *xi32")).graph()
     };
     let graph = |text: String| line(&text).graph();
-    let cases: [(&dyn Fn(usize) -> Graph, usize, &str); _] = [
+    type Maker<'a> = &'a dyn Fn(usize) -> Graph;
+    let cases: [(Maker, usize, &str); _] = [
         (&|n| graph(format!("reshape | 1xi8 [1{}] | | *xi8", ",1".repeat(n - 1))), 6, "MAX_RANK"),
         (&|n| graph(format!("tile | 1xi32 [{n}] | | *xi32")), (1 << 29) - 1, "MAX_LOG2_SIZE"),
         (&|n| graph(format!("concat | {} | axis = 0 : i32 | *xi8", "1xi8 ".repeat(n))), 64, "MAX_TENSOR_LIST_SIZE"),
