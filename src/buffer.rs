@@ -2,8 +2,6 @@
 
 use std::{fmt, slice};
 
-use tosajit_runtime::Side;
-
 use crate::{ElementType, Error, TensorInfo};
 
 mod sealed {
@@ -122,13 +120,14 @@ impl<'a> Input<'a> {
         Ok(declared.shape().iter().map(size).collect())
     }
 
+    /// `subject` is what an error calls the tensor, such as `input 0`.
     #[inline]
-    pub(crate) fn check(&self, index: usize, info: &TensorInfo) -> Result<(), Error> {
+    pub(crate) fn check(&self, subject: fmt::Arguments<'_>, info: &TensorInfo) -> Result<(), Error> {
         if let Some(shape) = self.shape.filter(|&shape| shape != info.shape()) {
-            return Err(Error::Buffer { message: format!("input {index} is {info}, but was given as {shape:?}") });
+            return Err(Error::Buffer { message: format!("{subject} is {info}, but was given as {shape:?}") });
         }
-        self.contents().check(Side::Input, index, info)?;
-        check_values(self.bytes, info).map_err(|fault| Error::Buffer { message: format!("input {index} {fault}") })
+        self.contents().check(subject, info)?;
+        check_values(self.bytes, info).map_err(|fault| Error::Buffer { message: format!("{subject} {fault}") })
     }
 
     fn contents(&self) -> Contents {
@@ -190,7 +189,7 @@ impl<'a> Output<'a> {
 
     #[inline]
     pub(crate) fn check(&self, index: usize, info: &TensorInfo) -> Result<(), Error> {
-        self.contents().check(Side::Output, index, info)
+        self.contents().check(format_args!("output {index}"), info)
     }
 
     fn contents(&self) -> Contents {
@@ -218,18 +217,18 @@ struct Contents {
 
 impl Contents {
     #[inline]
-    fn check(self, side: Side, index: usize, info: &TensorInfo) -> Result<(), Error> {
+    fn check(self, subject: fmt::Arguments<'_>, info: &TensorInfo) -> Result<(), Error> {
         let same_type = self.rust.is_none_or(|rust| rust.holds.contains(&info.element_type()));
-        if same_type && self.bytes == info.byte_len() { Ok(()) } else { Err(self.mismatch(side, index, info)) }
+        if same_type && self.bytes == info.byte_len() { Ok(()) } else { Err(self.mismatch(subject, info)) }
     }
 
     #[cold]
-    fn mismatch(self, side: Side, index: usize, info: &TensorInfo) -> Error {
+    fn mismatch(self, subject: fmt::Arguments<'_>, info: &TensorInfo) -> Error {
         let needed = match self.rust {
             Some(_) => format!("{} x {}", info.element_count(), info.element_type()),
             None => format!("{} bytes", info.byte_len()),
         };
-        Error::Buffer { message: format!("{side} {index} is {info}, which takes {needed}, but its buffer has {self}") }
+        Error::Buffer { message: format!("{subject} is {info}, which takes {needed}, but its buffer has {self}") }
     }
 }
 

@@ -20,7 +20,6 @@ pub(crate) struct Compiled {
     #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command looks at the code"))]
     pub(crate) executable: Executable,
     /// The generator and the length of each kernel.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command looks at the code"))]
     pub(crate) kernels: Vec<(&'static str, usize)>,
 }
 

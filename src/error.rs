@@ -77,7 +77,7 @@ pub enum Error {
         cause: Box<dyn std::error::Error + Send + Sync>,
     },
 
-    /// The run was stopped by its [`Cancellation`](crate::Cancellation).
+    /// The run was stopped by its [`Cancellation`](crate::Cancellation) or its [poll](crate::RunOptions::poll).
     #[error("the run was cancelled")]
     Cancelled,
 

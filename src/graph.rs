@@ -7,7 +7,7 @@ use std::{fmt, fs};
 use tosajit_frontend as frontend;
 
 use crate::tensor::Interface;
-use crate::{Error, Model, Options, TensorInfo};
+use crate::{Error, Model, Options, Support, TensorInfo};
 
 /// A TOSA graph that was read and verified. It may be compiled any number of times.
 ///
@@ -88,6 +88,24 @@ impl Graph {
     /// The outputs, in the order that a run takes them.
     pub fn outputs(&self) -> &[TensorInfo] {
         &self.interface.outputs
+    }
+
+    /// Whether [`Graph::compile`] takes the graph with these options, and if not, why. No machine code is generated.
+    ///
+    /// An operator or a type that tosajit lacks never gets this far: reading or building it gives
+    /// [`Error::Unsupported`]. With dynamic inputs, what depends on their shapes is left to [`Model::specialize`].
+    ///
+    /// ```
+    /// use tosajit::{Error, Graph, Options};
+    ///
+    /// let graph = Graph::load("examples/digits/model.mlir")?;
+    /// assert!(graph.support(&Options::new()).is_supported());
+    /// let support = graph.support(&Options::new().memory_limit(100));
+    /// assert!(matches!(support.reasons(), [Error::Resources { .. }]));
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn support(&self, options: &Options) -> Support {
+        Support::of(self, options)
     }
 
     /// Compiles the graph to machine code. If an input has dynamic dimensions, that waits until its shape is known.

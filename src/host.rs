@@ -94,6 +94,12 @@ impl<'a> RunOptions<'a> {
         Self(Run { cancelled: Some(&cancellation.0), ..self.0 })
     }
 
+    /// Calls `should_stop` on the running thread before each repeat of a `while_loop`, and ends the run with
+    /// [`Error::Cancelled`](crate::Error::Cancelled) if it says so. This suits a host that must be polled, as for signals.
+    pub fn poll(self, should_stop: &'a (dyn Fn() -> bool + Sync)) -> Self {
+        Self(Run { should_stop: Some(should_stop), ..self.0 })
+    }
+
     /// Ends the run with [`Error::DeadlinePassed`](crate::Error::DeadlinePassed) at this time.
     pub fn deadline(self, deadline: Instant) -> Self {
         Self(Run { deadline: Some(deadline), ..self.0 })

@@ -2,14 +2,12 @@
 
 use tosajit_frontend as frontend;
 use tosajit_lower::plan::{Plan, Step};
-use tosajit_runtime::Profile;
 
 pub use crate::options::Machine;
-use crate::{ElementType, Error, Graph, Input, Model, Options, Output, Session, compile};
+use crate::{ElementType, Error, Graph, Input, Model, Options, Session, compile};
 
 /// A kernel in executable memory.
 pub struct LoadedKernel {
-    pub generator: &'static str,
     pub address: usize,
     pub bytes: usize,
 }
@@ -37,7 +35,7 @@ pub fn steps(model: &Model) -> &[Step] {
 pub fn kernels(model: &Model) -> Vec<LoadedKernel> {
     let Some(compiled) = model.compiled() else { return Vec::new() };
     let address = |kernel| compiled.executable.entry(kernel) as usize;
-    let loaded = |(kernel, &(generator, bytes))| LoadedKernel { generator, address: address(kernel), bytes };
+    let loaded = |(kernel, &(_, bytes))| LoadedKernel { address: address(kernel), bytes };
     compiled.kernels.iter().enumerate().map(loaded).collect()
 }
 
@@ -49,8 +47,4 @@ pub fn constants(model: &Model) -> Vec<(usize, usize)> {
 /// The threads that a run on `inputs` uses.
 pub fn threads(session: &mut Session, inputs: &[Input<'_>]) -> Result<usize, Error> {
     Ok(session.select(inputs)?.1.script.threads())
-}
-
-pub fn profile(session: &mut Session, inputs: &[Input<'_>], outputs: &mut [Output<'_>]) -> Result<Profile, Error> {
-    session.profile(inputs, outputs)
 }

@@ -20,10 +20,14 @@
 //! # Ok::<(), tosajit::Error>(())
 //! ```
 //!
+//! A runtime that embeds tosajit can also [build](GraphBuilder) a graph, ask whether one is [supported](Graph::support),
+//! lend its own [threads](ThreadPool) and [memory](RunOptions::arena), and [stop](RunOptions) a run.
+//!
 //! The default feature `cli` builds the `tosajit` command. A program that embeds the library can turn it off.
 #![warn(missing_docs)]
 
 mod buffer;
+mod builder;
 mod compile;
 mod custom;
 mod error;
@@ -34,16 +38,21 @@ mod host;
 pub mod internal;
 mod model;
 mod options;
+mod profile;
 mod recent;
 mod session;
+mod support;
 mod tensor;
 
 pub use buffer::{Element, Input, Output};
+pub use builder::{Attribute, GraphBuilder, OperatorBuilder, Value};
 pub use custom::CustomCall;
 pub use error::Error;
 pub use graph::Graph;
 pub use host::{Cancellation, RunOptions, ThreadPool};
 pub use model::Model;
 pub use options::{Backend, Options};
+pub use profile::{Profile, ProfileCall, ProfileStep};
 pub use session::Session;
+pub use support::Support;
 pub use tensor::{ElementType, TensorInfo};

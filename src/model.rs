@@ -53,7 +53,7 @@ impl Model {
             Some(shapes) => Form::Static(Arc::new(compile(&graph.graph, &shapes, options, &[])?)),
             None => {
                 // A CPU that cannot be used is an error now, not at the first run.
-                tosajit_jit::Executable::new(&[], &options.resolve()?.cpu).map_err(Error::from_jit)?;
+                options.check_cpu()?;
                 Form::Dynamic { graph: graph.clone(), specializations: Arc::default() }
             }
         };
@@ -73,6 +73,14 @@ impl Model {
     /// The scratch memory that each session needs, in bytes; 0 while an input has dynamic dimensions.
     pub fn arena_bytes(&self) -> usize {
         self.compiled().map_or(0, |compiled| compiled.program.arena_bytes())
+    }
+
+    /// Whether the model has variables, so that a run may depend on the session's earlier runs.
+    pub fn has_variables(&self) -> bool {
+        match &self.form {
+            Form::Static(compiled) => compiled.program.variable_bytes() != 0,
+            Form::Dynamic { graph, .. } => !graph.graph.variables().is_empty(),
+        }
     }
 
     /// The model for inputs of these shapes, in which every shape is static.

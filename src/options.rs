@@ -167,6 +167,11 @@ impl Options {
         threads.clamp(1, MAX_THREADS)
     }
 
+    /// Whether this machine runs the CPU's code.
+    pub(crate) fn check_cpu(&self) -> Result<(), Error> {
+        tosajit_jit::Executable::new(&[], &self.resolve()?.cpu).map(drop).map_err(Error::from_jit)
+    }
+
     pub(crate) fn resolve(&self) -> Result<Machine, Error> {
         let backend = match self.backend {
             Backend::Auto => tosajit_jit::Backend::Auto,

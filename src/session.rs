@@ -4,12 +4,12 @@ use std::fmt;
 use std::iter::zip;
 use std::sync::Arc;
 
-use tosajit_runtime::{HostPool, Profile, Script, Side};
+use tosajit_runtime::{HostPool, Script, Side};
 
 use crate::host::Lent;
 use crate::recent::Recent;
 use crate::tensor::check_count;
-use crate::{Error, Input, Model, Output, RunOptions};
+use crate::{Error, Input, Model, Output, Profile, RunOptions};
 
 /// The scratch memory, the variables and the threads for one run of a model at a time.
 ///
@@ -83,6 +83,18 @@ impl Session {
     ///
     /// # Errors
     /// Those of [`Session::run`], [`Error::Cancelled`] and [`Error::DeadlinePassed`].
+    ///
+    /// ```
+    /// use std::time::{Duration, Instant};
+    /// use tosajit::{Error, Graph, Input, Options, Output, RunOptions};
+    ///
+    /// // It counts the steps from a number to 1, which 0 never reaches.
+    /// let mut session = Graph::load("examples/collatz.mlir")?.compile(&Options::new())?.session()?;
+    /// let options = RunOptions::new().deadline(Instant::now() + Duration::from_millis(10));
+    /// let result = session.run_with(&[Input::new(&[0])], &mut [Output::new(&mut [0])], options);
+    /// assert!(matches!(result, Err(Error::DeadlinePassed)));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn run_with(
         &mut self,
         inputs: &[Input<'_>],
@@ -95,12 +107,35 @@ impl Session {
         runtime.run(&mut prepared.script, inputs, outputs, options.0).map_err(Error::from_runtime)
     }
 
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command profiles"))]
-    pub(crate) fn profile(&mut self, inputs: &[Input<'_>], outputs: &mut [Output<'_>]) -> Result<Profile, Error> {
+    /// Like [`Session::run_with`], and times each step. Unlike a plain run, this allocates.
+    ///
+    /// # Errors
+    /// Those of [`Session::run_with`].
+    ///
+    /// ```
+    /// use tosajit::{Graph, Input, Options, Output, RunOptions};
+    ///
+    /// let mut session = Graph::load("examples/digits/model.mlir")?.compile(&Options::new())?.session()?;
+    /// let (images, mut digits) = ([0i8; 640], [0i32; 10]);
+    /// let profile = session.profile(&[Input::new(&images)], &mut [Output::new(&mut digits)], RunOptions::new())?;
+    /// for step in &profile.steps {
+    ///     println!("{:?} in {} on {}", step.time, step.operators, step.shapes);
+    /// }
+    /// assert!(profile.steps.iter().any(|step| step.operators.contains("argmax")));
+    /// # Ok::<(), tosajit::Error>(())
+    /// ```
+    pub fn profile(
+        &mut self,
+        inputs: &[Input<'_>],
+        outputs: &mut [Output<'_>],
+        options: RunOptions<'_>,
+    ) -> Result<Profile, Error> {
         let (runtime, prepared) = self.select(inputs)?;
         prepared.check(inputs, outputs)?;
         let (inputs, outputs) = (inputs.iter().map(|input| input.bytes), outputs.iter_mut().map(|out| &mut *out.bytes));
-        runtime.profile(&mut prepared.script, inputs, outputs, RunOptions::new().0).map_err(Error::from_runtime)
+        let measured =
+            runtime.profile(&mut prepared.script, inputs, outputs, options.0).map_err(Error::from_runtime)?;
+        Ok(Profile::new(measured, prepared.model.compiled().expect("a prepared model is static")))
     }
 
     /// Finds or makes what runs these inputs.
@@ -144,7 +179,9 @@ impl Prepared {
     #[inline]
     fn check(&self, inputs: &[Input<'_>], outputs: &[Output<'_>]) -> Result<(), Error> {
         check_count(Side::Output, self.model.outputs().len(), outputs.len())?;
-        zip(inputs, self.model.inputs()).enumerate().try_for_each(|(index, (input, info))| input.check(index, info))?;
+        zip(inputs, self.model.inputs())
+            .enumerate()
+            .try_for_each(|(index, (input, info))| input.check(format_args!("input {index}"), info))?;
         zip(outputs, self.model.outputs()).enumerate().try_for_each(|(index, (output, info))| output.check(index, info))
     }
 }

@@ -22,6 +22,8 @@ pub struct Run<'a> {
     /// The run stops before its next action once this is set, or the deadline has passed.
     pub cancelled: Option<&'a AtomicBool>,
     pub deadline: Option<Instant>,
+    /// Is asked before each repeat of a loop.
+    pub should_stop: Option<&'a (dyn Fn() -> bool + Sync)>,
 }
 
 /// The memory and threads for one run at a time.
@@ -138,11 +140,16 @@ impl Session {
                     let check = &program.steps[step].checks[check];
                     indices::check(check, read(address, check.count * check.width))?;
                 }
+                Action::Jump { target }
+                    if target < next && run.should_stop.is_some_and(|should_stop| should_stop()) =>
+                {
+                    return Err(Error::Cancelled);
+                }
                 Action::Jump { target } => next = target,
                 Action::JumpUnless { address, target } if read(address, 1) == [0] => next = target,
                 Action::JumpUnless { .. } => {}
-                // SAFETY: as for `read`.
                 Action::Custom { custom, address } => {
+                    // SAFETY: as for `read`.
                     unsafe { program.customs[custom].call(&calls.addresses[address..]) }?
                 }
             }

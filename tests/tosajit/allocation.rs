@@ -1,12 +1,14 @@
-//! A run allocates nothing.
+//! A run allocates nothing, and a model that is dropped leaves nothing behind.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
-use std::fs;
+use std::process::Command;
+use std::time::{Duration, Instant};
+use std::{env, fs};
 
-use tosajit::{Input, Options, Output};
+use tosajit::{Cancellation, Input, Options, Output, RunOptions};
 
-use crate::support::{DIGITS, EMBEDDING, compile, convolution};
+use crate::support::{COLLATZ, DIGITS, EMBEDDING, compile, convolution, run};
 
 thread_local! {
     /// Per thread, as other tests run beside this one.
@@ -48,4 +50,47 @@ fn not_even_the_first_run_allocates() {
             assert_eq!(ALLOCATIONS.get(), before_runs);
         }
     }
+}
+
+#[test]
+fn nor_does_a_loop_that_can_be_stopped() {
+    let mut session = compile(&fs::read_to_string(COLLATZ).unwrap(), &Options::new()).session().unwrap();
+    let (cancellation, mut steps, before) = (Cancellation::new(), [0], ALLOCATIONS.get());
+    let options = RunOptions::new().cancellation(&cancellation).deadline(Instant::now() + Duration::from_secs(3600));
+    session.run_with(&[Input::new(&[27])], &mut [Output::new(&mut steps)], options).unwrap();
+    assert_eq!((steps, ALLOCATIONS.get()), ([111], before));
+}
+
+/// The resident KiB and the number of mappings.
+fn footprint() -> (usize, usize) {
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB")).unwrap();
+    (resident.trim().parse().unwrap(), fs::read_to_string("/proc/self/maps").unwrap().lines().count())
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn compiling_and_dropping_1000_times_leaves_memory_flat() {
+    const NAME: &str = "allocation::compiling_and_dropping_1000_times_leaves_memory_flat";
+    if env::var_os("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER").is_some() && cfg!(target_arch = "aarch64") {
+        return eprintln!("skipped: the resident memory would be the emulator's");
+    }
+    // Other tests would disturb the figures, so this one goes on in a process of its own.
+    if env::var_os("TOSAJIT_TEST_ALONE").is_none() {
+        let mut alone = Command::new(env::current_exe().unwrap());
+        let output = alone.args([NAME, "--exact", "--nocapture"]).env("TOSAJIT_TEST_ALONE", "1").output().unwrap();
+        let printed = String::from_utf8_lossy(&output.stdout);
+        assert!(output.status.success() && printed.contains("1 passed"), "{output:?}");
+        return println!("{printed}");
+    }
+    // It has code, constants and an arena.
+    let text = fs::read_to_string(EMBEDDING).unwrap();
+    let cycle = |times| (0..times).for_each(|_| drop(run(&compile(&text, &Options::new().threads(2)), &[0; 24])));
+    cycle(50);
+    let before = footprint();
+    cycle(1000);
+    let after = footprint();
+    println!("resident KiB and mappings: {before:?}, then {after:?}");
+    // One page lost in each cycle would be 4,000 KiB.
+    assert!(after.0 <= before.0 + 512 && after.1 <= before.1 + 4);
 }

@@ -1,21 +1,18 @@
 //! The Rust API.
 
+use std::sync::Barrier;
 use std::{fs, io, thread};
 
-use tosajit::{Backend, ElementType, Error, Graph, Input, Model, Options, Output, Session};
+use tosajit::{
+    Backend, ElementType, Error, Graph, GraphBuilder, Input, Model, Options, Output, Profile, Session, Support,
+};
 
-use crate::support::{DIGITS, EMBEDDING, Scratch, compile, convolution, identity, noise, subtraction};
+use crate::support::{DIGITS, EMBEDDING, Scratch, compile, convolution, identity, noise, run, subtraction};
 
 const _: () = {
     const fn shareable<T: Send + Sync + 'static>() {}
-    shareable::<(Graph, Model, Session, Options, Error)>();
+    shareable::<(Graph, Model, Session, Options, Error, GraphBuilder, Profile, Support)>();
 };
-
-fn run(model: &Model, input: &[u8]) -> Vec<u8> {
-    let mut output = vec![0; model.outputs()[0].byte_len()];
-    model.session().unwrap().run(&[Input::from_bytes(input)], &mut [Output::from_bytes(&mut output)]).unwrap();
-    output
-}
 
 #[test]
 fn inputs_and_outputs_are_named_and_typed() {
@@ -79,6 +76,23 @@ fn sessions_of_one_model_run_side_by_side() {
             scope.spawn(|| (0..20).for_each(|_| assert_eq!(run(&model, input), *expected)));
         }
     });
+}
+
+#[test]
+fn eight_threads_with_a_session_each_give_identical_results() {
+    let model = compile(&convolution(), &Options::new().threads(2));
+    let input = noise(model.inputs()[0].byte_len());
+    let (expected, start) = (run(&model, &input), Barrier::new(8));
+    let repeat = || {
+        let (mut session, mut output) = (model.session().unwrap(), vec![0; expected.len()]);
+        start.wait();
+        for _ in 0..4 {
+            output.fill(0);
+            session.run(&[Input::from_bytes(&input)], &mut [Output::from_bytes(&mut output)]).unwrap();
+            assert!(output == expected);
+        }
+    };
+    thread::scope(|scope| (0..8).for_each(|_| _ = scope.spawn(repeat)));
 }
 
 #[test]

@@ -34,13 +34,36 @@ fn a_bad_npy_file_is_one_error() {
         (&raw_npy(records, &[0; 640]), "records"),
         (&npy("|i1", "10, 8, 8", &[0; 640]), "holds int8[10, 8, 8]"),
         (&npy("|i1", "9223372036854775807, 4", &[]), "holds int8[9223372036854775807, 4]"),
-        (&npy("<f4", "10, 8, 8, 1", &[0; 2560]), "holds float32[10, 8, 8, 1]"),
+        (&npy("<f4", "10, 8, 8, 1", &[0; 2560]), "holds float32[10, 8, 8, 1]; convert it with `array.astype(np.int8)`"),
         (&npy("|b1", "10, 8, 8, 1", &[0; 640]), "holds bool[10, 8, 8, 1]"),
     ];
     for (content, cause) in cases {
         fails(&["run", DIGITS, "--input", &scratch.file("x.npy", content)], &["i8[10, 8, 8, 1]", "x.npy", cause]);
     }
     fails(&["bench", DIGITS, "--input", &scratch.path("none.npy")], &["none.npy", "No such file"]);
+}
+
+#[test]
+fn a_bad_npz_file_is_one_error() {
+    let (scratch, images) = (Scratch::new(), fs::read(DIGITS_INPUT).unwrap());
+    let good = npz(&[("images", &images)], false);
+    let mut flipped = good.clone();
+    flipped[400] ^= 1;
+    let cases: [(&[u8], &str); 8] = [
+        (b"", "not a .npz file"),
+        (&images, "not a .npz file"),
+        (&good[..good.len() - 30], "truncated"),
+        (&flipped, "cannot be unpacked"),
+        (&npz(&[], false), "holds no arrays"),
+        (&npz(&[("pictures", &images)], true), "'pictures', which is not one of the model's inputs: 'images'"),
+        (&npz(&[("images", &b"text".to_vec())], true), "is not a .npy file"),
+        (&npz(&[("images", &i32_npy("1,", &[0]))], true), "holds int32[1]"),
+    ];
+    for (content, cause) in cases {
+        fails(&["run", DIGITS, "--input", &scratch.file("x.npz", content)], &["x.npz", cause]);
+    }
+    let others = scratch.file("x.npz", npz(&[("a", &images), ("b", &images)], false));
+    fails(&["run", DIGITS, "--input", &format!("images={others}")], &["no array 'images', only 'a', 'b'"]);
 }
 
 #[test]
@@ -75,10 +98,12 @@ fn only_emit_takes_a_foreign_cpu() {
 
 #[test]
 fn bad_usage_is_status_2() {
-    let cases: [&[&str]; 7] = [
+    let cases: [&[&str]; 9] = [
         &[],
         &["run"],
         &["run", DIGITS, "--cpu", "pentium"],
+        &["run", DIGITS, "--atol", "1"],
+        &["run", DIGITS, "--expect", DIGITS_INPUT, "--rtol", "NaN"],
         &["emit", DIGITS],
         &["bench", DIGITS, "--runs", "0"],
         &["bench", DIGITS, "--seconds", "NaN"],

@@ -73,6 +73,7 @@ fn order_endianness_signedness_and_version_do_not_change_an_input() {
         npy(">i2", "2, 3, 2", rows.map(i16::to_be_bytes).as_flattened()),
         raw_npy(fortran, columns.map(i16::to_be_bytes).as_flattened()),
         [b"\x93NUMPY\x02\x00", &plain[8..10], &[0, 0], &plain[10..]].concat(),
+        [b"\x93NUMPY\x03\x00", &plain[8..10], &[0, 0], &plain[10..]].concat(),
     ] {
         succeeds(&["run", &model, "--input", &scratch.file("x.npy", variant), "--expect", &expected]);
     }
@@ -82,7 +83,10 @@ fn order_endianness_signedness_and_version_do_not_change_an_input() {
 fn expect_is_exact_for_integers_and_close_for_floats() {
     let scratch = Scratch::new();
     let wrong = scratch.file("wrong.npy", i32_npy("10,", &[0, 1, 2, 8, 4, 5, 6, 1, 8, 9]));
-    fails(&["run", DIGITS, "--input", DIGITS_INPUT, "--expect", &wrong], &["2 of 10", "at [3], is 3 and not 8"]);
+    fails(
+        &["run", DIGITS, "--input", DIGITS_INPUT, "--expect", &wrong],
+        &["2 of 10", "the worst, at [7], is 7 and not 1, an error of 6"],
+    );
 
     let model = scratch.file("model.mlir", identity("4xf32"));
     let input = scratch.file("x.npy", f32_npy("4,", &[100.0, 1.0, f32::NAN, f32::INFINITY]));
@@ -92,12 +96,82 @@ fn expect_is_exact_for_integers_and_close_for_floats() {
 }
 
 #[test]
+fn tolerances_add_up_as_numpys_do() {
+    let scratch = Scratch::new();
+    let (model, input) =
+        (scratch.file("model.mlir", identity("3xf32")), scratch.file("x.npy", f32_npy("3,", &[0.5, 110.0, 7.0])));
+    let expected = scratch.file("y.npy", f32_npy("3,", &[0.0, 100.0, 7.0]));
+    let run = ["run", &model, "--input", &input, "--expect", &expected];
+    fails(&run, &["2 of 3", "at [1], is 110.0 and not 100.0, an error of 10.0"]);
+    fails(&[&run[..], &["--rtol", "0.1"]].concat(), &["1 of 3", "at [0]"]);
+    fails(&[&run[..], &["--atol", "0.5"]].concat(), &["1 of 3", "at [1]"]);
+    succeeds(&[&run[..], &["--atol", "0.5", "--rtol", "0.096"]].concat());
+    scratch.file("y.npy", f32_npy("3,", &[0.5, f32::INFINITY, f32::NAN]));
+    fails(&[&run[..], &["--rtol", "1"]].concat(), &["2 of 3", "an error of inf"]);
+
+    let near = scratch.file("near.npy", i32_npy("10,", &[1, 1, 2, 3, 4, 5, 6, 7, 8, 8]));
+    succeeds(&["run", DIGITS, "--input", DIGITS_INPUT, "--expect", &near, "--atol", "1"]);
+}
+
+#[test]
+fn an_npz_file_gives_arrays_by_name_or_position() {
+    let scratch = Scratch::new();
+    let model = scratch.file("model.mlir", subtraction("i32"));
+    let [a, b, d] = [5, 3, 2].map(|value| i32_npy("2, 3", &[value; 6]));
+    let all = scratch.file("all.npz", npz(&[("d", &d), ("b", &b), ("a", &a)], true));
+    let (named_a, named_b, named_d) = (format!("a={all}"), format!("b={all}"), format!("d={all}"));
+    succeeds(&["run", &model, "--input", &named_b, "--input", &named_a, "--expect", &named_d]);
+    let expected = scratch.file("d.npz", npz(&[("d", &d)], false));
+    for members in [[("b", &b), ("a", &a)], [("arr_1", &b), ("arr_0", &a)], [("arr_0", &b), ("a", &a)]] {
+        succeeds(&["run", &model, "--input", &scratch.file("x.npz", npz(&members, false)), "--expect", &expected]);
+    }
+}
+
+#[test]
+fn a_plan_is_drawn_with_its_loops_and_literal_names() {
+    let dot = |model: &str| succeeds(&["emit", model, "--stage", "plan", "--format", "dot"]);
+    let drawn = dot(COLLATZ);
+    assert!(drawn.starts_with("digraph plan {\n") && drawn.ends_with("}\n"), "{drawn}");
+    assert!(drawn.contains("label=\"while\"") && drawn.contains("-> output0 [style=dashed]"), "{drawn}");
+    assert!(drawn.matches("-> flow0\n").count() >= 2, "the loop is entered and repeated: {drawn}");
+
+    let scratch = Scratch::new();
+    let drawn = dot(&scratch.file("model.mlir", subtraction("i32").replace(r#""d""#, r#""\22]\5CN&lt;\0A""#)));
+    assert!(drawn.contains(r#"output0 [shape=ellipse, label="\"]\\N&amp;lt;\\n"]"#), "{drawn}");
+}
+
+#[test]
+fn an_error_has_colour_only_where_it_is_wanted() {
+    let error = |variables: &[&str]| {
+        let mut command = command(&["run", "none.tosa"]);
+        command.env_remove("NO_COLOR").env_remove("CLICOLOR_FORCE").envs(variables.iter().map(|name| (name, "1")));
+        command.output().unwrap().stderr
+    };
+    assert!(error(&["CLICOLOR_FORCE"]).starts_with(b"\x1b["));
+    assert!(error(&["CLICOLOR_FORCE", "NO_COLOR"]).starts_with(b"error: ") && error(&[]).starts_with(b"error: "));
+}
+
+#[test]
 fn bench_reports_json_and_makes_up_valid_indices() {
     let report = json(&["bench", EMBEDDING, "--json", "--warmup", "0", "--runs", "7"]);
     let keys: Vec<_> = report.as_object().unwrap().keys().collect();
-    assert_eq!(keys, ["arena_bytes", "compile_ms", "kernels", "median_ms", "min_ms", "runs", "threads"]);
+    assert_eq!(
+        keys,
+        [
+            "arena_bytes",
+            "compile_ms",
+            "kernels",
+            "max_ms",
+            "median_ms",
+            "min_ms",
+            "p90_ms",
+            "p99_ms",
+            "runs",
+            "threads"
+        ]
+    );
     assert_eq!((&report["runs"], &report["threads"]), (&7.into(), &1.into()));
-    assert!(report["min_ms"].as_f64().unwrap() <= report["median_ms"].as_f64().unwrap());
+    assert!(["min_ms", "median_ms", "p90_ms", "p99_ms", "max_ms"].map(|key| report[key].as_f64().unwrap()).is_sorted());
     assert!(report["compile_ms"].as_f64().unwrap() > 0.0 && report["kernels"].as_u64().unwrap() > 0);
     assert_eq!(json(&["bench", EMBEDDING, "--json", "--seconds", "0"])["runs"], 1);
 }

@@ -3,10 +3,12 @@
 mod allocation;
 mod api;
 mod bad_input;
+mod builder;
 mod cases;
 mod check;
 mod command;
 mod dynamic;
+mod hosting;
 mod limits;
 mod operators_page;
 mod opt;

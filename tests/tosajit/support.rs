@@ -1,11 +1,15 @@
 //! Small models, `.npy` files, and a way to call the command.
 
 use std::fs;
+use std::io::Write;
 use std::process::{Command, Output};
 
+use flate2::write::DeflateEncoder;
+use rawzip::{CompressionMethod, ZipArchiveWriter};
 use tempfile::TempDir;
-use tosajit::{Graph, Model, Options};
+use tosajit::{Graph, Input, Model, Options};
 
+pub const COLLATZ: &str = "examples/collatz.mlir";
 pub const DIGITS: &str = "examples/digits/model.mlir";
 pub const DIGITS_INPUT: &str = "examples/digits/input.npy";
 pub const EMBEDDING: &str = "examples/embedding/model.mlir";
@@ -51,6 +55,14 @@ pub fn compile(text: &str, options: &Options) -> Model {
     Graph::from_bytes(text).unwrap().compile(options).unwrap()
 }
 
+/// The only output for the only input, from a new session.
+pub fn run(model: &Model, input: &[u8]) -> Vec<u8> {
+    let mut output = vec![0; model.outputs()[0].byte_len()];
+    let outputs = &mut [tosajit::Output::from_bytes(&mut output)];
+    model.session().unwrap().run(&[Input::from_bytes(input)], outputs).unwrap();
+    output
+}
+
 /// A `.npy` file with this header, whatever it says.
 pub fn raw_npy(header: &str, data: &[u8]) -> Vec<u8> {
     [b"\x93NUMPY\x01\x00", &(header.len() as u16 + 1).to_le_bytes()[..], header.as_bytes(), b"\n", data].concat()
@@ -66,6 +78,27 @@ pub fn i32_npy(shape: &str, values: &[i32]) -> Vec<u8> {
 
 pub fn f32_npy(shape: &str, values: &[f32]) -> Vec<u8> {
     npy("<f4", shape, &values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>())
+}
+
+/// A `.npz` file of these `.npy` files.
+pub fn npz(arrays: &[(&str, &Vec<u8>)], compressed: bool) -> Vec<u8> {
+    let mut archive = ZipArchiveWriter::new(Vec::new());
+    for (name, array) in arrays {
+        let (name, method) =
+            (format!("{name}.npy"), if compressed { CompressionMethod::DEFLATE } else { CompressionMethod::STORE });
+        let (mut entry, config) = archive.new_file(&*name).compression_method(method).start().unwrap();
+        let packer: Box<dyn Write> = if compressed {
+            Box::new(DeflateEncoder::new(&mut entry, Default::default()))
+        } else {
+            Box::new(&mut entry)
+        };
+        let mut writer = config.wrap(packer);
+        writer.write_all(array).unwrap();
+        let (packer, descriptor) = writer.finish().unwrap();
+        drop(packer);
+        entry.finish(descriptor).unwrap();
+    }
+    archive.finish().unwrap()
 }
 
 /// A folder that is removed when dropped.

@@ -12,10 +12,11 @@ use tosajit_runtime::Side;
 
 use crate::array::Array;
 use crate::profile::{self, Report};
+use crate::progress::Progress;
 use crate::tensors::{Files, Shapes};
 use crate::{Source, tensors};
 
-/// Every run's time is kept, to find the median.
+/// Every run's time is kept, to find the percentiles.
 const MAX_RUNS: u32 = 10_000_000;
 
 /// Profiled runs keep far more, and this many give steady medians.
@@ -23,7 +24,7 @@ const MAX_PROFILED_RUNS: usize = 200;
 
 #[derive(Args)]
 pub struct Bench {
-    /// An input, in the model's order or by name. Those left out are made up: noise, or zeros for i32 and i64
+    /// An input, in the model's order or by name, or a .npz file of them. Those left out are made up: noise, or zeros for i32 and i64
     #[arg(long = "input", value_name = "[NAME=]X.npy")]
     inputs: Vec<PathBuf>,
     #[command(flatten)]
@@ -81,7 +82,9 @@ impl Bench {
 
         let mut times = self.time(&mut session, &inputs, &mut outputs)?;
         let runs = times.len();
-        let min_ms = milliseconds(times.iter().copied().min().unwrap_or_default());
+        times.sort_unstable();
+        let [min_ms, p90_ms, p99_ms, max_ms] =
+            [0, 90, 99, 100].map(|percent| milliseconds(percentile(&times, percent)));
         let median_ms = milliseconds(profile::median(&mut times));
 
         let mut report = None;
@@ -100,6 +103,9 @@ impl Bench {
                 "compile_ms": compile_ms,
                 "min_ms": min_ms,
                 "median_ms": median_ms,
+                "p90_ms": p90_ms,
+                "p99_ms": p99_ms,
+                "max_ms": max_ms,
                 "runs": runs,
                 "kernels": kernels,
                 "arena_bytes": arena_bytes,
@@ -115,6 +121,7 @@ impl Bench {
             }
             writeln!(out, "compile  {compile_ms:.1} ms, kernels: {kernels}, arena: {arena_bytes} bytes")?;
             writeln!(out, "run      median {median_ms:.4} ms, min {min_ms:.4} ms, runs: {runs}, threads: {threads}")?;
+            writeln!(out, "         p90 {p90_ms:.4} ms, p99 {p99_ms:.4} ms, max {max_ms:.4} ms")?;
         }
         Ok(())
     }
@@ -128,6 +135,7 @@ impl Bench {
         }
         let mut times = Vec::new();
         let first = Instant::now();
+        let mut progress = Progress::new(first);
         for _ in 0..self.runs.unwrap_or(MAX_RUNS) {
             let start = Instant::now();
             session.run(&inputs, &mut outputs)?;
@@ -136,9 +144,18 @@ impl Bench {
             if self.runs.is_none() && end - first >= self.seconds {
                 break;
             }
+            progress.show(end, times.len(), || match self.runs {
+                Some(runs) => times.len() as f64 / f64::from(runs),
+                None => (end - first).div_duration_f64(self.seconds),
+            });
         }
         Ok(times)
     }
+}
+
+/// The least of the `sorted` times that at least `percent` of them do not exceed.
+fn percentile(sorted: &[Duration], percent: usize) -> Duration {
+    sorted[(sorted.len() * percent).div_ceil(100).saturating_sub(1)]
 }
 
 pub fn milliseconds(time: Duration) -> f64 {

@@ -8,14 +8,17 @@ use tosajit::internal::{self, Machine};
 use tosajit_frontend::Escaped;
 use tosajit_lower::plan::{Plan, Summary};
 
-use crate::Source;
 use crate::tensors::{self, Shapes};
+use crate::{Source, graphviz};
 
 #[derive(Args)]
 pub struct Emit {
     /// What to print
     #[arg(long)]
     stage: Stage,
+    /// The form of `--stage plan`
+    #[arg(long, default_value = "text")]
+    format: Format,
     /// Print only this kernel. `--stage plan` and `bench --profile` give the numbers
     #[arg(long, value_name = "N")]
     kernel: Option<usize>,
@@ -39,6 +42,14 @@ enum Stage {
     Bin,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Format {
+    /// A list of the steps
+    Text,
+    /// A Graphviz graph of the order of the steps, for `dot -Tsvg`
+    Dot,
+}
+
 impl Emit {
     pub fn execute(&self, out: &mut dyn Write) -> Result<()> {
         ensure!(
@@ -46,6 +57,7 @@ impl Emit {
             "--stage bin is not text: redirect it to a file"
         );
         ensure!(self.stage != Stage::Plan || self.kernel.is_none(), "--kernel does not apply to --stage plan");
+        ensure!(self.stage == Stage::Plan || self.format == Format::Text, "--format dot applies only to --stage plan");
         let graph = self.source.load()?;
         let shapes = self.shapes.resolve(graph.inputs())?;
         let (plan, Machine { cpu, backend, threads }) =
@@ -62,6 +74,7 @@ impl Emit {
         let compile = || tosajit_jit::compile(kernels, &cpu, backend, threads);
 
         let texts: Vec<String> = match self.stage {
+            Stage::Plan if self.format == Format::Dot => return Ok(graphviz::write(&plan, &graph, out)?),
             Stage::Plan => return Ok(write!(out, "{plan}")?),
             Stage::Bin => return Ok(compile()?.iter().try_for_each(|code| out.write_all(code.bytes()))?),
             Stage::Loops => kernels.iter().map(ToString::to_string).collect(),

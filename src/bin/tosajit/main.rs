@@ -3,11 +3,15 @@
 mod array;
 mod bench;
 mod check;
+mod compare;
 mod emit;
+mod graphviz;
 mod npy;
+mod npz;
 mod opt;
 mod output;
 mod profile;
+mod progress;
 mod refmodel;
 mod run;
 mod tensors;
@@ -18,6 +22,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
+use clap::builder::styling::AnsiColor;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use tosajit::{Backend, Graph, Options};
 use tosajit_frontend::Escaped;
@@ -148,7 +153,9 @@ fn main() -> ExitCode {
     match result.and(flushed.map_err(Into::into)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            let _ = writeln!(io::stderr(), "error: {}", Escaped(&format!("{error:#}")));
+            // The stream drops the colour unless it is a terminal, and under NO_COLOR.
+            let red = AnsiColor::Red.on_default().bold();
+            let _ = writeln!(anstream::stderr(), "{red}error:{red:#} {}", Escaped(&format!("{error:#}")));
             if is_refmodel { refmodel::status(&error) } else { ExitCode::FAILURE }
         }
     }

@@ -1,7 +1,7 @@
 //! NumPy's `.npy` files.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
@@ -17,7 +17,8 @@ const MAX_BRACKETS: usize = 8;
 
 /// A file whose header has been read.
 pub struct File {
-    path: PathBuf,
+    /// What an error calls it.
+    source: String,
     header: NpyHeader,
     bytes: Vec<u8>,
     data_start: usize,
@@ -25,9 +26,12 @@ pub struct File {
 
 impl File {
     pub fn open(path: &Path) -> Result<Self> {
-        let bytes = fs::read(path).with_context(|| format!("'{}' cannot be read", path.display()))?;
-        let (header, data) = split(&bytes).map_err(|fault| anyhow!("'{}' {fault:#}", path.display()))?;
-        Ok(Self { path: path.into(), header, data_start: bytes.len() - data.len(), bytes })
+        Self::parse(format!("'{}'", path.display()), read(path)?)
+    }
+
+    pub fn parse(source: String, bytes: Vec<u8>) -> Result<Self> {
+        let (header, data) = split(&bytes).map_err(|fault| anyhow!("{source} {fault:#}"))?;
+        Ok(Self { source, header, data_start: bytes.len() - data.len(), bytes })
     }
 
     pub fn shape(&self) -> Vec<usize> {
@@ -47,8 +51,12 @@ impl File {
 
     fn decode_if(&self, shape_fits: bool, info: &TensorInfo) -> Result<Array> {
         decode(&self.header, &self.bytes[self.data_start..], shape_fits, info)
-            .map_err(|fault| anyhow!("'{}' {fault:#}", self.path.display()))
+            .map_err(|fault| anyhow!("{} {fault:#}", self.source))
     }
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("'{}' cannot be read", path.display()))
 }
 
 /// The header is spelled exactly as NumPy spells it, since Arm's tools misread the trailing comma in `npyz`'s shapes.
@@ -70,7 +78,9 @@ fn decode(header: &NpyHeader, data: &[u8], shape_fits: bool, info: &TensorInfo) 
     let DType::Plain(dtype) = header.dtype() else { bail!("holds records, not numbers") };
     let width = info.element_type().bytes();
     let type_fits = kinds_of(info).contains(&dtype.type_char()) && dtype.num_bytes() == Some(width);
-    ensure!(type_fits && shape_fits, "holds {}{:?}", name(&dtype), header.shape());
+    let holds = format!("holds {}{:?}", name(&dtype), header.shape());
+    ensure!(type_fits, "{holds}; convert it with `array.{}`", conversion(info));
+    ensure!(shape_fits, holds);
     let (found, needed) = (data.len(), info.byte_len());
     ensure!(found >= needed, "is truncated: it has {found} bytes of data, not {needed}");
     ensure!(found == needed, "has {} bytes after its array", found - needed);
@@ -124,6 +134,21 @@ fn kinds_of(info: &TensorInfo) -> &'static [TypeChar] {
         ElementType::F8E5M2 => &[Uint, RawData],
         _ if info.is_unsigned() => &[Uint, Int],
         _ => &[Int, Uint],
+    }
+}
+
+/// The call that gives a NumPy array a tensor's type.
+fn conversion(info: &TensorInfo) -> String {
+    let bits = 8 * info.element_type().bytes();
+    match info.element_type() {
+        ElementType::Bool => "astype(bool)".into(),
+        ElementType::BF16 => "astype(ml_dtypes.bfloat16)".into(),
+        ElementType::F8E4M3 => "astype(ml_dtypes.float8_e4m3fn)".into(),
+        // Without the view, NumPy saves a header that it cannot load.
+        ElementType::F8E5M2 => "astype(ml_dtypes.float8_e5m2).view(np.uint8)".into(),
+        ElementType::F16 | ElementType::F32 | ElementType::F64 => format!("astype(np.float{bits})"),
+        _ if info.is_unsigned() => format!("astype(np.uint{bits})"),
+        _ => format!("astype(np.int{bits})"),
     }
 }
 

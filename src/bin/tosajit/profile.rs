@@ -7,20 +7,18 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use tosajit::{Model, Session, internal};
+use tosajit::{Model, ProfileCall, ProfileStep, RunOptions, Session, internal};
 use tosajit_frontend::Escaped;
 use tosajit_lower::plan::Summary;
-use tosajit_runtime::Span;
 
 use crate::array::Array;
 use crate::bench::milliseconds;
+use crate::output;
 
 /// One step of the plan.
 struct Row {
-    kernel: usize,
-    backend: &'static str,
-    summary: Summary,
-    time: Duration,
+    /// With its median time.
+    step: ProfileStep,
     /// Of the time of all steps, from 0 to 1.
     share: f64,
 }
@@ -28,14 +26,14 @@ struct Row {
 impl Row {
     /// Billions of `count` per second.
     fn rate(&self, count: u64) -> f64 {
-        count as f64 / self.time.as_nanos().max(1) as f64
+        count as f64 / self.step.time.as_nanos().max(1) as f64
     }
 }
 
 pub struct Report {
     rows: Vec<Row>,
     /// The calls of the run that took the median time.
-    spans: Vec<Span>,
+    calls: Vec<ProfileCall>,
 }
 
 impl Report {
@@ -43,34 +41,31 @@ impl Report {
     pub fn measure(session: &mut Session, inputs: &[Array], outputs: &mut [Array], runs: usize) -> Result<Self> {
         let inputs: Vec<_> = inputs.iter().map(Array::as_input).collect();
         let mut outputs: Vec<_> = outputs.iter_mut().map(Array::as_output).collect();
-        let mut profiles =
-            (0..runs).map(|_| internal::profile(session, &inputs, &mut outputs)).collect::<Result<Vec<_>, _>>()?;
+        let profile = |_| session.profile(&inputs, &mut outputs, RunOptions::new());
+        let mut profiles = (0..runs).map(profile).collect::<Result<Vec<_>, _>>()?;
 
-        let (steps, kernels) = (internal::steps(session.model()), internal::kernels(session.model()));
-        let time_of = |step: usize| median(&mut profiles.iter().map(|run| run.steps[step]).collect::<Vec<_>>());
-        let times: Vec<Duration> = (0..steps.len()).map(time_of).collect();
+        let time_of = |step: usize| median(&mut profiles.iter().map(|run| run.steps[step].time).collect::<Vec<_>>());
+        let times: Vec<Duration> = (0..profiles[0].steps.len()).map(time_of).collect();
         let total = times.iter().sum::<Duration>().max(Duration::from_nanos(1));
-        let rows = steps.iter().zip(times).map(|(step, time)| Row {
-            kernel: step.kernel,
-            backend: kernels[step.kernel].generator,
-            summary: step.summary.clone(),
-            time,
-            share: time.div_duration_f64(total),
+        profiles.sort_by_cached_key(|run| run.steps.iter().map(|step| step.time).sum::<Duration>());
+        let typical = profiles.swap_remove(runs / 2);
+        let rows = typical.steps.into_iter().zip(times).map(|(mut step, time)| {
+            step.time = time;
+            Row { step, share: time.div_duration_f64(total) }
         });
-        profiles.sort_by_cached_key(|run| run.steps.iter().sum::<Duration>());
-        Ok(Self { rows: rows.collect(), spans: profiles.swap_remove(runs / 2).spans })
+        Ok(Self { rows: rows.collect(), calls: typical.calls })
     }
 
     pub fn print(&self, out: &mut dyn Write) -> io::Result<()> {
-        let width = self.rows.iter().map(|row| row.summary.operators.len()).fold("operators".len(), usize::max);
+        let width = self.rows.iter().map(|row| row.step.operators.len()).fold("operators".len(), usize::max);
         writeln!(out, "step kernel   time/us  share  GMAC/s    GB/s  backend    {:width$}  shapes", "operators")?;
         for (step, row) in self.rows.iter().enumerate() {
-            let Row { kernel, backend, summary, .. } = row;
-            let (time, share, gb) = (microseconds(row.time), 100.0 * row.share, row.rate(summary.bytes));
+            let summary @ ProfileStep { kernel, generator, .. } = &row.step;
+            let (time, share, gb) = (microseconds(summary.time), 100.0 * row.share, row.rate(summary.bytes));
             let gmac = if summary.macs == 0 { "-".into() } else { format!("{:.1}", row.rate(summary.macs)) };
             let (operators, shapes) = (Escaped(&summary.operators).to_string(), Escaped(&summary.shapes));
             write!(out, "{step:4} {kernel:6} {time:9.2} {share:5.1}% {gmac:>7} {gb:7.1}")?;
-            writeln!(out, "  {backend:9}  {operators:width$}  {shapes}")?;
+            writeln!(out, "  {generator:9}  {operators:width$}  {shapes}")?;
         }
         writeln!(out)
     }
@@ -79,36 +74,36 @@ impl Report {
         let entry = |(step, row): (usize, &Row)| {
             json!({
                 "step": step,
-                "kernel": row.kernel,
-                "operators": row.summary.operators,
-                "shapes": row.summary.shapes,
-                "backend": row.backend,
-                "median_ms": milliseconds(row.time),
+                "kernel": row.step.kernel,
+                "operators": row.step.operators,
+                "shapes": row.step.shapes,
+                "backend": row.step.generator,
+                "median_ms": milliseconds(row.step.time),
                 "share": row.share,
-                "gmac_per_s": row.rate(row.summary.macs),
-                "gb_per_s": row.rate(row.summary.bytes),
+                "gmac_per_s": row.rate(row.step.macs),
+                "gb_per_s": row.rate(row.step.bytes),
             })
         };
         self.rows.iter().enumerate().map(entry).collect()
     }
 
     pub fn write_trace(&self, path: &Path) -> Result<()> {
-        let event = |span: &Span| {
-            let Row { kernel, backend, summary, .. } = &self.rows[span.step];
+        let event = |span: &ProfileCall| {
+            let ProfileStep { kernel, generator, operators, shapes, .. } = &self.rows[span.step].step;
             let tasks = format!("{:?}", span.tasks);
             json!({
-                "name": summary.operators,
-                "cat": backend,
+                "name": operators,
+                "cat": generator,
                 "ph": "X",
                 "ts": microseconds(span.start),
                 "dur": microseconds(span.end - span.start),
                 "pid": 0,
                 "tid": span.thread,
-                "args": { "step": span.step, "kernel": kernel, "shapes": summary.shapes, "tasks": tasks },
+                "args": { "step": span.step, "kernel": kernel, "shapes": shapes, "tasks": tasks },
             })
         };
-        let trace = json!({ "displayTimeUnit": "ns", "traceEvents": self.spans.iter().map(event).collect::<Value>() });
-        fs::write(path, trace.to_string()).with_context(|| format!("cannot write '{}'", path.display()))
+        let trace = json!({ "displayTimeUnit": "ns", "traceEvents": self.calls.iter().map(event).collect::<Value>() });
+        output::replace(path, |out| Ok(serde_json::to_writer(out, &trace)?))
     }
 }
 

@@ -8,24 +8,25 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use tosajit_runtime::Side;
 
-use crate::array::{Array, Number};
+use crate::array::Array;
+use crate::compare::Tolerance;
 use crate::tensors::{Files, Shapes};
 use crate::{Source, npy, tensors};
 
-/// How far a float may be from the expected one, as a share of the largest expected magnitude.
-const TOLERANCE: f64 = 1e-4;
-
 #[derive(Args)]
 pub struct Run {
-    /// An input, in the model's order or by name. An integer tensor takes signed or unsigned data of its width
+    /// An input, in the model's order or by name, or a .npz file of them. An integer tensor takes signed or unsigned data of its width
     #[arg(long = "input", value_name = "[NAME=]X.npy")]
     inputs: Vec<PathBuf>,
     /// Write output_0.npy, output_1.npy and so on to this folder, instead of printing a summary
     #[arg(long, value_name = "DIR")]
     output_dir: Option<PathBuf>,
-    /// Fail unless an output equals this: integers exactly, floats within 1e-4 of the largest expected magnitude
+    /// Fail unless an output agrees with this. By default integers must be equal, and floats within 1e-4 of the largest
+    /// expected magnitude
     #[arg(long = "expect", value_name = "[NAME=]Y.npy")]
     expected: Vec<PathBuf>,
+    #[command(flatten)]
+    tolerance: Tolerance,
     #[command(flatten)]
     source: Source,
 }
@@ -36,7 +37,7 @@ impl Run {
         let model = graph.compile(&self.source.options())?;
         drop(graph);
         let files = Files::open(Side::Input, model.inputs(), &self.inputs)?;
-        ensure!(files.is_complete(), tensors::wrong_count(Side::Input, model.inputs(), self.inputs.len()));
+        files.require_all(model.inputs())?;
         let mut shapes = Shapes::default().resolve(model.inputs())?;
         files.fill_in(model.inputs(), &mut shapes);
         let model = model.specialize(&tensors::as_slices(&shapes))?;
@@ -61,7 +62,7 @@ impl Run {
 
         let mut faults = Vec::new();
         for (index, (output, expected)) in outputs.iter().zip(&expected).enumerate() {
-            match expected.as_ref().map(|expected| difference(output, expected)) {
+            match expected.as_ref().map(|expected| self.tolerance.difference(output, expected)) {
                 Some(Some(difference)) => faults.push(format!("output {index} is not as expected: {difference}")),
                 Some(None) => writeln!(out, "output {index} is as expected")?,
                 None => {}
@@ -70,18 +71,4 @@ impl Run {
         ensure!(faults.is_empty(), faults.join("; "));
         Ok(())
     }
-}
-
-/// How two arrays of one type and shape differ, if they do.
-fn difference(output: &Array, expected: &Array) -> Option<String> {
-    let magnitudes = expected.numbers().map(|number| number.to_f64().abs());
-    let tolerance = TOLERANCE * magnitudes.filter(|magnitude| magnitude.is_finite()).fold(0.0, f64::max);
-    let agree = |got: Number, want: Number| match (want, got.to_f64(), want.to_f64()) {
-        (Number::Int(_), ..) => got == want,
-        (_, got, want) => got == want || (got - want).abs() <= tolerance || (got.is_nan() && want.is_nan()),
-    };
-    let mut wrong = output.numbers().zip(expected.numbers()).enumerate().filter(|&(_, (got, want))| !agree(got, want));
-    let (position, (got, want)) = wrong.next()?;
-    let (count, total, at) = (1 + wrong.count(), output.info.element_count(), output.coordinates(position));
-    Some(format!("{count} of {total} values differ; the first, at {at:?}, is {got} and not {want}"))
 }

@@ -1,0 +1,124 @@
+//! Running a model.
+
+use std::ffi::c_void;
+
+use crate::model::Model;
+use crate::pointers::{array, bytes_mut, create, destroy, required};
+use crate::run_options::RunOptions;
+use crate::status::{Failure, Status, guard};
+
+/// The scratch memory, the variables and the threads for one run of a model at a time. It may move between threads.
+pub struct Session {
+    session: tosajit::Session,
+    /// Room for the buffers of a run, so that it allocates nothing. What an earlier run left in it is never read.
+    inputs: Vec<tosajit::Input<'static>>,
+    outputs: Vec<tosajit::Output<'static>>,
+}
+
+/// The data of one input, which is read in place and needs no alignment or padding.
+#[repr(C)]
+pub struct Input {
+    pub data: *const c_void,
+    pub bytes: usize,
+    /// The dimensions, which the run checks. They may be NULL, unless the input's rank or several of them are dynamic.
+    pub shape: *const usize,
+    pub rank: usize,
+}
+
+/// The memory for one output, which needs no alignment or padding.
+#[repr(C)]
+pub struct Output {
+    pub data: *mut c_void,
+    pub bytes: usize,
+}
+
+impl Session {
+    fn new(session: tosajit::Session) -> Self {
+        let model = session.model();
+        Self {
+            inputs: Vec::with_capacity(model.inputs().len()),
+            outputs: Vec::with_capacity(model.outputs().len()),
+            session,
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tosajit_session_create(model: Option<&Model>, out: *mut *mut Session) -> Status {
+    // SAFETY: the header's rules.
+    unsafe { create(out, || Ok(Session::new(required(model, "model")?.model.session()?))) }
+}
+
+/// Makes a session whose every run must be lent an arena, by tosajit_run_options_set_arena.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tosajit_session_create_without_arena(model: Option<&Model>, out: *mut *mut Session) -> Status {
+    // SAFETY: the header's rules.
+    unsafe { create(out, || Ok(Session::new(required(model, "model")?.model.session_without_arena()?))) }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn tosajit_session_destroy(session: Option<Box<Session>>) {
+    destroy(session);
+}
+
+/// Gives the model's variables their initial values again.
+#[unsafe(no_mangle)]
+pub extern "C" fn tosajit_session_reset(session: Option<&mut Session>) -> Status {
+    guard(|| required(session, "session").map(|session| session.session.reset()))
+}
+
+/// Runs the model once, on one buffer for each of its inputs and outputs. `options` may be NULL.
+///
+/// An output or the arena that overlaps another buffer is refused. A run that succeeds allocates nothing, unless it is
+/// the first with these shapes for dynamic inputs. After a failure the outputs and the variables may be partly written,
+/// and the session can be used again.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tosajit_session_run(
+    session: Option<&mut Session>,
+    inputs: *const Input,
+    input_count: usize,
+    outputs: *const Output,
+    output_count: usize,
+    options: Option<&RunOptions>,
+) -> Status {
+    // SAFETY: the header's rules keep the buffers live for the call, and `check_overlaps` keeps the written ones apart.
+    guard(|| unsafe {
+        let Session { session, inputs: lent_inputs, outputs: lent_outputs } = required(session, "session")?;
+        let (inputs, outputs) = (array(inputs, input_count, "inputs")?, array(outputs, output_count, "outputs")?);
+        check_overlaps(inputs, outputs, options.and_then(RunOptions::arena))?;
+        lent_inputs.clear();
+        for input in inputs {
+            let lent = tosajit::Input::from_bytes(array(input.data.cast(), input.bytes, "data")?);
+            lent_inputs.push(if input.shape.is_null() {
+                lent
+            } else {
+                lent.with_shape(array(input.shape, input.rank, "shape")?)
+            });
+        }
+        lent_outputs.clear();
+        for output in outputs {
+            lent_outputs.push(tosajit::Output::from_bytes(bytes_mut(output.data, output.bytes, "data")?));
+        }
+        let options = options.map(|options| options.for_run()).transpose()?.unwrap_or_default();
+        Ok(session.run_with(lent_inputs, lent_outputs, options)?)
+    })
+}
+
+#[inline]
+fn check_overlaps(inputs: &[Input], outputs: &[Output], arena: Option<(*mut c_void, usize)>) -> Result<(), Failure> {
+    let overlap =
+        |a: (usize, usize), b: (usize, usize)| a.0.max(b.0) < a.0.saturating_add(a.1).min(b.0.saturating_add(b.1));
+    // Whether these bytes overlap an input, or one of the first `count` outputs.
+    let clashes = |(start, bytes): (*mut c_void, usize), count: usize| {
+        inputs.iter().any(|input| overlap((start.addr(), bytes), (input.data.addr(), input.bytes)))
+            || outputs[..count].iter().any(|output| overlap((start.addr(), bytes), (output.data.addr(), output.bytes)))
+    };
+    let message = match (0..outputs.len()).find(|&index| clashes((outputs[index].data, outputs[index].bytes), index)) {
+        Some(index) => format!("output {index} overlaps another buffer of the run"),
+        None if arena.is_some_and(|arena| clashes(arena, outputs.len())) => {
+            "the arena overlaps a buffer of the run".into()
+        }
+        None => return Ok(()),
+    };
+    Err(Failure { status: Status::TOSAJIT_ERROR_BUFFER, message })
+}

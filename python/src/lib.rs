@@ -1,0 +1,17 @@
+//! `tosajit._native`: the `tosajit` crate for the Python package beside it, which checks and converts NumPy's types.
+//! `tosajit/_native.pyi` declares what is here.
+
+mod buffer;
+mod dlpack;
+mod errors;
+mod model;
+mod session;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::{dlpack::relabel_as_unsigned, model::Model, session::Session};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

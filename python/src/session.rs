@@ -1,0 +1,84 @@
+//! Running a model on NumPy's arrays.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyList, PyTuple};
+use tosajit::{Input, Output, RunOptions, TensorInfo};
+
+use crate::buffer::Buffer;
+use crate::errors::to_python;
+
+/// How often a loop takes the GIL to let signal handlers run. Taking it can last a switch interval, of 5 ms.
+const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
+
+#[pyclass(module = "tosajit._native")]
+pub struct Session {
+    session: tosajit::Session,
+    /// Of the outputs.
+    dtypes: Vec<Py<PyAny>>,
+}
+
+impl Session {
+    pub fn new(session: tosajit::Session, dtypes: Vec<Py<PyAny>>) -> Self {
+        Self { session, dtypes }
+    }
+}
+
+#[pymethods]
+impl Session {
+    /// `arrays` are C-contiguous, and have the inputs' types.
+    fn run<'py>(&mut self, arrays: &Bound<'py, PyList>, timeout: Option<f64>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        static EMPTY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        let (py, Self { session, dtypes }) = (arrays.py(), self);
+        let deadline =
+            timeout.and_then(|seconds| Instant::now().checked_add(Duration::try_from_secs_f64(seconds).ok()?));
+        let lent: Vec<Buffer> = arrays.iter().map(|array| Buffer::readable(&array)).collect::<PyResult<_>>()?;
+        let inputs: Vec<Input> = lent.iter().map(Buffer::as_input).collect();
+
+        // New shapes are compiled here, and other threads need not wait for that.
+        let is_static = session.model().inputs().iter().all(TensorInfo::is_static);
+        let model =
+            if is_static { session.model() } else { py.detach(|| session.prepare(&inputs)).map_err(to_python)? };
+        let empty = EMPTY.import(py, "numpy", "empty")?;
+        let allocate = |(info, dtype): (&TensorInfo, &Py<PyAny>)| empty.call1((PyTuple::new(py, info.shape())?, dtype));
+        let results: Vec<_> = model.outputs().iter().zip(&*dtypes).map(allocate).collect::<PyResult<_>>()?;
+        let mut room: Vec<Buffer> = results.iter().map(Buffer::writable).collect::<PyResult<_>>()?;
+        let mut outputs: Vec<Output> = room.iter_mut().map(Buffer::as_output).collect();
+
+        let signals = Mutex::new(Signals::default());
+        let interrupted = || signals.lock().unwrap_or_else(PoisonError::into_inner).poll();
+        let options = deadline.into_iter().fold(RunOptions::new().poll(&interrupted), RunOptions::deadline);
+        match py.detach(|| session.run_with(&inputs, &mut outputs, options)) {
+            Ok(()) => Ok(results),
+            Err(error) => {
+                Err(signals.into_inner().ok().and_then(|signals| signals.raised).unwrap_or_else(|| to_python(error)))
+            }
+        }
+    }
+
+    fn reset(&mut self) {
+        self.session.reset();
+    }
+}
+
+/// Lets Ctrl-C end a loop.
+#[derive(Default)]
+struct Signals {
+    due: Option<Instant>,
+    raised: Option<PyErr>,
+}
+
+impl Signals {
+    /// Whether a signal's handler has raised an exception.
+    fn poll(&mut self) -> bool {
+        let now = Instant::now();
+        if now >= *self.due.get_or_insert(now + SIGNAL_INTERVAL) {
+            self.due = None;
+            self.raised = Python::try_attach(|py| py.check_signals().err()).flatten();
+        }
+        self.raised.is_some()
+    }
+}

@@ -1,0 +1,43 @@
+"""A bit-exact JIT compiler and runtime for TOSA graphs.
+
+import numpy as np
+import tosajit
+
+model = tosajit.load("examples/digits/model.mlir")
+[digits] = model(np.load("examples/digits/input.npy"))
+"""
+
+from . import _native
+from ._custom import CustomOperator
+from ._errors import (
+    Error,
+    IndexOutOfRangeError,
+    InputError,
+    InvalidModelError,
+    ResourceError,
+    RunTimeoutError,
+    UnsupportedError,
+)
+from ._model import Model, load
+from ._tensors import TensorInfo
+
+__version__: str = _native.VERSION
+
+__all__ = [
+    "CustomOperator",
+    "Error",
+    "IndexOutOfRangeError",
+    "InputError",
+    "InvalidModelError",
+    "Model",
+    "ResourceError",
+    "RunTimeoutError",
+    "TensorInfo",
+    "UnsupportedError",
+    "load",
+]
+
+# Tracebacks and pickles name a class by its module, which must be the public one.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__

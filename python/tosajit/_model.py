@@ -1,0 +1,156 @@
+"""Loading a model, and calling it."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from . import _native
+from ._custom import CustomOperator, handler
+from ._errors import InputError
+from ._tensors import TensorInfo, as_array, info_of
+
+
+def load(
+    source: str | os.PathLike[str] | bytes | bytearray | memoryview,
+    *,
+    function: str | None = None,
+    threads: int = 1,
+    cpu: str = "native",
+    memory_limit: int | None = None,
+    custom_operators: Mapping[tuple[str, str], CustomOperator] | None = None,
+) -> Model:
+    """Compiles a TOSA flatbuffer, MLIR text or MLIR bytecode.
+
+    Args:
+        source: A path, or the content of such a file as bytes.
+        function: The function to take, if not `main` or the only one.
+        threads: The most threads to compile and to run on; 0 is one per core. Results do not depend on it.
+        cpu: Use only the instructions of the CPU with this LLVM name, such as "x86-64-v3".
+        memory_limit: Refuse a model whose run, or whose constants, need more bytes. The default is 8 GiB.
+        custom_operators: The implementation of each tosa.custom, by its domain_name and operator_name.
+
+    Raises:
+        OSError, InvalidModelError, UnsupportedError or ResourceError.
+    """
+    data = Path(source).read_bytes() if isinstance(source, str | os.PathLike) else bytes(memoryview(source))
+    operators = dict(custom_operators or {})
+    handlers = [(domain, name, handler(name, operator)) for (domain, name), operator in operators.items()]
+    options = {
+        "function": function,
+        "threads": threads,
+        "cpu": cpu,
+        "memory_limit": memory_limit,
+        "custom_operators": operators,
+    }
+    return Model(_native.Model(data, function, threads, cpu, memory_limit, handlers), data, options)
+
+
+def _unpickle(data: bytes, options: dict[str, Any]) -> Model:
+    return load(data, **options)
+
+
+class Model:
+    """A compiled model, which `load` makes.
+
+    Any number of threads may call it at once, and they run side by side, without the GIL. If it has variables they take
+    turns instead; `copy.copy` gives a model with variables of its own, and compiles nothing. A pickle holds the model's
+    file and options, and is compiled where it is loaded. In both, the variables start from their initial values.
+    """
+
+    def __init__(self, native: _native.Model, data: bytes, options: dict[str, Any]) -> None:
+        self._native, self._data, self._options = native, data, options
+        self._inputs = tuple(map(info_of, native.inputs()))
+        self._outputs = tuple(map(info_of, native.outputs()))
+        # A model with variables has one session, and this lock. Any other has as many as were ever in use at once.
+        self._turn = threading.RLock() if native.has_variables() else None
+        self._idle = [self._new_session()]
+
+    @property
+    def inputs(self) -> tuple[TensorInfo, ...]:
+        """The inputs, in the order that a call takes them."""
+        return self._inputs
+
+    @property
+    def outputs(self) -> tuple[TensorInfo, ...]:
+        """The outputs, in the order that a call returns them."""
+        return self._outputs
+
+    def __call__(self, /, *inputs: object, **named: object) -> list[NDArray[Any]]:
+        """Runs the model on arrays, by position or by name, and returns a new array for each output.
+
+        An input is a NumPy array, or anything that has `__dlpack__` or that NumPy makes an array of. It must have the
+        input's dtype, but an integer may have either sign. It is copied only if it is not C-contiguous and in the
+        machine's byte order. Dynamic dimensions are compiled for at the first call with each set of shapes.
+
+        Raises:
+            InputError, IndexOutOfRangeError, or what a custom operator or a signal's handler raises.
+        """
+        return self._run(self._arrange(inputs, named) if named else inputs, None)
+
+    def run(
+        self, inputs: Sequence[object] | Mapping[str, object], *, timeout: float | None = None
+    ) -> list[NDArray[Any]]:
+        """Like a call, with the inputs in a list or a dict.
+
+        Raises:
+            RunTimeoutError: Before the next kernel, once the run has lasted `timeout` seconds.
+        """
+        if timeout is not None and not timeout >= 0:
+            raise ValueError(f"the timeout must be at least 0, but is {timeout}")
+        if not isinstance(inputs, Sequence | Mapping):
+            raise TypeError(f"the inputs must be in a list or a dict, but are a {type(inputs).__name__}")
+        return self._run(self._arrange((), inputs) if isinstance(inputs, Mapping) else inputs, timeout)
+
+    def reset(self) -> None:
+        """Gives the model's variables their initial values again."""
+        if self._turn is not None:
+            with self._turn:
+                self._idle[0].reset()
+
+    def __copy__(self) -> Model:
+        return Model(self._native, self._data, self._options)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _unpickle, (self._data, self._options)
+
+    def __repr__(self) -> str:
+        return f"<tosajit.Model ({_names(self._inputs)}) -> ({_names(self._outputs)})>"
+
+    def _new_session(self) -> _native.Session:
+        return self._native.session([info.dtype for info in self._outputs])
+
+    def _arrange(self, leading: Sequence[object], named: Mapping[str, object]) -> list[object]:
+        """All the inputs in order, of which those after the `leading` ones are `named`."""
+        rest = self._inputs[len(leading) :]
+        if named.keys() != {info.name for info in rest}:
+            given = ", ".join(map(repr, named))
+            raise InputError(
+                f"the model takes ({_names(self._inputs)}), but got {len(leading)} by position and ({given})"
+            )
+        return [*leading, *(named[info.name] for info in rest)]
+
+    def _run(self, inputs: Sequence[object], timeout: float | None) -> list[NDArray[Any]]:
+        if len(inputs) != len(self._inputs):
+            raise InputError(f"the model takes ({_names(self._inputs)}), but got {len(inputs)} by position")
+        arrays = list(map(as_array, inputs, self._inputs))
+        if self._turn is not None:
+            with self._turn:
+                return self._idle[0].run(arrays, timeout)
+        try:
+            session = self._idle.pop()
+        except IndexError:
+            session = self._new_session()
+        try:
+            return session.run(arrays, timeout)
+        finally:
+            self._idle.append(session)
+
+
+def _names(tensors: Iterable[TensorInfo]) -> str:
+    return ", ".join(repr(info.name) for info in tensors)

@@ -1,0 +1,33 @@
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+Description: TypeAlias = tuple[str, str, list[int | None] | None]
+Handler: TypeAlias = Callable[[list[bytearray], list[Description], list[Description], bytes], list[bytes]]
+
+VERSION: str
+
+@final
+class Model:
+    def __new__(
+        cls,
+        data: bytes,
+        function: str | None,
+        threads: int,
+        cpu: str,
+        memory_limit: int | None,
+        custom_operators: Sequence[tuple[str, str, Handler]],
+    ) -> Model: ...
+    def inputs(self) -> list[Description]: ...
+    def outputs(self) -> list[Description]: ...
+    def has_variables(self) -> bool: ...
+    def session(self, dtypes: Sequence[np.dtype[Any]]) -> Session: ...
+
+@final
+class Session:
+    def run(self, arrays: list[NDArray[Any]], timeout: float | None) -> list[NDArray[Any]]: ...
+    def reset(self) -> None: ...
+
+def relabel_as_unsigned(capsule: object, codes: Sequence[int]) -> int | None: ...
