@@ -75,3 +75,31 @@ have_networks() {
     echo "skipping the networks: there is no $models"
     return 1
 }
+
+install_packages() {
+    local sudo
+    sudo=$([ "$(id -u)" = 0 ] || echo sudo)
+    $sudo apt-get update -qq
+    $sudo apt-get install -y -qq --no-install-recommends "$@"
+}
+
+# Generating Arm's tests takes minutes on one core, so it runs beside the builds. A seed's tests are kept.
+start_generating() {
+    arm_tests=$cache/tosajit-judge-$(cat scripts/judge.py .ci/requirements.txt | cksum | cut -d' ' -f1)-$1
+    if [ ! -e "$arm_tests/manifest.json" ]; then
+        rm -rf "$arm_tests"
+        "$venv/bin/python" scripts/judge.py generate "$arm_tests" --seed "$1" &
+    fi
+}
+
+# judge EVERY COMMAND...: runs every EVERYth of Arm's tests.
+judge() {
+    wait
+    "$venv/bin/python" scripts/judge.py run "$arm_tests" --skip-ext mx --every "$1" -- "${@:2}"
+}
+
+# judge_on_arm QEMU_CPU EVERY [FLAG...]
+judge_on_arm() {
+    # The runner is a command and its arguments.
+    QEMU_CPU=$1 judge "$2" $CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER "$target_dir/$aarch64/debug/tosajit" refmodel "${@:3}"
+}
