@@ -79,8 +79,8 @@ have_networks() {
 install_packages() {
     local sudo
     sudo=$([ "$(id -u)" = 0 ] || echo sudo)
-    $sudo apt-get update -qq
-    $sudo apt-get install -y -qq --no-install-recommends "$@"
+    $sudo apt-get update -qq || true # one unreachable source must not stop the install
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 install -y -qq --no-install-recommends "$@"
 }
 
 # Generating Arm's tests takes minutes on one core, so it runs beside the builds. A seed's tests are kept.
