@@ -80,6 +80,21 @@ fn order_endianness_signedness_and_version_do_not_change_an_input() {
 }
 
 #[test]
+fn small_floats_are_read_as_ml_dtypes_saves_them() {
+    let scratch = Scratch::new();
+    for (element, dtype, data) in
+        [("bf16", "<V2", &[0xC0, 0x3F][..]), ("f8E4M3FN", "<V1", &[0x3C]), ("f8E5M2", "<f1", &[0x3E])]
+    {
+        let model = scratch.file(&format!("{element}.mlir"), identity(&format!("1x{element}")));
+        assert!(
+            succeeds(&["run", &model, "--input", &scratch.file("x.npy", npy(dtype, "1,", data))]).ends_with(" 1.5\n")
+        );
+    }
+    let words = ["holds float8_e5m2[1]", "astype(ml_dtypes.float8_e4m3fn)"];
+    fails(&["run", &scratch.path("f8E4M3FN.mlir"), "--input", &scratch.path("x.npy")], &words);
+}
+
+#[test]
 fn expect_is_exact_for_integers_and_close_for_floats() {
     let scratch = Scratch::new();
     let wrong = scratch.file("wrong.npy", i32_npy("10,", &[0, 1, 2, 8, 4, 5, 6, 1, 8, 9]));

@@ -15,6 +15,9 @@ const MAGIC: &[u8] = b"\x93NUMPY";
 /// The header of an array of numbers has two brackets. The time and the stack that parsing takes grow quickly with more.
 const MAX_BRACKETS: usize = 8;
 
+/// How NumPy saves `ml_dtypes.float8_e5m2`, though neither it nor `npyz` loads that.
+const E5M2: &[u8] = b"{'descr': '<f1'";
+
 /// A file whose header has been read.
 pub struct File {
     /// What an error calls it.
@@ -22,6 +25,8 @@ pub struct File {
     header: NpyHeader,
     bytes: Vec<u8>,
     data_start: usize,
+    /// The header had [`E5M2`].
+    is_e5m2: bool,
 }
 
 impl File {
@@ -29,9 +34,14 @@ impl File {
         Self::parse(format!("'{}'", path.display()), read(path)?)
     }
 
-    pub fn parse(source: String, bytes: Vec<u8>) -> Result<Self> {
+    pub fn parse(source: String, mut bytes: Vec<u8>) -> Result<Self> {
+        // The header's text starts at one of these offsets, depending on its version.
+        let e5m2 = [10, 12].into_iter().find(|&start| bytes.get(start..).is_some_and(|text| text.starts_with(E5M2)));
+        if let Some(start) = e5m2 {
+            bytes[start..][..E5M2.len()].copy_from_slice(b"{'descr': '<V1'");
+        }
         let (header, data) = split(&bytes).map_err(|fault| anyhow!("{source} {fault:#}"))?;
-        Ok(Self { source, header, data_start: bytes.len() - data.len(), bytes })
+        Ok(Self { source, header, data_start: bytes.len() - data.len(), bytes, is_e5m2: e5m2.is_some() })
     }
 
     pub fn shape(&self) -> Vec<usize> {
@@ -50,8 +60,7 @@ impl File {
     }
 
     fn decode_if(&self, shape_fits: bool, info: &TensorInfo) -> Result<Array> {
-        decode(&self.header, &self.bytes[self.data_start..], shape_fits, info)
-            .map_err(|fault| anyhow!("{} {fault:#}", self.source))
+        decode(self, shape_fits, info).map_err(|fault| anyhow!("{} {fault:#}", self.source))
     }
 }
 
@@ -74,11 +83,15 @@ pub fn write(path: &Path, array: &Array) -> Result<()> {
     output::replace(path, |out| Ok(parts.iter().try_for_each(|part| out.write_all(part))?))
 }
 
-fn decode(header: &NpyHeader, data: &[u8], shape_fits: bool, info: &TensorInfo) -> Result<Array> {
+fn decode(file: &File, shape_fits: bool, info: &TensorInfo) -> Result<Array> {
+    let (header, data) = (&file.header, &file.bytes[file.data_start..]);
     let DType::Plain(dtype) = header.dtype() else { bail!("holds records, not numbers") };
     let width = info.element_type().bytes();
-    let type_fits = kinds_of(info).contains(&dtype.type_char()) && dtype.num_bytes() == Some(width);
-    let holds = format!("holds {}{:?}", name(&dtype), header.shape());
+    let (type_name, type_fits) = match file.is_e5m2 {
+        true => ("float8_e5m2".into(), info.element_type() == ElementType::F8E5M2),
+        false => (name(&dtype), kinds_of(info).contains(&dtype.type_char()) && dtype.num_bytes() == Some(width)),
+    };
+    let holds = format!("holds {type_name}{:?}", header.shape());
     ensure!(type_fits, "{holds}; convert it with `array.{}`", conversion(info));
     ensure!(shape_fits, holds);
     let (found, needed) = (data.len(), info.byte_len());
@@ -144,8 +157,7 @@ fn conversion(info: &TensorInfo) -> String {
         ElementType::Bool => "astype(bool)".into(),
         ElementType::BF16 => "astype(ml_dtypes.bfloat16)".into(),
         ElementType::F8E4M3 => "astype(ml_dtypes.float8_e4m3fn)".into(),
-        // Without the view, NumPy saves a header that it cannot load.
-        ElementType::F8E5M2 => "astype(ml_dtypes.float8_e5m2).view(np.uint8)".into(),
+        ElementType::F8E5M2 => "astype(ml_dtypes.float8_e5m2)".into(),
         ElementType::F16 | ElementType::F32 | ElementType::F64 => format!("astype(np.float{bits})"),
         _ if info.is_unsigned() => format!("astype(np.uint{bits})"),
         _ => format!("astype(np.int{bits})"),
