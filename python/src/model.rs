@@ -7,7 +7,7 @@ use pyo3::types::{PyByteArray, PyBytes};
 use tosajit::{CustomCall, Graph, Options, TensorInfo};
 
 use crate::errors::to_python;
-use crate::session::Session;
+use crate::session::{InputType, Session};
 
 /// The name, the type as MLIR writes it, and the shape, with `None` for what is dynamic.
 type Description = (String, String, Option<Vec<Option<usize>>>);
@@ -52,9 +52,8 @@ impl Model {
         self.0.has_variables()
     }
 
-    /// `dtypes` are those of the outputs.
-    fn session(&self, dtypes: Vec<Py<PyAny>>) -> PyResult<Session> {
-        Ok(Session::new(self.0.session().map_err(to_python)?, dtypes))
+    fn session(&self, inputs: Vec<InputType>, output_dtypes: Vec<Py<PyAny>>) -> PyResult<Session> {
+        Ok(Session::new(self.0.session().map_err(to_python)?, inputs, output_dtypes))
     }
 }
 

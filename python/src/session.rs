@@ -3,9 +3,10 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyList, PyTuple};
+use pyo3::types::{PyTuple, PyType};
 use tosajit::{Input, Output, RunOptions, TensorInfo};
 
 use crate::buffer::Buffer;
@@ -17,25 +18,45 @@ const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
 #[pyclass(module = "tosajit._native")]
 pub struct Session {
     session: tosajit::Session,
-    /// Of the outputs.
-    dtypes: Vec<Py<PyAny>>,
+    inputs: Vec<InputType>,
+    output_dtypes: Vec<Py<PyAny>>,
+}
+
+/// An input's dtype, and a function that makes a C-contiguous array with such bits of any value, or raises.
+#[derive(FromPyObject)]
+pub struct InputType(Py<PyAny>, Py<PyAny>);
+
+impl InputType {
+    /// A call into Python would cost as much as the run of a small model, so an array that is ready is spared it.
+    fn borrow<'py>(&self, value: &Bound<'py, PyAny>) -> PyResult<Buffer<'py>> {
+        static ARRAY: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+        let (py, Self(dtype, convert)) = (value.py(), self);
+        if value.is_exact_instance(ARRAY.import(py, "numpy", "ndarray")?)
+            && value.getattr(intern!(py, "dtype"))?.is(dtype)
+            && let Ok(contiguous) = Buffer::readable(value)
+        {
+            return Ok(contiguous);
+        }
+        Buffer::readable(&convert.bind(py).call1((value,))?)
+    }
 }
 
 impl Session {
-    pub fn new(session: tosajit::Session, dtypes: Vec<Py<PyAny>>) -> Self {
-        Self { session, dtypes }
+    pub fn new(session: tosajit::Session, inputs: Vec<InputType>, output_dtypes: Vec<Py<PyAny>>) -> Self {
+        Self { session, inputs, output_dtypes }
     }
 }
 
 #[pymethods]
 impl Session {
-    /// `arrays` are C-contiguous, and have the inputs' types.
-    fn run<'py>(&mut self, arrays: &Bound<'py, PyList>, timeout: Option<f64>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+    /// There is one of `values` for each input.
+    fn run<'py>(&mut self, values: &Bound<'py, PyTuple>, timeout: Option<f64>) -> PyResult<Vec<Bound<'py, PyAny>>> {
         static EMPTY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-        let (py, Self { session, dtypes }) = (arrays.py(), self);
+        let (py, Self { session, inputs: types, output_dtypes }) = (values.py(), self);
         let deadline =
             timeout.and_then(|seconds| Instant::now().checked_add(Duration::try_from_secs_f64(seconds).ok()?));
-        let lent: Vec<Buffer> = arrays.iter().map(|array| Buffer::readable(&array)).collect::<PyResult<_>>()?;
+        let lent: Vec<Buffer> =
+            types.iter().zip(values).map(|(ty, value)| ty.borrow(&value)).collect::<PyResult<_>>()?;
         let inputs: Vec<Input> = lent.iter().map(Buffer::as_input).collect();
 
         // New shapes are compiled here, and other threads need not wait for that.
@@ -44,7 +65,7 @@ impl Session {
             if is_static { session.model() } else { py.detach(|| session.prepare(&inputs)).map_err(to_python)? };
         let empty = EMPTY.import(py, "numpy", "empty")?;
         let allocate = |(info, dtype): (&TensorInfo, &Py<PyAny>)| empty.call1((PyTuple::new(py, info.shape())?, dtype));
-        let results: Vec<_> = model.outputs().iter().zip(&*dtypes).map(allocate).collect::<PyResult<_>>()?;
+        let results: Vec<_> = model.outputs().iter().zip(&*output_dtypes).map(allocate).collect::<PyResult<_>>()?;
         let mut room: Vec<Buffer> = results.iter().map(Buffer::writable).collect::<PyResult<_>>()?;
         let mut outputs: Vec<Output> = room.iter_mut().map(Buffer::as_output).collect();
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -105,7 +106,7 @@ class Model:
             raise ValueError(f"the timeout must be at least 0, but is {timeout}")
         if not isinstance(inputs, Sequence | Mapping):
             raise TypeError(f"the inputs must be in a list or a dict, but are a {type(inputs).__name__}")
-        return self._run(self._arrange((), inputs) if isinstance(inputs, Mapping) else inputs, timeout)
+        return self._run(self._arrange((), inputs) if isinstance(inputs, Mapping) else tuple(inputs), timeout)
 
     def reset(self) -> None:
         """Gives the model's variables their initial values again."""
@@ -123,9 +124,10 @@ class Model:
         return f"<tosajit.Model ({_names(self._inputs)}) -> ({_names(self._outputs)})>"
 
     def _new_session(self) -> _native.Session:
-        return self._native.session([info.dtype for info in self._outputs])
+        inputs = [(info.dtype, partial(as_array, info=info)) for info in self._inputs]
+        return self._native.session(inputs, [info.dtype for info in self._outputs])
 
-    def _arrange(self, leading: Sequence[object], named: Mapping[str, object]) -> list[object]:
+    def _arrange(self, leading: Sequence[object], named: Mapping[str, object]) -> tuple[object, ...]:
         """All the inputs in order, of which those after the `leading` ones are `named`."""
         rest = self._inputs[len(leading) :]
         if named.keys() != {info.name for info in rest}:
@@ -133,21 +135,20 @@ class Model:
             raise InputError(
                 f"the model takes ({_names(self._inputs)}), but got {len(leading)} by position and ({given})"
             )
-        return [*leading, *(named[info.name] for info in rest)]
+        return (*leading, *(named[info.name] for info in rest))
 
-    def _run(self, inputs: Sequence[object], timeout: float | None) -> list[NDArray[Any]]:
+    def _run(self, inputs: tuple[object, ...], timeout: float | None) -> list[NDArray[Any]]:
         if len(inputs) != len(self._inputs):
             raise InputError(f"the model takes ({_names(self._inputs)}), but got {len(inputs)} by position")
-        arrays = list(map(as_array, inputs, self._inputs))
         if self._turn is not None:
             with self._turn:
-                return self._idle[0].run(arrays, timeout)
+                return self._idle[0].run(inputs, timeout)
         try:
             session = self._idle.pop()
         except IndexError:
             session = self._new_session()
         try:
-            return session.run(arrays, timeout)
+            return session.run(inputs, timeout)
         finally:
             self._idle.append(session)
 

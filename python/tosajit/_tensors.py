@@ -58,8 +58,6 @@ def as_array(value: object, info: TensorInfo) -> NDArray[Any]:
         array = np.asarray(value, order="C")
     else:
         array = np.asarray(_from_dlpack(value), order="C")
-    if array.dtype is info.dtype:
-        return array
     # Integers are signless, so either sign will do.
     both_integers = array.dtype.kind in "iu" and info.dtype.kind in "iu"
     if array.dtype.type is info.dtype.type or (both_integers and array.itemsize == info.dtype.itemsize):

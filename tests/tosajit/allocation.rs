@@ -83,9 +83,16 @@ fn compiling_and_dropping_1000_times_leaves_memory_flat() {
         assert!(output.status.success() && printed.contains("1 passed"), "{output:?}");
         return println!("{printed}");
     }
-    // It has code, constants and an arena.
-    let text = fs::read_to_string(EMBEDDING).unwrap();
-    let cycle = |times| (0..times).for_each(|_| drop(run(&compile(&text, &Options::new().threads(2)), &[0; 24])));
+    // It has code, a constant and an arena.
+    let text = r#"func.func @main(%x: tensor<2x3xi32>) -> tensor<1x1xi32> {
+        %c = "tosa.const"() <{values = dense<[[1, 2, 3]]> : tensor<1x3xi32>}> : () -> tensor<1x3xi32>
+        %a = tosa.add %x, %c : (tensor<2x3xi32>, tensor<1x3xi32>) -> tensor<2x3xi32>
+        %s = tosa.reduce_sum %a {axis = 1 : i32} : (tensor<2x3xi32>) -> tensor<2x1xi32>
+        %y = tosa.reduce_max %s {axis = 0 : i32} : (tensor<2x1xi32>) -> tensor<1x1xi32>
+        return %y : tensor<1x1xi32>
+    }"#;
+    assert!(compile(text, &Options::new()).arena_bytes() > 0);
+    let cycle = |times| (0..times).for_each(|_| drop(run(&compile(text, &Options::new().threads(2)), &[0; 24])));
     cycle(50);
     let before = footprint();
     cycle(1000);
