@@ -67,4 +67,4 @@ impl Budget {
 }
 
 pub const SPENT: &str =
-    "the tables and packed weights would pass the limit of 512 MiB plus 16 times the model's constants";
+    "the tables, packed weights and partial sums would pass the limit of 512 MiB plus 16 times the model's constants";

@@ -105,6 +105,18 @@ fn a_vast_splat_takes_no_memory_to_compile() {
 }
 
 #[test]
+fn vast_sums_of_i48_end_quickly() {
+    let product = |weights: &str, depth: usize, columns: usize| {
+        let types = format!("tensor<1x1x{depth}xi16>, tensor<1x{depth}x{columns}xi16>, tensor<1xi16>, tensor<1xi16>");
+        let body = constant("w", weights, &format!("1x{depth}x{columns}xi16")) + &constant("z", "0", "1xi16");
+        let body = body + &format!("%y = tosa.matmul %x, %w, %z, %z : ({types}) -> tensor<1x1x{columns}xi48>");
+        function(&format!("1x1x{depth}xi16"), &body, &format!("1x1x{columns}xi48"))
+    };
+    assert!(figure(&plan_of(&product("30000", 1, 67_000_000)), "constants:") < 1 << 20);
+    assert_refused(&product("30000", 1_000_000_000, 1), &[], "512 MiB");
+}
+
+#[test]
 fn a_fold_that_would_blow_up_is_left_to_the_kernels() {
     let body = constant("c", "[[1, 2], [3, 4]]", "2x2xi8") + &shape("s", &[20_000, 20_000]);
     let body = body + "%y = tosa.tile %c, %s : (tensor<2x2xi8>, !tosa.shape<2>) -> tensor<40000x40000xi8>";

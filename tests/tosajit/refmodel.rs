@@ -35,6 +35,9 @@ fn flags_in_either_form_override_the_description() {
     let header = String::from_utf8_lossy(&fs::read(scratch.path("d.npy")).unwrap()[10..128]).into_owned();
     assert_eq!(header.trim_end(), "{'descr': '<i4', 'fortran_order': False, 'shape': (2, 3), }");
 
+    let empty = ["--tosa_file=", "--ofm_name=", "--flatbuffer_dir=", "--tosa_level=NONE", "--tosa_level=EIGHTK"];
+    assert_eq!(status(&scratch, &empty), (Some(0), String::new()));
+
     let folder = format!("--output_dir={}", elsewhere.path(""));
     assert_eq!(status(&scratch, &["--ifm_name=a,b", "--ofm_file", "swapped.npy", &folder]).0, Some(0));
     assert_eq!(values(&elsewhere.path("swapped.npy")), [-9, -18, -27, -36, -45, -54]);

@@ -1,6 +1,7 @@
 //! Valid graphs that cannot be compiled, and indices that cannot be served, are errors that name their operator.
+//! Other bad values have a result.
 
-use tosajit_frontend::ElementType::{I8, I16, I32, I48, I64};
+use tosajit_frontend::ElementType::{F32, I8, I16, I32, I48, I64};
 use tosajit_frontend::OpKind::{self, *};
 use tosajit_frontend::{AttrName, Attributes, Tensor, ValueId};
 
@@ -61,6 +62,39 @@ fn a_bad_index_fails_its_check_and_leaves_no_buffer() {
                     "{configuration}: {message}"
                 );
             }
+        }
+    }
+}
+
+/// The specification leaves these unpredictable, and `docs/numerics.md` says what they give.
+#[test]
+fn operands_outside_the_specification_give_the_documented_results() {
+    let (ints, floats) = (
+        |values: &[i64]| Tensor::from_ints(I32, &[values.len()], values.to_vec()),
+        |values: &[f64]| Tensor::from_floats(F32, &[values.len()], values.to_vec()),
+    );
+    let (least, infinity) = (i64::from(i32::MIN), f64::INFINITY);
+    let rows = [
+        (Intdiv, ints(&[7, least]), ints(&[0, -1]), ints(&[0, least])),
+        (Add, ints(&[i32::MAX.into()]), ints(&[1]), ints(&[least])),
+        (LogicalLeftShift, ints(&[1, 1]), ints(&[33, -1]), ints(&[2, least])),
+        (
+            Pow,
+            floats(&[-1.0, -1.0, -infinity, -infinity]),
+            floats(&[3.0, 4.0, 0.5, -0.5]),
+            floats(&[-1.0, 1.0, infinity, 0.0]),
+        ),
+    ];
+    for (kind, a, b, expected) in rows {
+        let c = Case::new(0);
+        c.output(c.like(kind, &[c.input(a), c.input(b)], Attributes::new()));
+        for configuration in configurations() {
+            let (plan, code) = configuration.build(&canonical(&c.graph(), true)).unwrap();
+            assert_eq!(
+                execute(&plan, &code, &c.inputs(), false, None).unwrap(),
+                [expected.stored_bytes()],
+                "{kind:?}, {configuration}"
+            );
         }
     }
 }

@@ -70,7 +70,9 @@ pub fn power(e: &mut Exprs, x: Expr, y: Expr) -> Expr {
     let [whole, whole_half] = [y, half].map(|value| e.unary(Unary::Floor, value));
     let odd = flip_by_sign(e, of_magnitude, x);
     let integral = e.select(Compare::Equal, [half, whole_half], [of_magnitude, odd]);
-    let fractional = e.select(Compare::GreaterEqual, [x, zero], [general, nan]);
+    let infinity = e.float_like(x, f64::INFINITY);
+    let of_negative = e.select(Compare::Equal, [magnitude, infinity], [general, nan]);
+    let fractional = e.select(Compare::GreaterEqual, [x, zero], [general, of_negative]);
     let result = e.select(Compare::Equal, [y, whole], [integral, fractional]);
     e.select(Compare::Equal, [y, zero], [one, result])
 }

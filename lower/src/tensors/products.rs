@@ -16,6 +16,8 @@ use crate::layout::Layout;
 pub const MAX_UNROLLED_TAPS: usize = 81;
 /// The least depth and channels of a product whose input is paired beforehand.
 const MIN_PAIRED: usize = 64;
+/// What it takes to work out and keep the sum of one channel's weights.
+const TOTAL_BYTES: usize = 64;
 /// What is left of an i8 without its zero point.
 const CENTRED: Range = Range::new(-255, 255);
 
@@ -70,10 +72,8 @@ impl Decomposer<'_> {
     pub fn sum_products(&mut self, op: &Op, mut sums: Sums) -> Decomposed {
         let (weights, [batches, positions, channels]) = (sums.matrix.weights.id, sums.matrix.extents);
         // Packing pads the channels to whole registers, and no position takes more than a lane.
-        let packed = batches
-            * positions
-            * channels.next_multiple_of(self.target.lanes())
-            * self.tensors[weights].elem.computed().bytes();
+        let per_channel = positions * self.tensors[weights].elem.computed().bytes() + TOTAL_BYTES;
+        let packed = batches * channels.next_multiple_of(self.target.lanes()) * per_channel;
         if self.data(weights).is_some_and(|data| data.is_splat()) && !self.budget.takes_splat(packed) {
             sums.matrix.weights.id = self.add_moved(weights, self.tensors[weights].len, Def::copy_of(weights));
         }

@@ -3,9 +3,13 @@
 use super::Id;
 use super::decompose::{Decomposed, Decomposer};
 use super::products::{Factor, Matrix, Sums};
+use crate::budget::SPENT;
 use crate::expr::Range;
 use crate::ir::{Binary, Elem};
 use crate::layout::Layout;
+
+/// About what the kernels of one more part take, from their tensors to their code.
+const PART_BYTES: usize = 128 << 10;
 
 impl Decomposer<'_> {
     /// The exact sums of factors without zero points: as i32 if they fit, and otherwise as i64.
@@ -14,6 +18,10 @@ impl Decomposer<'_> {
         let (input, weight) = (magnitude(sums.input), magnitude(matrix.weights.id));
         if input.saturating_mul(self.weight_totals(matrix).1) <= i32::MAX.into() {
             return Ok(self.anchored(sums));
+        }
+        self.budget.spend(PART_BYTES);
+        if self.budget.is_spent() {
+            return Err(SPENT);
         }
         let (parts, shift) = if input > 255 {
             (self.bytes(sums.input).map(|input| Sums { input, ..sums }), 8)

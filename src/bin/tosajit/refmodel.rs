@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use clap::builder::BoolishValueParser;
+use clap::builder::{BoolishValueParser, OsStringValueParser, TypedValueParser};
 use clap::{ArgAction, Args, ValueEnum};
 use serde_json::Value;
 use tosajit::{TensorInfo, internal};
@@ -16,31 +16,31 @@ use crate::tensors::{self, Shapes};
 use crate::{Compilation, npy};
 
 #[derive(Args)]
-#[command(rename_all = "snake_case")]
+#[command(rename_all = "snake_case", args_override_self = true)]
 pub struct Refmodel {
     /// A JSON file with the keys tosa_file, ifm_name, ifm_file, ofm_name and ofm_file. The flags of those names override it
     #[arg(long, value_name = "FILE")]
     test_desc: Option<PathBuf>,
     /// The folder of the graph and the inputs [default: that of --test_desc]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = any_path())]
     flatbuffer_dir: Option<PathBuf>,
     /// The folder of the outputs [default: that of --test_desc]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = any_path())]
     output_dir: Option<PathBuf>,
     /// The graph
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = any_path())]
     tosa_file: Option<PathBuf>,
     /// The names of the inputs
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', action = ArgAction::Set)]
     ifm_name: Vec<String>,
     /// Their .npy files
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', action = ArgAction::Set)]
     ifm_file: Vec<String>,
     /// The names of the outputs to write
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', action = ArgAction::Set)]
     ofm_name: Vec<String>,
     /// Their .npy files
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', action = ArgAction::Set)]
     ofm_file: Vec<String>,
     /// A graph past this level is unpredictable
     #[arg(long, value_name = "LEVEL", ignore_case = true, default_value = "EIGHTK")]
@@ -77,8 +77,8 @@ impl Refmodel {
         let description = self.test_desc.as_deref().map(read_description).transpose()?.unwrap_or_default();
         let home = self.test_desc.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
         let [source, destination] =
-            [&self.flatbuffer_dir, &self.output_dir].map(|folder| folder.as_deref().unwrap_or(home));
-        let tosa_file = self.tosa_file.as_deref().or(description["tosa_file"].as_str().map(Path::new));
+            [&self.flatbuffer_dir, &self.output_dir].map(|folder| given(folder).unwrap_or(home));
+        let tosa_file = given(&self.tosa_file).or(description["tosa_file"].as_str().map(Path::new));
         let graph =
             self.judge(&source.join(tosa_file.context("there is no graph: give --test_desc or --tosa_file")?))?;
         if self.validate_only {
@@ -138,6 +138,15 @@ impl Refmodel {
     }
 }
 
+fn any_path() -> impl TypedValueParser<Value = PathBuf> {
+    OsStringValueParser::new().map(PathBuf::from)
+}
+
+/// An empty value, as an unset variable of a script gives, counts as none.
+fn given(flag: &Option<PathBuf>) -> Option<&Path> {
+    flag.as_deref().filter(|path| !path.as_os_str().is_empty())
+}
+
 fn read_description(path: &Path) -> Result<Value> {
     let bytes = fs::read(path).with_context(|| format!("cannot read '{}'", path.display()))?;
     let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
@@ -152,8 +161,8 @@ fn pair(
     tensors: &[TensorInfo],
 ) -> Result<Vec<(usize, String)>> {
     let list = |key: &str, flag: &[String]| match &description[format!("{side}_{key}")] {
-        Value::Null => Ok(flag.to_vec()),
-        _ if !flag.is_empty() => Ok(flag.to_vec()),
+        _ if flag.iter().any(|entry| !entry.is_empty()) => Ok(flag.to_vec()),
+        Value::Null => Ok(Vec::new()),
         listed => serde_json::from_value::<Vec<String>>(listed.clone())
             .with_context(|| format!("{side}_{key} is not a list of strings")),
     };
