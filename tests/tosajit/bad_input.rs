@@ -46,7 +46,8 @@ fn a_bad_npy_file_is_one_error() {
 #[test]
 fn a_bad_npz_file_is_one_error() {
     let (scratch, images) = (Scratch::new(), fs::read(DIGITS_INPUT).unwrap());
-    let good = npz(&[("images", &images)], false);
+    let model = scratch.file("model.mlir", identity("10x8x8x1xi8"));
+    let good = npz(&[("input_0", &images)], false);
     let mut flipped = good.clone();
     flipped[400] ^= 1;
     let cases: [(&[u8], &str); 8] = [
@@ -55,15 +56,15 @@ fn a_bad_npz_file_is_one_error() {
         (&good[..good.len() - 30], "truncated"),
         (&flipped, "cannot be unpacked"),
         (&npz(&[], false), "holds no arrays"),
-        (&npz(&[("pictures", &images)], true), "'pictures', which is not one of the model's inputs: 'images'"),
-        (&npz(&[("images", &b"text".to_vec())], true), "is not a .npy file"),
-        (&npz(&[("images", &i32_npy("1,", &[0]))], true), "holds int32[1]"),
+        (&npz(&[("pictures", &images)], true), "'pictures', which is not one of the model's inputs: 'input_0'"),
+        (&npz(&[("input_0", &b"text".to_vec())], true), "is not a .npy file"),
+        (&npz(&[("input_0", &i32_npy("1,", &[0]))], true), "holds int32[1]"),
     ];
     for (content, cause) in cases {
-        fails(&["run", DIGITS, "--input", &scratch.file("x.npz", content)], &["x.npz", cause]);
+        fails(&["run", &model, "--input", &scratch.file("x.npz", content)], &["x.npz", cause]);
     }
     let others = scratch.file("x.npz", npz(&[("a", &images), ("b", &images)], false));
-    fails(&["run", DIGITS, "--input", &format!("images={others}")], &["no array 'images', only 'a', 'b'"]);
+    fails(&["run", &model, "--input", &format!("input_0={others}")], &["no array 'input_0', only 'a', 'b'"]);
 }
 
 #[test]
