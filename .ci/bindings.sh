@@ -18,9 +18,7 @@ check_header() {
 # check_c FOLDER COMPILER [RUNNER...]: installs the libraries in FOLDER, and uses them as a C programmer would.
 check_c() {
     local prefix=$bindings/$2 cc=("$2" -std=gnu11 -Wall -Wextra -Wpedantic -Werror) runner=("${@:3}") program
-    if ! command -v pkg-config > /dev/null; then
-        $([ "$(id -u)" = 0 ] || echo sudo) apt-get install -y -qq --no-install-recommends pkgconf
-    fi
+    command -v pkg-config > /dev/null || install_packages pkgconf
     capi/install.sh "$prefix" "$1"
     local -x PKG_CONFIG_PATH=$prefix/lib/pkgconfig
     local shared static
