@@ -45,21 +45,25 @@ impl<'a> Decomposer<'a> {
     pub fn arg_extreme(&mut self, op: &'a Op) -> Id {
         let (input, shape @ [outer, count, inner]) = (self.number(op.operands[0]), self.around_axis(op));
         let (output, last) = (self.graph.element(op.result()), count as i32 - 1);
-        // Counted from the end, the first of equal elements has the greatest rank.
-        let ranks = self.ints((0..count as i64).rev());
+        let (elem, rank_bits) = (self.tensors[input].elem, count.next_power_of_two().trailing_zeros() as i32);
+        let greatest = Reducer::Max(op.nan_mode());
+        let extreme = if op.kind == OpKind::Argmin { Reducer::Min(op.nan_mode()) } else { greatest };
+        // A narrow element and its rank make one key, so that one pass finds both.
+        let is_packed = elem.bytes() < 4 && 8 * elem.bytes() as i32 + rank_bits <= 32;
+        // The first of equal elements must win, so a maximum counts the ranks from the end.
+        let winner = if is_packed { extreme } else { greatest };
+        let from_end = winner == greatest;
+        let ranks = self.ints((0..count as i64).map(|at| if from_end { i64::from(last) - at } else { at }));
         let ranks = self.spread(ranks, outer, inner);
-        let (greatest, rank_bits) = (Reducer::Max(op.nan_mode()), count.next_power_of_two().trailing_zeros() as i32);
 
-        let (elem, least) = (self.tensors[input].elem, op.kind == OpKind::Argmin);
-        let (keys, mask) = if elem.bytes() < 4 && 8 * elem.bytes() as i32 + rank_bits <= 32 {
+        let (keys, mask) = if is_packed {
             let keys = self.map(ElementType::I32, vec![input, ranks], move |e, x| {
-                let value = e.with(Binary::Xor, x[0], -i32::from(least));
-                let value = e.with(Binary::Shl, value, rank_bits);
+                let value = e.with(Binary::Shl, x[0], rank_bits);
                 e.binary(Binary::Or, value, x[1])
             });
             (keys, (1 << rank_bits) - 1)
         } else {
-            let extreme = self.reduce(input, if least { Reducer::Min(op.nan_mode()) } else { greatest }, shape);
+            let extreme = self.reduce(input, extreme, shape);
             let extreme = self.view(extreme, Layout::broadcast(&[outer, 1, inner], &shape));
             let keys = self.map(ElementType::I32, vec![input, extreme, ranks], move |e, x| {
                 // The extreme is a NaN if the NaNs win, or if there is nothing else. Then the first of them is taken.
@@ -71,10 +75,10 @@ impl<'a> Decomposer<'a> {
             });
             (keys, -1)
         };
-        let best = self.reduce(keys, greatest, shape);
+        let best = self.reduce(keys, winner, shape);
         self.map(output, vec![best], move |e, x| {
             let (last, rank) = (e.int(last), e.with(Binary::And, x[0], mask));
-            let position = e.binary(Binary::Sub, last, rank);
+            let position = if from_end { e.binary(Binary::Sub, last, rank) } else { rank };
             e.resized(position, elem_of(output))
         })
     }
