@@ -11,6 +11,9 @@ use tosajit_runtime::{Program, Session};
 
 use super::guarded::Guarded;
 
+/// The loops of a case take a few turns. One that takes this many has a wrong counter.
+const MAX_TURNS: usize = 100;
+
 struct Memory {
     inputs: Vec<Guarded>,
     outputs: Vec<Guarded>,
@@ -61,7 +64,9 @@ impl<'a> Run<'a> {
                 }
                 Flow::While { test, condition, body } => {
                     self.follow(test);
+                    let mut turns = 0..MAX_TURNS;
                     while self.holds(*condition) {
+                        assert!(turns.next().is_some(), "a loop does not end");
                         self.follow(body);
                         self.follow(test);
                     }
