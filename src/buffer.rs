@@ -23,8 +23,8 @@ use sealed::RustType;
 ///
 /// | Rust | Tensors |
 /// |---|---|
-/// | `i8` | `I8`, `I4`, `Bool` |
-/// | `u8` | `I8`, `Bool`, and the bits of the 8-bit floats |
+/// | `i8` | `I8`, `I4`, `Bool`, `MxInt8` |
+/// | `u8` | `I8`, `Bool`, `MxInt8`, and the bits of the floats of 8 bits or fewer |
 /// | `i16` | `I16` |
 /// | `u16` | `I16`, and the bits of `F16` and `BF16` |
 /// | `i32`, `u32` | `I32` |
@@ -47,8 +47,8 @@ macro_rules! elements {
 }
 
 elements! {
-    i8: I8, I4, Bool;
-    u8: I8, Bool, F8E4M3, F8E5M2;
+    i8: I8, I4, Bool, MxInt8;
+    u8: I8, Bool, F8E4M3, F8E5M2, F8E8M0, F6E2M3, F6E3M2, F4E2M1, MxInt8;
     i16: I16;
     u16: I16, F16, BF16;
     i32: I32;
@@ -144,7 +144,11 @@ fn follows_from_length(info: &TensorInfo) -> bool {
 #[inline]
 pub(crate) fn check_values(bytes: &[u8], info: &TensorInfo) -> Result<(), String> {
     match info.element_type() {
-        ElementType::Bool if bytes.iter().fold(0, |bits, byte| bits | byte) > 1 => find_stray(bytes, info),
+        narrow @ (ElementType::Bool | ElementType::F4E2M1 | ElementType::F6E2M3 | ElementType::F6E3M2)
+            if bytes.iter().fold(0, |bits, byte| bits | byte) >> narrow.to_frontend().bits() != 0 =>
+        {
+            find_stray(bytes, info)
+        }
         ElementType::I4 if bytes.iter().fold(0, |bits, byte| bits | byte.wrapping_add(8)) > 15 => {
             find_stray(bytes, info)
         }

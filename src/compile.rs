@@ -30,7 +30,17 @@ pub(crate) fn lower(
     machine: &Machine,
 ) -> Result<(Interface, Plan), Error> {
     let folding = CanonicalizeOptions { fold_constants: options.fold_constants };
-    let canonical = frontend::specialize(graph, shapes, &folding).map_err(Error::from_frontend)?;
+    // The shape of a block-scaled input's scales follows from that of its values.
+    let mut given = shapes.iter().copied();
+    let own = |port: &frontend::Port| {
+        let values = given.next();
+        given.by_ref().take(graph.element(port.value).is_scaled().into()).for_each(drop);
+        values
+    };
+    let own: Vec<&[usize]> = graph.inputs().iter().filter_map(own).collect();
+    let canonical = frontend::specialize(graph, &own, &folding).map_err(Error::from_frontend)?;
+    let interface = Interface::of(&canonical)?;
+    interface.check_shapes(shapes)?;
     let shares_weights = graph.inputs().iter().any(|input| !graph.ty(input.value).is_static());
     let target = Target { shares_weights, ..machine.cpu.target(machine.backend) };
     let plan = tosajit_lower::lower(&canonical, &target).map_err(Error::from_lower)?;
@@ -40,7 +50,7 @@ pub(crate) fn lower(
         let message = format!("a run needs {needed} bytes of memory, but the limit is {}", options.memory_limit);
         return Err(Error::Resources { message });
     }
-    Ok((Interface::of(&canonical)?, plan))
+    Ok((interface, plan))
 }
 
 /// Constants that one of `siblings` has too are shared with it.

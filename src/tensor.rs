@@ -62,6 +62,17 @@ element_types! {
     F32,
     /// An IEEE 754 double-precision float.
     F64,
+    /// The scale of a block of 32 values: a byte that is 127 more than the exponent of a power of two, or 255 for NaN.
+    /// This type and those after it follow the draft of TOSA 1.1.
+    F8E8M0,
+    /// A 6-bit float with 2 bits of exponent, zero-extended to a byte.
+    F6E2M3,
+    /// A 6-bit float with 3 bits of exponent, zero-extended to a byte.
+    F6E3M2,
+    /// A 4-bit float, zero-extended to a byte.
+    F4E2M1,
+    /// A signed byte that counts 64ths.
+    MxInt8,
 }
 
 impl ElementType {
@@ -79,6 +90,8 @@ impl fmt::Display for ElementType {
 }
 
 /// The name, type and shape of an input or output. Its elements are dense, row-major and little-endian.
+///
+/// A block-scaled input or output `x` is two: its values `x`, and right after them its scales `x_scale`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TensorInfo {
     name: String,
@@ -161,8 +174,13 @@ pub(crate) struct Interface {
 
 impl Interface {
     pub(crate) fn of(graph: &frontend::Graph) -> Result<Self, Error> {
-        let describe = |port: &frontend::Port| TensorInfo::new(port.name.clone(), graph.ty(port.value), port.unsigned);
-        let list = |ports: &[frontend::Port]| ports.iter().map(describe).collect::<Result<_, _>>();
+        let describe = |port: &frontend::Port| {
+            let ty = graph.ty(port.value);
+            let values = TensorInfo::new(port.name.clone(), &ty.with_element(ty.element().values()), port.unsigned);
+            let scales = || TensorInfo::new(frontend::name_of_scales(&port.name), &ty.scales(), false);
+            [values].into_iter().chain(ty.element().is_scaled().then(scales))
+        };
+        let list = |ports: &[frontend::Port]| ports.iter().flat_map(describe).collect::<Result<_, _>>();
         Ok(Self { inputs: list(graph.inputs())?, outputs: list(graph.outputs())? })
     }
 

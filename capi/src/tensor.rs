@@ -28,6 +28,14 @@ pub enum Type {
     TOSAJIT_TYPE_BF16 = 11,
     TOSAJIT_TYPE_F32 = 12,
     TOSAJIT_TYPE_F64 = 13,
+    /// The scale of a block of 32 values. This type and the next four follow the draft of TOSA 1.1.
+    TOSAJIT_TYPE_F8E8M0 = 14,
+    /// Zero-extended to a byte, as the next two are.
+    TOSAJIT_TYPE_F6E2M3 = 15,
+    TOSAJIT_TYPE_F6E3M2 = 16,
+    TOSAJIT_TYPE_F4E2M1 = 17,
+    /// A signed byte that counts 64ths.
+    TOSAJIT_TYPE_MXINT8 = 18,
 }
 
 // The header defines `TOSAJIT_DYNAMIC` by hand.
@@ -59,6 +67,11 @@ pub extern "C" fn tosajit_tensor_type(tensor: Option<&Tensor>) -> Type {
         Some(BF16) => Type::TOSAJIT_TYPE_BF16,
         Some(F32) => Type::TOSAJIT_TYPE_F32,
         Some(F64) => Type::TOSAJIT_TYPE_F64,
+        Some(F8E8M0) => Type::TOSAJIT_TYPE_F8E8M0,
+        Some(F6E2M3) => Type::TOSAJIT_TYPE_F6E2M3,
+        Some(F6E3M2) => Type::TOSAJIT_TYPE_F6E3M2,
+        Some(F4E2M1) => Type::TOSAJIT_TYPE_F4E2M1,
+        Some(MxInt8) => Type::TOSAJIT_TYPE_MXINT8,
         _ => Type::TOSAJIT_TYPE_UNKNOWN,
     }
 }

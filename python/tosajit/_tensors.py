@@ -26,10 +26,15 @@ _DTYPES: dict[str, np.dtype[Any]] = {
     "bf16": np.dtype(ml_dtypes.bfloat16),
     "f32": np.dtype(np.float32),
     "f64": np.dtype(np.float64),
+    "f8E8M0FNU": np.dtype(ml_dtypes.float8_e8m0fnu),
+    "f6E2M3FN": np.dtype(ml_dtypes.float6_e2m3fn),
+    "f6E3M2FN": np.dtype(ml_dtypes.float6_e3m2fn),
+    "f4E2M1FN": np.dtype(ml_dtypes.float4_e2m1fn),
+    "!tosa.mxint8": np.dtype(np.int8),
 }
 
 # By DLDataTypeCode, the types that numpy.from_dlpack refuses.
-_DLPACK_DTYPES = {4: _DTYPES["bf16"], 10: _DTYPES["f8E4M3FN"], 12: _DTYPES["f8E5M2"]}
+_DLPACK_DTYPES = {4: _DTYPES["bf16"], 10: _DTYPES["f8E4M3FN"], 12: _DTYPES["f8E5M2"], 14: _DTYPES["f8E8M0FNU"]}
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +43,7 @@ class TensorInfo:
 
     name: str
     dtype: np.dtype[Any]
-    """An i4 is held in an int8, and an i48 in an int64."""
+    """An i4 or an mxint8 is held in an int8, and an i48 in an int64."""
     shape: tuple[int | None, ...] | None
     """A dynamic dimension is None, and so is the whole shape if the rank is unknown."""
 

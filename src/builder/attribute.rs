@@ -1,7 +1,7 @@
 //! The values that a caller gives to attributes, and how they become the graph's.
 
 use tosajit_frontend::{
-    self as frontend, Attr, AttrName, FloatBits, NanMode, ResizeMode, RoundingMode, float_from_bits, float_to_bits,
+    self as frontend, Attr, AttrName, BlockSize, FloatBits, NanMode, ResizeMode, RoundingMode, float_from_bits, float_to_bits,
 };
 
 use crate::ElementType;
@@ -49,6 +49,7 @@ impl Attribute {
             (AttrName::RoundingMode, Attr::String(text)) => RoundingMode::from_name(text).map(Attr::from),
             (AttrName::NanMode, Attr::String(text)) => NanMode::from_name(text).map(Attr::from),
             (AttrName::Mode, Attr::String(text)) => ResizeMode::from_name(text).map(Attr::from),
+            (AttrName::BlockSize, Attr::String(text)) => BlockSize::from_name(text).map(Attr::from),
             (AttrName::ImplementationAttrs, Attr::String(text)) => Some(text.as_bytes().into()),
             // A clamp's bound is a value of its type.
             (_, &Attr::Float(FloatBits(value))) => {

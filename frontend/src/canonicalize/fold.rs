@@ -3,8 +3,10 @@
 //! Folding is never needed for a right answer, so it declines whatever could make compiling slow or large. An operator
 //! whose operands break a REQUIRE stays too, and behaves as it would have with those values as inputs.
 
+use rustc_hash::FxHashSet;
+
 use crate::evaluate::Call;
-use crate::graph::{AttrName, Graph, Op, Tensor, Type, element_count};
+use crate::graph::{AttrName, ElementType, Graph, Op, Tensor, Type, ValueId, element_count};
 use crate::operators::OpKind::*;
 use crate::verify::check_operand_values;
 
@@ -44,15 +46,31 @@ impl Folder {
     }
 }
 
+/// The f32 values that are decoded from blocks to be weights. They are not folded, so that the weights stay packed.
+pub(super) fn decoded_weights(graph: &Graph) -> FxHashSet<ValueId> {
+    let mut weights = FxHashSet::default();
+    for op in graph.ops().iter().rev() {
+        match op.kind {
+            Conv2d | Conv3d | TransposeConv2d | MatmulT => weights.insert(op.operands[1]),
+            Identity | Reshape if weights.contains(&op.result()) => weights.insert(op.operands[0]),
+            _ => continue,
+        };
+    }
+    let decodes = |op: &Op| op.kind == CastFromBlockScaled || op.kind == Cast && graph.element(op.operands[0]).is_scaled();
+    weights.retain(|&value| graph.element(value) == ElementType::F32 && graph.producer(value).is_some_and(decodes));
+    weights
+}
+
 /// About how many elements the evaluator touches to compute the `results` elements of `op`.
 fn steps(op: &Op, operands: &[Tensor], results: usize) -> usize {
     let per_result = match op.kind {
         // These share the bytes of their input.
         Identity | Reshape => return 0,
-        Reverse | Slice | Tile | Transpose if operands[0].is_splat() => return 0,
+        Reverse | Slice | Tile | Transpose if operands[0].is_splat() && !operands[0].element().is_scaled() => return 0,
+        Conv2dBlockScaled => element_count(&operands[2].shape()[1..]),
         Conv2d | Conv3d | TransposeConv2d => element_count(&operands[1].shape()[1..]),
         DepthwiseConv2d => element_count(&operands[1].shape()[..2]),
-        Matmul | MatmulT => operands[0].shape()[operands[0].shape().len() - 1],
+        Matmul | MatmulT | MatmulTBlockScaled => operands[0].shape()[operands[0].shape().len() - 1],
         AvgPool2d | MaxPool2d => op.ints(AttrName::Kernel).iter().product::<i64>() as usize,
         _ => 1,
     };

@@ -5,6 +5,7 @@
 //! topological order, which leaves dead code behind and keeps operators with effects in their order.
 
 mod batches;
+mod blocks;
 mod fold;
 mod isolate;
 mod merge;
@@ -12,10 +13,11 @@ mod rewrites;
 mod signless;
 mod simplify;
 
+pub use self::blocks::name_of_scales;
 pub use self::rewrites::rewrite_names;
 pub(crate) use self::signless::has_signless_form;
 use crate::error::Error;
-use crate::graph::Graph;
+use crate::graph::{Encoding, Graph};
 use crate::verify::{infer, infer_static_shapes, verify_rewritten};
 
 #[derive(Clone, Copy, Debug)]
@@ -47,9 +49,10 @@ pub fn canonicalize_traced(mut graph: Graph, options: CanonicalizeOptions, trace
 /// Verifies a graph for inputs of these shapes, and gives the canonical form that the compiler takes.
 ///
 /// In it every shape is static, and `const_shape` is the only shape operator. There are no adaptive pools, no entry of a
-/// shape operand is -1, and the operands of a `matmul` or `matmul_t` have rank 3 and one batch size.
+/// shape operand is -1, and the operands of a `matmul` or `matmul_t` have rank 3 and one batch size. No type is
+/// block-scaled: an input or output that was is now its values, and then one more for its scales.
 pub fn specialize(graph: &Graph, input_shapes: &[&[usize]], options: &CanonicalizeOptions) -> Result<Graph, Error> {
-    let graph = normalize(infer_static_shapes(graph, input_shapes)?);
+    let graph = blocks::split_blocks(normalize(infer_static_shapes(graph, input_shapes)?));
     // Folding can turn a bad zero point or shift into a constant, and a broadcast can pass the limit on sizes.
     verify_rewritten(simplify::simplify(batches::flatten_batches(graph), *options, &mut |_| {}))
 }
@@ -59,5 +62,5 @@ pub(crate) fn normalize(mut graph: Graph) -> Graph {
     if graph.ops().iter().any(|op| !op.regions.is_empty()) {
         graph = isolate::isolate_regions(graph);
     }
-    if graph.has_encodings() { signless::make_signless(graph) } else { graph }
+    if graph.has_type(|ty| ty.encoding() != Encoding::Signless) { signless::make_signless(graph) } else { graph }
 }

@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 
-use super::fold::Folder;
+use super::fold::{Folder, decoded_weights};
 use super::merge::Merger;
 use super::rewrites::{Outcome, Site};
 use super::{CanonicalizeOptions, Trace};
@@ -24,10 +24,11 @@ struct Simplifier<'a, 't> {
 
 impl Simplifier<'_, '_> {
     fn run(&mut self, rebuild: Rebuild) -> Graph {
-        let mut merger = Merger::default();
-        let simplified = rebuild.run(|graph, candidate| match candidate.op.regions.is_empty() {
-            true => self.operator(graph, &mut merger, candidate),
-            false => self.control_flow(graph, candidate),
+        let (mut merger, unfolded) = (Merger::default(), decoded_weights(&rebuild.old));
+        let simplified = rebuild.run(|graph, candidate| match candidate.op.results.first() {
+            _ if !candidate.op.regions.is_empty() => self.control_flow(graph, candidate),
+            Some(old) if unfolded.contains(old) => merger.add(graph, candidate),
+            _ => self.operator(graph, &mut merger, candidate),
         });
         // A second copy drops what the first left dead.
         Rebuild::new(simplified).finish()

@@ -1,7 +1,7 @@
 //! One operator whose result depends on its operands alone.
 
 use super::Rule;
-use crate::graph::{ElementType, Op, Tensor};
+use crate::graph::{AttrName, ElementType, Op, Tensor};
 use crate::operators::OpKind::*;
 
 /// A verified operator, the values of its operands, and the type of its result.
@@ -13,10 +13,24 @@ pub(crate) struct Call<'a> {
 }
 
 impl Call<'_> {
+    /// All results, or the REQUIRE that the operands break.
+    pub(super) fn results(&self) -> Rule<Vec<Tensor>> {
+        match self.op.kind {
+            Fft2d | Rfft2d => Ok(self.fft()),
+            _ if self.op.attributes.get(AttrName::BlockSize).is_some() => self.with_separate_scales(),
+            _ => Ok(vec![self.run()?]),
+        }
+    }
+
     /// The one result, or the REQUIRE that the operands break.
     pub(crate) fn run(&self) -> Rule<Tensor> {
         match self.op.kind {
             Identity | Reshape => Ok(self.operands[0].reshaped(self.shape)),
+            _ if self.element.is_scaled() => self.give_blocks(),
+            Cast if self.operands[0].element().is_scaled() => Ok(self.dequantize()),
+            CastFromBlockScaled | Conv2dBlockScaled | MatmulTBlockScaled | ReshapeUnscaled | RowGatherUnscaled => {
+                Ok(self.with_separate_scales()?.remove(0))
+            }
             Conv2d | Conv3d | DepthwiseConv2d | TransposeConv2d | Matmul | MatmulT => self.contraction(),
             AvgPool2d | AvgPool2dAdaptive => self.avg_pool(),
             MaxPool2d | MaxPool2dAdaptive => Ok(self.max_pool()),
@@ -37,7 +51,7 @@ impl Call<'_> {
             Reverse | Slice | Tile | Transpose => Ok(self.rearrange()),
             Gather | RowGather => self.gather(),
             Scatter => self.scatter(),
-            Fft2d | Rfft2d | Const | ConstShape | Custom | CondIf | WhileLoop | Variable | VariableRead
+            Fft2d | Rfft2d | CastToBlockScaled | ReshapeBlockScaled | RowGatherBlockScaled | Const | ConstShape | Custom | CondIf | WhileLoop | Variable | VariableRead
             | VariableWrite | AddShape | DivCeilShape | DivFloorShape | MaxShape | MinShape | ModShape | MulShape
             | SubShape | Exp2Shape | Log2CeilShape | Log2FloorShape | AssertEqualShape | ConcatShape | Dim
             | SliceShape => unreachable!("not a function from tensors to one tensor"),

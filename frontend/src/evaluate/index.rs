@@ -92,7 +92,7 @@ impl<'a> Window<'a> {
 }
 
 impl Call<'_> {
-    /// The attribute, or an adaptive pool's operand, of this name; empty if there is neither.
+    /// The attribute or the operand of this name; empty if there is neither.
     pub(super) fn window(&self, name: AttrName) -> Vec<i64> {
         let operand = self.op.kind.signature().operands.iter().position(|operand| operand.name == name.name());
         match (self.op.attributes.get(name), operand) {

@@ -4,6 +4,7 @@
 //! multiplication or division is the correctly rounded result. INEXACT_ROUND computes as SINGLE_ROUND.
 
 mod arithmetic;
+mod blocks;
 mod call;
 mod contraction;
 mod elementwise;
@@ -116,8 +117,7 @@ impl<'a> Evaluator<'a> {
             _ => {
                 let ty = graph.ty(op.result());
                 check_operand_values(graph, op, ty, |index| operands.get(index)).map_err(|rule| broken(rule.1))?;
-                let call = Call { op, operands: &operands, element: ty.element(), shape: ty.shape() };
-                if matches!(op.kind, Fft2d | Rfft2d) { Ok(call.fft()) } else { Ok(vec![call.run().map_err(broken)?]) }
+                Call { op, operands: &operands, element: ty.element(), shape: ty.shape() }.results().map_err(broken)
             }
         }
     }

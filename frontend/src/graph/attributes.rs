@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::types::ElementType;
+use super::types::{BLOCK, ElementType};
 
 named_enum! {
     /// The name of an attribute, which also decides what kind of value it takes.
@@ -13,6 +13,7 @@ named_enum! {
         AccType "acc_type",
         AllowBroadcast "allow_broadcast",
         Axis "axis",
+        BlockSize "block_size",
         Dilation "dilation",
         DomainName "domain_name",
         ImplementationAttrs "implementation_attrs",
@@ -52,6 +53,18 @@ named_enum! {
     ResizeMode { NearestNeighbor "NEAREST_NEIGHBOR", Bilinear "BILINEAR", }
 }
 
+named_enum! {
+    /// How many values share a scale. With 1, there are no scales.
+    BlockSize { One "BLOCK_SIZE_1", ThirtyTwo "BLOCK_SIZE_32", }
+}
+
+impl BlockSize {
+    /// Which is also its number in a flatbuffer.
+    pub(crate) fn count(self) -> usize {
+        if self == Self::One { 1 } else { BLOCK }
+    }
+}
+
 /// What an attribute holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum AttrKind {
@@ -64,6 +77,7 @@ pub(crate) enum AttrKind {
     RoundingMode,
     NanMode,
     ResizeMode,
+    BlockSize,
     String,
     Bytes,
 }
@@ -80,6 +94,7 @@ impl AttrKind {
             Self::RoundingMode => "SINGLE_ROUND, INEXACT_ROUND or DOUBLE_ROUND",
             Self::NanMode => "PROPAGATE or IGNORE",
             Self::ResizeMode => "NEAREST_NEIGHBOR or BILINEAR",
+            Self::BlockSize => "BLOCK_SIZE_1 or BLOCK_SIZE_32",
             Self::String | Self::Bytes => "a string",
         }
     }
@@ -103,6 +118,7 @@ impl AttrName {
             Self::RoundingMode => AttrKind::RoundingMode,
             Self::NanMode => AttrKind::NanMode,
             Self::Mode => AttrKind::ResizeMode,
+            Self::BlockSize => AttrKind::BlockSize,
             Self::DomainName | Self::Name | Self::OperatorName => AttrKind::String,
             Self::ImplementationAttrs => AttrKind::Bytes,
         }
@@ -120,6 +136,7 @@ pub enum Attr {
     RoundingMode(RoundingMode),
     NanMode(NanMode),
     ResizeMode(ResizeMode),
+    BlockSize(BlockSize),
     String(Arc<str>),
     Bytes(Arc<[u8]>),
 }
@@ -162,6 +179,7 @@ attr_from! {
     RoundingMode => Attr::RoundingMode,
     NanMode => Attr::NanMode,
     ResizeMode => Attr::ResizeMode,
+    BlockSize => Attr::BlockSize,
     &str => |text: &str| Attr::String(text.into()),
     &[u8] => |bytes: &[u8]| Attr::Bytes(bytes.into()),
 }

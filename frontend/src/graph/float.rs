@@ -92,16 +92,27 @@ pub fn float_from_bits(element: ElementType, bits: i64) -> Option<f64> {
         ElementType::F64 => Some(f64::from_bits(bits as u64)),
         ElementType::F8E8M0 if bits as u8 == u8::MAX => Some(f64::NAN),
         ElementType::F8E8M0 => Some(power_of_two(i64::from(bits as u8) - 127)),
+        ElementType::MxInt8 => Some(f64::from(bits as i8) / 64.0),
         _ => Format::of(element).map(|format| format.decode(bits)),
     }
 }
 
-/// The bits of the value nearest to `value` in a float type, ties to even; none for any other type, and for the scale
-/// type `F8E8M0`. The FP8 types do not saturate: too large a value becomes NaN in E4M3 and infinite in E5M2.
+/// The bits of the value nearest to `value` in a float type, ties to even; none for any other type. The FP8 types do not
+/// saturate: too large a value becomes NaN in E4M3 and infinite in E5M2. A scale rounds ties up, and has no sign or zero.
 pub fn float_to_bits(element: ElementType, value: f64) -> Option<i64> {
     match element {
         ElementType::F32 => Some((value as f32).to_bits().into()),
         ElementType::F64 => Some(value.to_bits() as i64),
+        ElementType::F8E8M0 if value.is_nan() => Some(255),
+        ElementType::F8E8M0 => Some((((value.abs().to_bits() + (1 << 51)) >> 52) as i64 - 1023 + 127).clamp(0, 255)),
+        ElementType::MxInt8 => Some(((value * 64.0).round_ties_even() as i8).into()),
         _ => Format::of(element).map(|format| format.encode(value)),
     }
+}
+
+/// Of a type that blocks are made of, the magnitude halfway from its greatest number to what would be the next.
+pub fn overflow_threshold(element: ElementType) -> f64 {
+    let Some(format) = Format::of(element) else { return 127.5 / 64.0 };
+    let greatest = format.overflow() - i64::from(format.specials != Specials::None);
+    1.5 * format.decode(greatest) - 0.5 * format.decode(greatest - 1)
 }

@@ -8,20 +8,22 @@ mod attributes;
 mod float;
 mod nest;
 mod op;
+mod packing;
 mod rebuild;
 mod tensor;
 mod types;
 
 pub(crate) use attributes::AttrKind;
-pub use attributes::{Attr, AttrName, Attributes, FloatBits, NanMode, ResizeMode, RoundingMode};
-pub use float::{float_from_bits, float_to_bits};
+pub use attributes::{Attr, AttrName, Attributes, BlockSize, FloatBits, NanMode, ResizeMode, RoundingMode};
+pub use float::{float_from_bits, float_to_bits, overflow_threshold};
 pub use nest::{MAX_NESTING, Nest, NestedValue};
 pub use op::{Location, Op, TensorNames};
+pub use packing::{pack_bits, unpack_bits};
 pub(crate) use rebuild::{Candidate, Rebuild, Results};
 pub use tensor::Tensor;
 pub(crate) use tensor::{SharedBytes, sign_extended};
 pub(crate) use types::{Dims, element_count};
-pub use types::{ElementType, Encoding, Type};
+pub use types::{BLOCK, ElementType, Encoding, Type};
 
 use crate::operators::{OpKind, Presence, Version};
 
@@ -230,6 +232,7 @@ impl Graph {
     /// Adds any operator but a constant, and gives its new results. Attributes that have a default may be left out.
     pub fn push(&mut self, mut op: Op, results: impl IntoIterator<Item = Type>) -> &[ValueId] {
         assert!(op.operands.iter().all(|operand| operand.index() < self.values.len()), "a value of another graph");
+        op.kind = op.kind.with_operands(op.operands.len());
         op.results.clear();
         op.results.extend(results.into_iter().map(|ty| self.push_value(ty, Some(self.ops.len()))));
         for (name, presence) in op.kind.signature().attributes {

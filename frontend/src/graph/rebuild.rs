@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Graph, Op, Port, Tensor, Type, ValueId};
+use super::{Graph, Op, Port, Tensor, Type, ValueId, Variable};
 use crate::operators::OpKind;
 
 /// The values that stand for the results of one operator.
@@ -123,11 +123,26 @@ impl Graph {
         }
     }
 
-    /// Whether any type in it or in its regions is unsigned or quantized.
-    pub(crate) fn has_encodings(&self) -> bool {
-        let mut types = self.values.iter().map(|value| &value.ty).chain(self.variables.iter().map(|v| &v.ty));
-        types.any(|ty| ty.encoding() != super::Encoding::Signless)
-            || self.ops.iter().flat_map(|op| &op.regions).any(Self::has_encodings)
+    /// Whether `test` holds of any type in it or in its regions.
+    pub(crate) fn has_type(&self, test: fn(&Type) -> bool) -> bool {
+        self.values.iter().map(|value| &value.ty).chain(self.variables.iter().map(|v| &v.ty)).any(test)
+            || self.ops.iter().flat_map(|op| &op.regions).any(|region| region.has_type(test))
+    }
+
+    /// Whether `test` holds of any operator in it or in its regions.
+    pub(crate) fn has_op(&self, test: fn(&Op) -> bool) -> bool {
+        self.ops.iter().any(|op| test(op) || op.regions.iter().any(|region| region.has_op(test)))
+    }
+
+    /// Puts after each output the one that `follower` gives for it, if any.
+    pub(crate) fn expand_outputs(&mut self, follower: impl Fn(&Port) -> Option<Port>) {
+        self.outputs = self.outputs.iter().flat_map(|port| [Some(port.clone()), follower(port)]).flatten().collect();
+    }
+
+    /// Lets `split` change each variable, and adds those that it gives.
+    pub(crate) fn expand_variables(&mut self, split: impl Fn(&mut Variable) -> Option<Variable>) {
+        let added: Vec<Variable> = self.variables.iter_mut().filter_map(split).collect();
+        self.variables.extend(added);
     }
 
     /// Keeps the outputs whose positions `keep` accepts.

@@ -6,7 +6,7 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use super::float::{float_from_bits, float_to_bits};
-use super::types::{Dims, ElementType, Type, element_count};
+use super::types::{BLOCK, Dims, ElementType, Type, element_count};
 
 /// A slice of a mapped file or of owned bytes. Cloning it copies nothing.
 #[derive(Clone)]
@@ -45,6 +45,8 @@ pub struct Tensor {
     data: SharedBytes,
     /// `data` holds one element, which stands for all.
     splat: bool,
+    /// Those of a block-scaled type, whose values are `data`.
+    scales: Option<Arc<Tensor>>,
 }
 
 impl Tensor {
@@ -53,7 +55,7 @@ impl Tensor {
     }
 
     pub(crate) fn from_shared(element: ElementType, shape: &[usize], data: SharedBytes) -> Self {
-        Self { element, shape: Dims::from_slice(shape), data, splat: false }
+        Self { element, shape: Dims::from_slice(shape), data, splat: false, scales: None }
     }
 
     /// Keeps the low bits of each value, so `255` and `-1` are the same `i8`. Any value but 0 is a true `Bool`.
@@ -69,14 +71,14 @@ impl Tensor {
     /// Rounds each value to the nearest of the type.
     ///
     /// # Panics
-    /// If `element` is not a float type, or is `F8E8M0`.
+    /// If `element` is not a float type, or is block-scaled.
     pub fn from_floats(element: ElementType, shape: &[usize], values: impl IntoIterator<Item = f64>) -> Self {
         let bits = |value| float_to_bits(element, value).expect("a float type");
         Self::from_bits(element, shape, values.into_iter().map(bits))
     }
 
     /// Stores the low bytes of each value as they are: the inverse of [`Tensor::int`] for every type.
-    pub(crate) fn from_bits(element: ElementType, shape: &[usize], values: impl IntoIterator<Item = i64>) -> Self {
+    pub fn from_bits(element: ElementType, shape: &[usize], values: impl IntoIterator<Item = i64>) -> Self {
         let values = values.into_iter();
         let bytes = match element.bytes() {
             1 => values.map(|value| value as u8).collect(),
@@ -87,15 +89,36 @@ impl Tensor {
         Self::from_bytes(element, shape, bytes)
     }
 
-    /// A tensor of `shape` whose every element is this tensor's first.
+    /// A tensor of `shape` whose every element is this tensor's first. It must not be block-scaled.
     pub fn splat(&self, shape: &[usize]) -> Self {
         let data = self.data.slice(0..self.element.bytes()).unwrap_or_else(|| self.data.clone());
-        Self { element: self.element, shape: Dims::from_slice(shape), data, splat: true }
+        Self { splat: true, ..Self::from_shared(self.element, shape, data) }
     }
 
     /// The same elements, shared, in another shape of as many.
     pub fn reshaped(&self, shape: &[usize]) -> Self {
         Self { shape: Dims::from_slice(shape), ..self.clone() }
+    }
+
+    /// The block-scaled tensor of these values.
+    ///
+    /// # Panics
+    /// If no block-scaled type has such values.
+    #[must_use]
+    pub fn with_scales(&self, scales: Tensor) -> Self {
+        let element = self.element.scaled().expect("a type that blocks are made of");
+        Self { element, scales: Some(Arc::new(scales.reshaped(&[scales.len()]))), ..self.clone() }
+    }
+
+    /// The values of a block-scaled tensor, without their scales. Any other tensor is its own.
+    #[must_use]
+    pub fn values(&self) -> Self {
+        Self { element: self.element.values(), scales: None, ..self.clone() }
+    }
+
+    /// The scales of a block-scaled tensor that has one for each block.
+    pub fn scales(&self) -> Option<Self> {
+        self.scales.as_ref().map(|scales| scales.reshaped(self.ty().scales().shape()))
     }
 
     pub fn element(&self) -> ElementType {
@@ -144,6 +167,13 @@ impl Tensor {
         let stored = if self.splat { 1 } else { self.len() };
         let (expected, found) = (stored.saturating_mul(self.element.bytes()), self.data.len());
         ensure!(expected == found, format!("a {} needs {expected} bytes of data, found {found}", self.ty()));
+        let (expected, found) = (if self.element.is_scaled() { self.len() / BLOCK } else { 0 }, self.scales.as_ref());
+        let count = found.map_or(0, |scales| scales.len());
+        ensure!(expected == count, format!("a {} needs {expected} scales, found {count}", self.ty()));
+        found.map_or(Ok(()), |scales| scales.check_data())?;
+        let narrow_float = self.element.is_float() && self.element.bits() < 8;
+        let fits = !narrow_float || self.data.iter().fold(0, |bits, byte| bits | byte) >> self.element.bits() == 0;
+        ensure!(fits, format!("a value does not fit {}", self.element.values()));
         let unpacked = matches!(self.element, ElementType::I4 | ElementType::I48);
         let fits = !unpacked || self.stored_ints().all(|value| value == self.element.wrap(value));
         ensure!(fits, format!("a value does not fit {}", self.element));
@@ -158,10 +188,13 @@ impl Tensor {
         sign_extended(&self.data[start..start + width])
     }
 
-    /// Element `index` as a float.
+    /// Element `index` as a float, times its scale if it has one.
     pub fn float(&self, index: usize) -> f64 {
         let bits = self.int(index);
-        float_from_bits(self.element, bits).unwrap_or(bits as f64)
+        match &self.scales {
+            Some(scales) => float_from_bits(self.element.values(), bits).unwrap_or(0.0) * scales.float(index / BLOCK),
+            None => float_from_bits(self.element, bits).unwrap_or(bits as f64),
+        }
     }
 
     /// Every element, as [`Tensor::int`] gives it.
@@ -186,7 +219,7 @@ impl PartialEq for Tensor {
             (false, true) => other == self,
             _ => *self.data == *other.data,
         };
-        self.element == other.element && self.shape == other.shape && same_elements()
+        (self.element, &self.shape, &self.scales) == (other.element, &other.shape, &other.scales) && same_elements()
     }
 }
 
@@ -199,12 +232,13 @@ impl fmt::Debug for Tensor {
         write!(f, "{}{} ", self.ty(), if self.splat { " splat" } else { "" })?;
         let mut list = f.debug_list();
         for bits in self.stored_ints().take(SHOWN) {
-            match float_from_bits(self.element, bits) {
+            match float_from_bits(self.element.values(), bits) {
                 Some(value) => list.entry(&value),
                 None => list.entry(&bits),
             };
         }
-        if stored > SHOWN { list.finish_non_exhaustive() } else { list.finish() }
+        if stored > SHOWN { list.finish_non_exhaustive() } else { list.finish() }?;
+        self.scales.iter().try_for_each(|scales| write!(f, " times {scales:?}"))
     }
 }
 

@@ -7,6 +7,9 @@ use smallvec::SmallVec;
 /// The dimensions of a tensor, outermost first.
 pub(crate) type Dims = SmallVec<[usize; 4]>;
 
+/// How many values share a scale.
+pub const BLOCK: usize = 32;
+
 macro_rules! element_types {
     ($($(#[$doc:meta])* $variant:ident $name:literal $bytes:literal,)*) => {
         /// The type of one element. Integers are signless: an operator says how it reads them.
@@ -57,42 +60,85 @@ element_types! {
     F64 "f64" 8,
     F8E4M3 "f8E4M3FN" 1,
     F8E5M2 "f8E5M2" 1,
+    /// A power of two, which scales a block.
     F8E8M0 "f8E8M0FNU" 1,
+    /// This and the next two are zero-extended to a byte.
     F6E2M3 "f6E2M3FN" 1,
     F6E3M2 "f6E3M2FN" 1,
     F4E2M1 "f4E2M1FN" 1,
+    /// A signed byte that counts 64ths.
     MxInt8 "!tosa.mxint8" 1,
+    /// A block-scaled type: each [`BLOCK`] values along the last axis share a scale. Its bytes are those of a value.
+    ScaledF8E4M3 "!tosa.block_scaled<BLOCK_SHAPE_32:f8E8M0FNU:f8E4M3FN>" 1,
+    ScaledF8E5M2 "!tosa.block_scaled<BLOCK_SHAPE_32:f8E8M0FNU:f8E5M2>" 1,
+    ScaledF6E2M3 "!tosa.block_scaled<BLOCK_SHAPE_32:f8E8M0FNU:f6E2M3FN>" 1,
+    ScaledF6E3M2 "!tosa.block_scaled<BLOCK_SHAPE_32:f8E8M0FNU:f6E3M2FN>" 1,
+    ScaledF4E2M1 "!tosa.block_scaled<BLOCK_SHAPE_32:f8E8M0FNU:f4E2M1FN>" 1,
+    ScaledInt8 "!tosa.block_scaled<BLOCK_SHAPE_32:f8E8M0FNU:!tosa.mxint8>" 1,
     /// An entry of a shape value, held as an `i64`. A shape of `n` entries has the dimensions `[n]`.
     Shape "index" 8,
 }
 
+/// Each block-scaled type, and the type of its values.
+const SCALED: [(ElementType, ElementType); 6] = {
+    use ElementType::*;
+    [
+        (ScaledF8E4M3, F8E4M3),
+        (ScaledF8E5M2, F8E5M2),
+        (ScaledF6E2M3, F6E2M3),
+        (ScaledF6E3M2, F6E3M2),
+        (ScaledF4E2M1, F4E2M1),
+        (ScaledInt8, MxInt8),
+    ]
+};
+
 impl ElementType {
+    /// Whether its numbers have fractions, as those of `MxInt8` do too.
     pub fn is_float(self) -> bool {
         use ElementType::*;
-        matches!(self, F16 | BF16 | F32 | F64 | F8E4M3 | F8E5M2 | F8E8M0 | F6E2M3 | F6E3M2 | F4E2M1)
+        !matches!(self, Bool | I4 | I8 | I16 | I32 | I48 | I64 | Shape)
+    }
+
+    pub fn is_scaled(self) -> bool {
+        self != self.values()
+    }
+
+    /// The type of the values of a block-scaled type. Any other type is its own.
+    pub fn values(self) -> Self {
+        SCALED.iter().find(|pair| pair.0 == self).map_or(self, |pair| pair.1)
+    }
+
+    /// The block-scaled type that has such values, if there is one.
+    pub fn scaled(self) -> Option<Self> {
+        SCALED.iter().find(|pair| pair.1 == self).map(|pair| pair.0)
     }
 
     /// The bits that carry the value.
     pub fn bits(self) -> u32 {
         match self {
             Self::Bool => 1,
-            Self::I4 | Self::F4E2M1 => 4,
-            Self::F6E2M3 | Self::F6E3M2 => 6,
+            Self::I4 | Self::F4E2M1 | Self::ScaledF4E2M1 => 4,
+            Self::F6E2M3 | Self::F6E3M2 | Self::ScaledF6E2M3 | Self::ScaledF6E3M2 => 6,
             Self::I48 => 48,
             _ => self.bytes() as u32 * 8,
         }
     }
 
-    /// The least and the greatest value of an integer type, read as signed; `(0, 1)` for `Bool`.
-    pub fn int_range(self) -> (i64, i64) {
-        let unused = 64 - self.bits();
-        if self == Self::Bool { (0, 1) } else { (i64::MIN >> unused, i64::MAX >> unused) }
+    /// Whether the bits of its byte that it does not use are zero.
+    fn is_zero_extended(self) -> bool {
+        self.bits() < 8 && self != Self::I4
     }
 
-    /// The low bits of `value` that this integer type holds, sign-extended.
+    /// The least and the greatest integer that an element is held as.
+    pub fn int_range(self) -> (i64, i64) {
+        let unused = 64 - self.bits();
+        if self.is_zero_extended() { (0, self.wrap(-1)) } else { (i64::MIN >> unused, i64::MAX >> unused) }
+    }
+
+    /// The low bits of `value` that this type holds, extended as it is in memory.
     pub fn wrap(self, value: i64) -> i64 {
         let unused = 64 - self.bits();
-        if self == Self::Bool { value & 1 } else { value << unused >> unused }
+        if self.is_zero_extended() { self.zero_extend(value) as i64 } else { value << unused >> unused }
     }
 
     /// The low bits of `value` that this integer type holds, zero-extended.
@@ -164,6 +210,19 @@ impl Type {
     /// The dimensions; none for an unranked type.
     pub fn shape(&self) -> &[usize] {
         self.dims.as_deref().unwrap_or_default()
+    }
+
+    /// The type of the scales of such a tensor, if it is block-scaled.
+    pub fn scales(&self) -> Self {
+        let mut dims = self.dims.clone();
+        dims.iter_mut().flat_map(|dims| dims.last_mut()).filter(|size| **size != Self::DYNAMIC).for_each(|size| *size /= BLOCK);
+        Self { element: ElementType::F8E8M0, dims, encoding: Encoding::Signless }
+    }
+
+    /// The same shape with other elements.
+    #[must_use]
+    pub fn with_element(&self, element: ElementType) -> Self {
+        Self { element, ..self.clone() }
     }
 
     /// The number of elements if every dimension that is not known is 1, or `usize::MAX` if that overflows.

@@ -17,6 +17,29 @@ impl OpKind {
         matches!(self, Self::Const | Self::ConstShape)
     }
 
+    /// The form of this operator that has `count` operands, if it has several.
+    pub(crate) fn with_operands(self, count: usize) -> Self {
+        match (self, count) {
+            (Self::ReshapeBlockScaled, 2) => Self::ReshapeUnscaled,
+            (Self::RowGatherBlockScaled, 3) => Self::RowGatherUnscaled,
+            _ => self,
+        }
+    }
+
+    /// The position of `indices`, if this is a gather or a scatter. That of `row_count`, if it has one, is the next.
+    pub(crate) fn indices(self) -> Option<usize> {
+        match self {
+            Self::Gather | Self::RowGather | Self::RowGatherUnscaled | Self::Scatter => Some(1),
+            Self::RowGatherBlockScaled => Some(2),
+            _ => None,
+        }
+    }
+
+    /// The position of `row_count`.
+    pub(crate) fn row_count(self) -> Option<usize> {
+        self.indices().filter(|_| !matches!(self, Self::Gather | Self::Scatter)).map(|indices| indices + 1)
+    }
+
     /// Whether this computes or compares shapes, which is done before a graph runs.
     pub fn is_shape_operator(self) -> bool {
         let shape = Element::Fixed(ElementType::Shape);
@@ -128,7 +151,11 @@ impl Signature {
         let operands = operands.enumerate().map(|(index, found)| (self.operand(index), found));
         let results = results.enumerate().map(|(index, found)| (self.result(index), found));
         let consistent = operands.chain(results).all(|(parameter, found)| match parameter.element {
-            Element::Variable(index) => *variables[index].get_or_insert(found) == found,
+            Element::Variable(index) => match (*variables[index].get_or_insert(found), parameter.rank) {
+                // The zero point of a block-scaled tensor.
+                (bound, Rank::Single) if bound.is_scaled() => found == ElementType::F32,
+                (bound, _) => bound == found,
+            },
             Element::Fixed(element) => element == found,
             Element::Any => TENSOR_TYPES.contains(&found),
         });

@@ -27,8 +27,17 @@ named_enum! {
         Dynamic "dynamic",
         DoubleRound "doubleround",
         InexactRound "inexactround",
+        // These came with 1.1.
         Shape "shape",
         Argmin "argmin",
+        MxCommon "mx_common",
+        MxFp4E2M1 "mx_fp4e2m1",
+        MxFp6E2M3 "mx_fp6e2m3",
+        MxFp6E3M2 "mx_fp6e3m2",
+        MxFp8E4M3 "mx_fp8e4m3",
+        MxFp8E5M2 "mx_fp8e5m2",
+        MxInt8 "mx_int8",
+        MxfpConv "mxfp_conv",
     }
 }
 
@@ -38,22 +47,30 @@ named_enum! {
 }
 
 impl Extension {
-    /// The extension that every use of `element` needs.
-    pub(super) fn of_type(element: ElementType) -> Option<Self> {
-        match element {
+    /// The extensions that every use of `element` needs.
+    pub(super) fn of_type(element: ElementType) -> impl Iterator<Item = Self> {
+        let own = match element {
             ElementType::I4 => Some(Self::Int4),
             ElementType::I48 => Some(Self::Int16),
             ElementType::I64 => Some(Self::Int64),
             ElementType::BF16 => Some(Self::Bf16),
             ElementType::F8E4M3 => Some(Self::Fp8E4M3),
             ElementType::F8E5M2 => Some(Self::Fp8E5M2),
+            ElementType::F8E8M0 => Some(Self::MxCommon),
+            ElementType::F4E2M1 | ElementType::ScaledF4E2M1 => Some(Self::MxFp4E2M1),
+            ElementType::F6E2M3 | ElementType::ScaledF6E2M3 => Some(Self::MxFp6E2M3),
+            ElementType::F6E3M2 | ElementType::ScaledF6E3M2 => Some(Self::MxFp6E3M2),
+            ElementType::MxInt8 | ElementType::ScaledInt8 => Some(Self::MxInt8),
+            ElementType::ScaledF8E4M3 => Some(Self::MxFp8E4M3),
+            ElementType::ScaledF8E5M2 => Some(Self::MxFp8E5M2),
             _ => None,
-        }
+        };
+        own.into_iter().chain(element.is_scaled().then_some(Self::MxCommon))
     }
 
     /// The first version that has it.
     pub fn since(self) -> Version {
-        if matches!(self, Self::Int64 | Self::Shape | Self::Argmin) { Version::V1_1 } else { Version::V1_0 }
+        if self == Self::Int64 || self >= Self::Shape { Version::V1_1 } else { Version::V1_0 }
     }
 }
 

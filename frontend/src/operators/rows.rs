@@ -1,7 +1,7 @@
 //! The rows of types that operators take.
 //!
-//! A row names only what its types do not imply: i4, i48, i64, bf16 and the FP8 types each bring their extension, and
-//! an extension brings its version.
+//! A row names only what its types do not imply: i4, i48, i64, bf16, the FP8 types and the block-scaled ones each
+//! bring their extensions, and an extension brings its version.
 
 use super::profiles::{Extension, Profile, Requirement, Version};
 use crate::graph::ElementType::{self, *};
@@ -26,7 +26,10 @@ impl Row {
 
     /// What an implementation needs for one combination of this row's types; none if the row is not standard.
     pub fn requirement(&self, types: &[ElementType]) -> Option<Requirement> {
-        let mut extensions: Vec<_> = types.iter().copied().filter_map(Extension::of_type).collect();
+        // Values that come with a tensor of scales need what the block-scaled type of the two would.
+        let has_scales = self.extensions.contains(&Some(Extension::MxCommon));
+        let types = types.iter().map(|&element| element.scaled().filter(|_| has_scales).unwrap_or(element));
+        let mut extensions: Vec<_> = types.flat_map(Extension::of_type).collect();
         extensions.extend(self.extensions.into_iter().flatten());
         extensions.sort();
         extensions.dedup();
@@ -66,6 +69,10 @@ const fn fp(types: &'static [Set]) -> Row {
     row(&[Profile::Fp], types)
 }
 
+const fn with_scales(types: &'static [Set]) -> Row {
+    fp(types).with(Extension::MxCommon)
+}
+
 const fn either(types: &'static [Set]) -> Row {
     row(&[Profile::Int, Profile::Fp], types)
 }
@@ -75,7 +82,16 @@ const fn beyond(types: &'static [Set]) -> Row {
 }
 
 /// The element types that tensors may have.
-pub const TENSOR_TYPES: Set = &[Bool, I4, I8, I16, I32, I48, I64, F8E4M3, F8E5M2, F16, BF16, F32, F64];
+#[rustfmt::skip]
+pub const TENSOR_TYPES: Set = &[
+    Bool, I4, I8, I16, I32, I48, I64, F8E4M3, F8E5M2, F16, BF16, F32, F64, F8E8M0, F6E2M3, F6E3M2, F4E2M1, MxInt8,
+    ScaledF8E4M3, ScaledF8E5M2, ScaledF6E2M3, ScaledF6E3M2, ScaledF4E2M1, ScaledInt8,
+];
+const UNSCALED: Set = TENSOR_TYPES.split_at(TENSOR_TYPES.len() - 6).0;
+const SCALED: Set = TENSOR_TYPES.split_at(UNSCALED.len()).1;
+/// What blocks are made of, and the types that exist only for blocks.
+const BLOCK_VALUES: Set = &[F8E4M3, F8E5M2, F6E2M3, F6E3M2, F4E2M1, MxInt8];
+const BLOCK_PARTS: Set = &[F8E8M0, F6E2M3, F6E3M2, F4E2M1, MxInt8];
 const SCALAR: Set = &[Bool, I8, I16, I32, I48, I64, F8E4M3, F8E5M2, F16, BF16, F32, F64];
 const UP_TO_32: Set = &[I8, I16, I32];
 const INTEGER: Set = &[I8, I16, I32, I64];
@@ -95,6 +111,8 @@ pub(super) const DIM: Rows = &[&[
     either(&[&[Bool, I64]]).with(Extension::Shape),
     int(&[UP_TO_32]).with(Extension::Shape),
     fp(&[ANY_FLOAT]).with(Extension::Shape),
+    fp(&[BLOCK_PARTS]).with(Extension::Shape),
+    fp(&[SCALED]).with(Extension::Shape),
     beyond(&[TENSOR_TYPES]),
 ]];
 pub(super) const VARIABLE: Rows = &[&[
@@ -102,8 +120,10 @@ pub(super) const VARIABLE: Rows = &[&[
     fp(&[&[F16, F32]]).with(Extension::Variable),
     beyond(&[TENSOR_TYPES]),
 ]];
-pub(super) const DATA: Rows =
-    &[&[either(&[&[Bool, I8, I16, I32, I64]]), int(&[&[I4, I48]]), fp(&[ANY_FLOAT]), beyond(&[&[F64]])]];
+const DATA: &[Row] =
+    &[either(&[&[Bool, I8, I16, I32, I64]]), int(&[&[I4, I48]]), fp(&[ANY_FLOAT]), fp(&[SCALED]), beyond(&[TENSOR_TYPES])];
+pub(super) const IDENTITY: Rows = &[DATA];
+pub(super) const CONST: Rows = &[&[fp(&[BLOCK_PARTS])], DATA];
 
 const ARG_BEYOND: Row = beyond(&[&[I8, I16, I32, I64, F64], INDEX]);
 pub(super) const ARGMAX: Rows = &[&[
@@ -151,6 +171,17 @@ pub(super) const MIXED_CONVOLUTION: Rows = &[
         fp(&[&[F8E4M3, F8E5M2, F16], &[F8E4M3, F8E5M2, F16], &[F16], &[F16]]).v1_1(),
         fp(&[&[F8E4M3, F8E5M2, BF16], &[F8E4M3, F8E5M2, BF16], &[BF16], &[BF16, F32]]).v1_1(),
     ],
+    &[
+        fp(&[SCALED, SCALED, &[F16], FLOAT]),
+        fp(&[SCALED, UP_TO_F16, &[F16], FLOAT]),
+        fp(&[UP_TO_F16, SCALED, &[F16], FLOAT]),
+        fp(&[SCALED, SCALED, &[BF16], &[BF16, F32]]),
+        fp(&[SCALED, UP_TO_F16, &[BF16], &[BF16, F32]]),
+        fp(&[UP_TO_F16, SCALED, &[BF16], &[BF16, F32]]),
+        fp(&[SCALED, SCALED, &[F32], &[F32]]),
+        fp(&[SCALED, ANY_FLOAT, &[F32], &[F32]]),
+        fp(&[ANY_FLOAT, SCALED, &[F32], &[F32]]),
+    ],
 ];
 pub(super) const DEPTHWISE_CONVOLUTION: Rows = &[
     CONVOLUTION,
@@ -176,6 +207,11 @@ pub(super) const MATMUL_T: Rows = &[
         fp(&[&[F8E4M3, F8E5M2, BF16], UP_TO_F16, &[BF16]]),
         fp(&[&[F16], &[F8E4M3, F8E5M2, BF16], &[BF16]]),
         fp(&[ANY_FLOAT, ANY_FLOAT, &[F32]]),
+        fp(&[SCALED, SCALED, &[BF16, F32]]),
+        fp(&[SCALED, UP_TO_F16, &[BF16]]),
+        fp(&[UP_TO_F16, SCALED, &[BF16]]),
+        fp(&[SCALED, ANY_FLOAT, &[F32]]),
+        fp(&[ANY_FLOAT, SCALED, &[F32]]),
     ],
 ];
 pub(super) const FFT: Rows = &[&[fp(&[&[F32]]).with(Extension::Fft)]];
@@ -207,9 +243,10 @@ pub(super) const MUL: Rows = &[&[
 pub(super) const TABLE: Rows = &[&[int(&[&[I8], &[I8]]), int16(&[&[I16], &[I32]])]];
 pub(super) const SELECT: Rows = &[&[either(&[&[Bool]])], INTEGERS, FLOATS];
 
-const MOVEMENT: &[Row] = &[either(&[&[Bool, I64]]), int(&[&[I8, I32]]), fp(&[ANY_FLOAT]), beyond(&[TENSOR_TYPES])];
-pub(super) const LAYOUT: Rows = &[MOVEMENT, &[int(&[&[I16]])]];
-pub(super) const CONCAT: Rows = &[MOVEMENT, &[int16(&[&[I16]])]];
+const MOVEMENT: &[Row] = &[either(&[&[Bool, I64]]), int(&[&[I8, I32]]), fp(&[ANY_FLOAT]), beyond(&[UNSCALED])];
+pub(super) const PAD: Rows = &[MOVEMENT, &[int(&[&[I16]])]];
+pub(super) const LAYOUT: Rows = &[MOVEMENT, &[int(&[&[I16]]), fp(&[SCALED])]];
+pub(super) const CONCAT: Rows = &[MOVEMENT, &[int16(&[&[I16]]), fp(&[SCALED])]];
 
 /// The values and the indices.
 pub(super) const GATHER: Rows = &[&[
@@ -217,10 +254,12 @@ pub(super) const GATHER: Rows = &[&[
     either(&[&[Bool, I8, I16, I32], INDEX]).v1_1(),
     either(&[&[I64], &[I64]]),
     fp(&[ANY_FLOAT, INDEX]),
-    beyond(&[TENSOR_TYPES, INDEX]),
+    // Arm's conformance tests have this, from a later draft than the published one.
+    fp(&[SCALED, INDEX]),
+    beyond(&[UNSCALED, INDEX]),
 ]];
-pub(super) const ROW_GATHER: Rows =
-    &[&[either(&[&[Bool, I8, I16, I32, I64], INDEX]), fp(&[ANY_FLOAT, INDEX]), beyond(&[TENSOR_TYPES, INDEX])]];
+const ROWS: &[Row] = &[either(&[&[Bool, I8, I16, I32, I64], INDEX]), fp(&[ANY_FLOAT, INDEX]), beyond(&[UNSCALED, INDEX])];
+pub(super) const ROW_GATHER: Rows = &[ROWS, &[fp(&[SCALED, INDEX])]];
 
 pub(super) const RESIZE: Rows = &[&[
     int(&[&[I8], &[I8, I32]]),
@@ -230,7 +269,9 @@ pub(super) const RESIZE: Rows = &[&[
     fp(&[&[F32], &[F32]]),
     fp(&[&[F8E4M3], &[F8E4M3]]).v1_1(),
     fp(&[&[F8E5M2], &[F8E5M2]]).v1_1(),
+    fp(&[SCALED, SCALED]),
     beyond(&[&[F64], &[F64]]),
+    beyond(&[BLOCK_PARTS, BLOCK_PARTS]),
 ]];
 
 /// Exporters cast between types that the specification gives no row, such as i64 and f32; its pseudocode defines all.
@@ -249,8 +290,18 @@ pub(super) const CAST: Rows = &[&[
     fp(&[FP8, FLOAT]),
     fp(&[&[Bool], &[F32]]).v1_1(),
     fp(&[&[F32], &[Bool]]).v1_1(),
+    fp(&[ANY_FLOAT, SCALED]),
+    fp(&[SCALED, ANY_FLOAT]),
     beyond(&[SCALAR, SCALAR]),
 ]];
 
 /// The input, the output and the multiplier.
 pub(super) const RESCALE: Rows = &[&[int(&[&[I8, I16, I32, I48], UP_TO_32, &[I16, I32]])]];
+
+pub(super) const CAST_FROM_BLOCKS: Rows = &[&[with_scales(&[BLOCK_VALUES, &[BF16, F32]])]];
+pub(super) const CAST_TO_BLOCKS: Rows = &[&[with_scales(&[&[BF16, F32], BLOCK_VALUES])]];
+pub(super) const CONVOLUTION_OF_BLOCKS: Rows =
+    &[&[with_scales(&[&[F8E4M3, F8E5M2, F6E2M3, F6E3M2, F4E2M1]]).with(Extension::MxfpConv), beyond(&[&[MxInt8]])]];
+pub(super) const BLOCKS: Rows = &[&[with_scales(&[BLOCK_VALUES])]];
+pub(super) const ROWS_OF_BLOCKS: Rows = &[&[with_scales(&[BLOCK_VALUES, INDEX])]];
+pub(super) const UNSCALED_ROWS: Rows = &[ROWS];

@@ -17,6 +17,8 @@ const C: Element = Element::Variable(2);
 const BOOL: Element = Element::Fixed(ElementType::Bool);
 const INT8: Element = Element::Fixed(ElementType::I8);
 const INT32: Element = Element::Fixed(ElementType::I32);
+const FP32: Element = Element::Fixed(ElementType::F32);
+const SCALE: Element = Element::Fixed(ElementType::F8E8M0);
 const SHAPE: Element = Element::Fixed(ElementType::Shape);
 const TENSOR: Element = Element::Any;
 
@@ -59,6 +61,7 @@ macro_rules! operators {
             }
 
             pub fn from_name(name: &str) -> Option<Self> {
+                #[expect(unreachable_patterns, reason = "of two forms of an operator, the name gives the first")]
                 match name {
                     $($name => Some(Self::$kind),)*
                     _ => None,
@@ -100,9 +103,9 @@ macro_rules! operators {
 
 operators! {
     // Data nodes. The data of a constant belongs to its result.
-    Const "const" V1_0 () -> (output: A ANY) {} DATA;
+    Const "const" V1_0 () -> (output: A ANY) {} CONST;
     ConstShape "const_shape" V1_0 () -> (output: SHAPE R1) {} UNTYPED;
-    Identity "identity" V1_0 (input1: A ANY) -> (output: A ANY) {} DATA;
+    Identity "identity" V1_0 (input1: A ANY) -> (output: A ANY) {} IDENTITY;
 
     // Tensor operators
     Argmax "argmax" V1_0 (input: A RANKED) -> (output: B ANY) {Axis: Required, NanMode: PROPAGATE} ARGMAX;
@@ -198,7 +201,7 @@ operators! {
 
     // Data layout
     Concat "concat" V1_0 (input1: A RANKED; ...) -> (output: A RANKED) {Axis: Required} CONCAT;
-    Pad "pad" V1_0 (input1: A RANKED, padding: SHAPE R1, pad_const: A SINGLE CONSTANT) -> (output: A RANKED) {} LAYOUT;
+    Pad "pad" V1_0 (input1: A RANKED, padding: SHAPE R1, pad_const: A SINGLE CONSTANT) -> (output: A RANKED) {} PAD;
     Reshape "reshape" V1_0 (input1: A ANY, shape: SHAPE R1) -> (output: A ANY) {} LAYOUT;
     Reverse "reverse" V1_0 (input1: A RANKED) -> (output: A RANKED) {Axis: Required} LAYOUT;
     Slice "slice" V1_0 (input1: A RANKED, start: SHAPE R1, size: SHAPE R1) -> (output: A RANKED) {} LAYOUT;
@@ -222,6 +225,29 @@ operators! {
             output_zp: B SINGLE CONSTANT) -> (output: B ANY)
         {Scale32: Required, RoundingMode: Required, PerChannel: FALSE, InputUnsigned: FALSE,
             OutputUnsigned: FALSE} RESCALE;
+
+    // Block scaling with the scales in a tensor of their own. The last two also have a form without scales, which
+    // `with_operands` chooses.
+    CastFromBlockScaled "cast_from_block_scaled" V1_1 (input_data: A RANKED, input_scale: SCALE RANKED)
+        -> (output_data: B RANKED) {BlockSize: Required} CAST_FROM_BLOCKS;
+    CastToBlockScaled "cast_to_block_scaled" V1_1 (input_data: A RANKED)
+        -> (output_data: B RANKED, output_scale: SCALE RANKED) {BlockSize: Required} CAST_TO_BLOCKS;
+    Conv2dBlockScaled "conv2d_block_scaled" V1_1
+        (input_data: A R4, input_scale: SCALE R4, weight_data: A R4, weight_scale: SCALE R4, bias: FP32 R1,
+            pad: SHAPE R1, stride: SHAPE R1, dilation: SHAPE R1) -> (output: FP32 R4)
+        {BlockSize: Required} CONVOLUTION_OF_BLOCKS;
+    MatmulTBlockScaled "matmul_t_block_scaled" V1_1 (A_data: A R3, A_scale: SCALE R3, B_data: A R3, B_scale: SCALE R3)
+        -> (output_data: FP32 R3) {BlockSize: Required} BLOCKS;
+    ReshapeBlockScaled "reshape_block_scaled" V1_1
+        (input_data: A RANKED, input_scale: SCALE RANKED, new_value_shape: SHAPE R1)
+        -> (output_data: A RANKED, output_scale: SCALE RANKED) {BlockSize: Required} BLOCKS;
+    ReshapeUnscaled "reshape_block_scaled" V1_1 (input: A ANY, new_value_shape: SHAPE R1) -> (output: A ANY)
+        {BlockSize: Required} PAD;
+    RowGatherBlockScaled "row_gather_block_scaled" V1_1
+        (values: A R3, scales: SCALE R3, indices: B R2, row_count: INT32 SINGLE CONSTANT)
+        -> (output_data: A R3, output_scale: SCALE R3) {BlockSize: Required} ROWS_OF_BLOCKS;
+    RowGatherUnscaled "row_gather_block_scaled" V1_1 (values: A R3, indices: B R2, row_count: INT32 SINGLE CONSTANT)
+        -> (output: A R3) {BlockSize: Required} UNSCALED_ROWS;
 
     // Custom operators and control flow. In a flatbuffer, the attributes of the last two are the names of their regions.
     Custom "custom" V1_0 (input_list: TENSOR ANY; ...) -> (output_list: TENSOR ANY; ...)

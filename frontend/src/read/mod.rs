@@ -10,7 +10,7 @@ use std::path::Path;
 
 use self::budget::Budget;
 use crate::error::Error;
-use crate::graph::{ElementType, Graph, SharedBytes};
+use crate::graph::{Graph, SharedBytes};
 
 /// Reads a model. Its constants share the mapped file, which must not change while any of them lives.
 pub fn read_file(path: &Path) -> Result<Graph, Error> {
@@ -72,12 +72,6 @@ fn read(file: &SharedBytes, function: Option<&str>) -> Result<Graph, Error> {
         ),
         _ => mlir::read_text(file, function, budget),
     }
-}
-
-/// Whether only the block-scaled formats of TOSA 1.1 have this type. The readers refuse those.
-fn is_block_scaled(element: ElementType) -> bool {
-    use ElementType::*;
-    matches!(element, F8E8M0 | F6E2M3 | F6E3M2 | F4E2M1 | MxInt8)
 }
 
 /// The error for a file in which `wanted`, or a default, is not among the functions of these `names`.

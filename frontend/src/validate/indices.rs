@@ -3,17 +3,14 @@
 use rustc_hash::FxHashSet;
 
 use crate::graph::{Graph, Op, Type};
-use crate::operators::OpKind::{Gather, RowGather, Scatter};
+use crate::operators::OpKind::Scatter;
 use crate::verify::{Broken, Rule};
 
 /// For an operator that matches its declaration.
 pub(super) fn check(graph: &Graph, op: &Op) -> Rule {
-    if !matches!(op.kind, Gather | RowGather | Scatter) {
-        return Ok(());
-    }
-    let Some(indices) = graph.constant(op.operands[1]) else { return Ok(()) };
+    let Some(indices) = op.kind.indices().and_then(|at| graph.constant(op.operands[at])) else { return Ok(()) };
     let rows = graph.shape(op.operands[0]).get(1).copied().filter(|&rows| rows != Type::DYNAMIC);
-    let row_count = (op.kind == RowGather).then(|| graph.constant(op.operands[2])).flatten();
+    let row_count = op.kind.row_count().and_then(|at| graph.constant(op.operands[at]));
     let last = rows.map_or(i64::MAX, |rows| rows as i64 - row_count.map_or(1, |count| count.int(0).max(1)));
     if let Some(index) = indices.stored_ints().find(|index| !(0..=last).contains(index)) {
         let range = if rows.is_some() { format!("from 0 to {last}") } else { "at least 0".into() };

@@ -71,9 +71,10 @@ pub(super) fn of_operator(graph: &Graph, op: &Op, depth: usize, level: Level) ->
         check(LIST, "the number of outputs is", &[op.results.len() as i128]);
     }
     match op.kind {
-        Conv2d | Conv3d | DepthwiseConv2d => {
+        Conv2d | Conv3d | DepthwiseConv2d | Conv2dBlockScaled => {
             let dilation = window(AttrName::Dilation);
-            let kernel = dims(1, usize::from(op.kind != DepthwiseConv2d), dilation.len());
+            let weight = if op.kind == Conv2dBlockScaled { 2 } else { 1 };
+            let kernel = dims(weight, usize::from(op.kind != DepthwiseConv2d), dilation.len());
             let extents: Vec<_> = kernel.iter().zip(dilation).map(|(taps, step)| taps.saturating_mul(step)).collect();
             check(KERNEL, "dilation times the kernel's size reaches", &extents);
         }

@@ -129,7 +129,7 @@ pub(super) fn of_operator(graph: &Graph, op: &Op) -> Rule<Vec<Need>> {
     let what = if types.is_empty() { "the operator".into() } else { described() };
     let mut needs = vec![Need { what, ways }];
     // A shape that stays dynamic comes from an input, which says so once, or from one of these.
-    let makes_up_shapes = matches!(op.kind, OpKind::Custom | OpKind::RowGather);
+    let makes_up_shapes = op.kind == OpKind::Custom || op.kind.row_count().is_some();
     for &result in &op.results {
         let of_result = of_type(graph.ty(result)).map_err(|broken| broken.about("the result"))?;
         needs.extend(of_result.into_iter().filter(|_| makes_up_shapes));
@@ -176,7 +176,7 @@ fn of_modes(graph: &Graph, op: &Op) -> Rule<Option<Need>> {
                 types.iter().all(|ty| ty.rank().is_none_or(|rank| rank == 3)) && batches.clone().min() == batches.max();
             (!plain).then(|| Need::draft("a rank other than 3, or a batch that is broadcast,"))
         }
-        OpKind::Reshape | OpKind::Slice => {
+        OpKind::Reshape | OpKind::ReshapeBlockScaled | OpKind::ReshapeUnscaled | OpKind::Slice => {
             let index = op.operands.len() - 1;
             let inferred = graph.constant(op.operands[index]).is_some_and(|shape| shape.stored_ints().any(|n| n == -1));
             let name = op.kind.signature().operand(index).name;

@@ -4,10 +4,11 @@
 
 use rustc_hash::FxHashMap;
 
+use super::blocks::{check_blocks, scales_of};
 use super::size::{Shape, Size, combine, shape_of};
 use super::{Broken, Checker, Fault, Rule, check_operand_values};
 use crate::graph::{Dims, ElementType, Graph, Op, Tensor, Type, ValueId};
-use crate::operators::{OpKind, TENSOR_TYPES};
+use crate::operators::OpKind;
 
 /// No level allows a rank or a shape value near this long. Refusing them keeps the time for one operator small.
 const MAX_ENTRIES: usize = 256;
@@ -99,11 +100,16 @@ impl Walk<'_, '_> {
             op,
             check_operand_values(graph, op, checker.result(), |operand| graph.constant(op.operands[operand])),
         );
-        // The two results of an FFT have one shape.
+        // A second result has the shape of the first, as that of an FFT, or is its scales.
         let mut implied = checker.implied_shape()?;
         for position in 0..op.results.len() {
             let result = graph.ops()[index].results[position];
-            let refined = refine(graph.ty(result), implied).map_err(|broken| broken.about("the result"))?;
+            let is_scales = position == 1 && graph.element(result) == ElementType::F8E8M0;
+            if is_scales && let Some(values) = &implied {
+                implied = Some(scales_of(values).map_err(|broken| broken.about("the result"))?);
+            }
+            let subject = if is_scales { "output_scale" } else { "the result" };
+            let refined = refine(graph.ty(result), implied).map_err(|broken| broken.about(subject))?;
             implied = shape_of(&refined);
             graph.set_type(result, refined);
         }
@@ -120,10 +126,8 @@ pub(super) fn check_type(ty: &Type) -> Rule {
         ensure!(short, format!("is a {ty}: a shape must be a list of at most {MAX_ENTRIES} entries"));
         return Ok(());
     }
-    let known = TENSOR_TYPES.contains(&ty.element());
-    ensure!(known, Broken::unsupported(format!("is a {ty}: block-scaled element types are not supported")));
     ensure!(!ty.shape().contains(&0), format!("is a {ty}: every dimension must be at least 1"));
-    Ok(())
+    check_blocks(ty)
 }
 
 /// `declared`, with what else the `implied` shape tells. The rule lacks its subject.
@@ -138,7 +142,8 @@ pub(super) fn refine(declared: &Type, implied: Option<Shape>) -> Rule<Type> {
     let in_range = shape.iter().all(|size| size.may(|size| (least..=i64::MAX.into()).contains(&size)));
     ensure!(in_range, format!("would have the shape {shape:?}; every dimension must be from 1 to {}", i64::MAX));
     let dims: Dims = shape.iter().map(|size| size.0.map_or(Type::DYNAMIC, |size| size as usize)).collect();
-    Ok(Type::new(declared.element(), &dims).with_encoding(declared.encoding()))
+    let refined = Type::new(declared.element(), &dims).with_encoding(declared.encoding());
+    check_blocks(&refined).map(|()| refined)
 }
 
 /// `declared`, with what else is known of `other`, which must be the same type. The rule lacks its subject.

@@ -4,7 +4,6 @@ use super::{Broken, Rule};
 use crate::canonicalize::has_signless_form;
 use crate::error::Error;
 use crate::graph::{Attr, AttrName, ElementType, Graph, Op, Type};
-use crate::operators::OpKind;
 
 /// The greatest rank of a tensor.
 pub const MAX_RANK: usize = 8;
@@ -48,10 +47,10 @@ fn check_operator(graph: &Graph, op: &Op, runnable: bool) -> Rule {
         has_signless_form(graph, op),
         Broken::unsupported("it has no meaning for these unsigned types; cast them to signless ones first".into())
     );
-    let adaptive = matches!(op.kind, OpKind::AvgPool2dAdaptive | OpKind::MaxPool2dAdaptive);
-    let pad = match op.attributes.get(AttrName::Pad) {
-        Some(Attr::Ints(pad)) => pad.to_vec(),
-        _ if adaptive => graph.constant(op.operands[op.operands.len() - 1]).map(|pad| pad.ints()).unwrap_or_default(),
+    let operand = op.kind.signature().operands.iter().position(|operand| operand.name == AttrName::Pad.name());
+    let pad = match (op.attributes.get(AttrName::Pad), operand) {
+        (Some(Attr::Ints(pad)), _) => pad.to_vec(),
+        (_, Some(operand)) => graph.constant(op.operands[operand]).map(|pad| pad.ints()).unwrap_or_default(),
         _ => return Ok(()),
     };
     for (&size, pad) in graph.shape(op.operands[0]).iter().skip(1).zip(pad.chunks(2)) {

@@ -5,11 +5,13 @@
 //! - every operator has the operands, results, regions, types and attributes of its declaration;
 //! - as far as shapes are known, no ERROR_IF rule is broken, dimensions are positive, ranks are at most [`MAX_RANK`],
 //!   and a tensor has at most [`MAX_TENSOR_BYTES`] bytes;
+//! - a block-scaled tensor is made of whole blocks, and a tensor of scales has one for each block of its values;
 //! - pads, strides, dilations and kernels fit an `i32`, as does the size of a padded input;
 //! - those zero points, multipliers, shifts and row counts that are constant are in range.
 //!
 //! Verifying is shape inference too: `infer` walks the graph, and has a [`Checker`] work out each operator's results.
 
+mod blocks;
 mod fault;
 mod infer;
 mod limits;

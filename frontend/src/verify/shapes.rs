@@ -12,7 +12,8 @@ impl Checker<'_> {
     pub(super) fn implied_shape(&self) -> Rule<Option<Shape>> {
         Ok(Some(match self.op.kind {
             Identity | Clamp | Erf | Sigmoid | Tanh | Abs | BitwiseNot | Ceil | Clz | Cos | Exp | Floor | Log
-            | LogicalNot | Negate | Reciprocal | Rsqrt | Sin | Cast => return Ok(self.shape(0)),
+            | LogicalNot | Negate | Reciprocal | Rsqrt | Sin | Cast | CastToBlockScaled => return Ok(self.shape(0)),
+            CastFromBlockScaled => return self.shape_with_scales(0),
             Add | ArithmeticRightShift | BitwiseAnd | BitwiseOr | BitwiseXor | Intdiv | LogicalAnd
             | LogicalLeftShift | LogicalRightShift | LogicalOr | LogicalXor | Maximum | Minimum | Mul | Pow | Sub
             | Equal | Greater | GreaterEqual => return self.broadcast(2),
@@ -23,17 +24,21 @@ impl Checker<'_> {
             Table => return self.table(),
             Rescale => return self.rescale(),
             Concat => return self.concat(),
-            Matmul | MatmulT => return self.matmul(),
-            Conv2d | Conv3d | DepthwiseConv2d | TransposeConv2d => self.convolution()?,
+            Matmul | MatmulT => return self.matmul([self.shape(0), self.shape(1)]),
+            MatmulTBlockScaled => return self.matmul([self.shape_with_scales(0)?, self.shape_with_scales(2)?]),
+            Conv2d | Conv3d | DepthwiseConv2d | TransposeConv2d => self.convolution([self.shape(0), self.shape(1)], 2)?,
+            Conv2dBlockScaled => self.convolution([self.shape_with_scales(0)?, self.shape_with_scales(2)?], 4)?,
             AvgPool2d | AvgPool2dAdaptive | MaxPool2d | MaxPool2dAdaptive => self.pool()?,
             Resize => self.resize()?,
             Fft2d | Rfft2d => self.fft()?,
             Pad => self.pad()?,
-            Reshape => self.reshape()?,
+            Reshape | ReshapeUnscaled => self.reshape(self.shape(0))?,
+            ReshapeBlockScaled => self.reshape(self.shape_with_scales(0)?)?,
             Slice => self.slice()?,
             Tile => self.tile()?,
             Transpose => self.transpose()?,
-            Gather | RowGather | Scatter => self.indexed()?,
+            Gather | RowGather | RowGatherUnscaled | Scatter => self.indexed(self.shape(0))?,
+            RowGatherBlockScaled => self.indexed(self.shape_with_scales(0)?)?,
             Const | ConstShape | Custom | CondIf | WhileLoop | Variable | VariableRead | VariableWrite | AddShape
             | DivCeilShape | DivFloorShape | MaxShape | MinShape | ModShape | MulShape | SubShape | Exp2Shape
             | Log2CeilShape | Log2FloorShape | AssertEqualShape | ConcatShape | Dim | SliceShape => {
@@ -110,9 +115,9 @@ impl Checker<'_> {
     }
 
     /// The axes before the last two broadcast, with the shorter list of them aligned to the right.
-    fn matmul(&self) -> Rule<Option<Shape>> {
-        let shape = |operand| self.shape(operand).or_else(|| self.result().rank().map(unknown));
-        let (Some(a), Some(b)) = (shape(0), shape(1)) else { return Ok(None) };
+    fn matmul(&self, operands: [Option<Shape>; 2]) -> Rule<Option<Shape>> {
+        let operands = operands.map(|shape| shape.or_else(|| self.result().rank().map(unknown)));
+        let [Some(a), Some(b)] = operands else { return Ok(None) };
         let ([a_batch @ .., height, depth], [b_batch @ .., first, second]) = (&a[..], &b[..]) else {
             unreachable!("the ranks are checked")
         };
@@ -123,6 +128,10 @@ impl Checker<'_> {
         let aligned = |batch: &[Size]| [&Shape::from_elem(Size::ONE, rank - batch.len()), batch].concat();
         let mut shape = combine(&aligned(a_batch), &aligned(b_batch), Size::broadcast)
             .ok_or_else(|| format!("the batches of A {a:?} and B {b:?} do not broadcast"))?;
+        if self.op.kind == MatmulTBlockScaled {
+            let wrong = || format!("B {b:?} must have 1 batch, or as many as A {a:?}");
+            shape[0] = shape[0].unify(a[0]).ok_or_else(wrong)?;
+        }
         shape.extend([*height, *width]);
         Ok(Some(shape))
     }
@@ -163,8 +172,9 @@ impl Checker<'_> {
         Ok(input.iter().zip(padding.chunks(2)).map(|(&size, pad)| size + pad[0] + pad[1]).collect())
     }
 
-    fn reshape(&self) -> Rule<Shape> {
-        let written = self.counted_entries(1, self.result().rank().unwrap_or(self.entries(1).len()))?;
+    fn reshape(&self, input: Option<Shape>) -> Rule<Shape> {
+        let last = self.op.operands.len() - 1;
+        let written = self.counted_entries(last, self.result().rank().unwrap_or(self.entries(last).len()))?;
         // MLIR lets one entry be -1, for whatever size keeps the number of elements.
         let mut shape = written.clone();
         if let Some(inferred) = shape.iter_mut().find(|entry| entry.0 == Some(-1)) {
@@ -176,7 +186,7 @@ impl Checker<'_> {
             shape = combine(&shape, &declared, Size::unify)
                 .ok_or_else(|| format!("shape is {written:?}, but the result has the shape {declared:?}"))?;
         }
-        let Some(input) = self.shape(0) else { return Ok(shape) };
+        let Some(input) = input else { return Ok(shape) };
         let known = |shape: &[Size]| count(&shape.iter().copied().filter(|size| size.0.is_some()).collect::<Shape>());
         let differ = || format!("the shapes {input:?} and {shape:?} must have as many elements");
         count(&input).unify(count(&shape)).ok_or_else(differ)?;
@@ -219,9 +229,9 @@ impl Checker<'_> {
         Ok(perms.iter().map(|&axis| input[axis as usize]).collect())
     }
 
-    fn indexed(&self) -> Rule<Shape> {
-        let values = self.ranked(0, 3);
-        let indices = self.expect_shape(1, &[values[0], self.ranked(1, 2)[1]])?;
+    fn indexed(&self, values: Option<Shape>) -> Rule<Shape> {
+        let (values, at) = (values.unwrap_or_else(|| unknown(3)), self.op.kind.indices().expect("it has indices"));
+        let indices = self.expect_shape(at, &[values[0], self.ranked(at, 2)[1]])?;
         let (batch, rows, channels, picked) = (indices[0], values[1], values[2], indices[1]);
         Ok(match self.op.kind {
             Scatter => {
@@ -231,7 +241,8 @@ impl Checker<'_> {
                 ensure!(input[1].may_be_at_most(rows), Broken::unpredictable(repeated()));
                 smallvec![input[0], rows, input[2]]
             }
-            RowGather => match self.graph.constant(self.op.operands[2]).map(|count| count.int(0)) {
+            Gather => smallvec![batch, picked, channels],
+            _ => match self.graph.constant(self.op.operands[at + 1]).map(|count| count.int(0)) {
                 // The rule on its value speaks of a count that is not positive.
                 Some(count) => smallvec![batch, if count < 1 { Size::UNKNOWN } else { picked * count }, channels],
                 None => {
@@ -244,7 +255,6 @@ impl Checker<'_> {
                     smallvec![batch, found, channels]
                 }
             },
-            _ => smallvec![batch, picked, channels],
         })
     }
 }

@@ -79,6 +79,7 @@ impl Checker<'_> {
                 | (AttrKind::RoundingMode, Attr::RoundingMode(_))
                 | (AttrKind::NanMode, Attr::NanMode(_))
                 | (AttrKind::ResizeMode, Attr::ResizeMode(_))
+                | (AttrKind::BlockSize, Attr::BlockSize(_))
                 | (AttrKind::String, Attr::String(_))
                 | (AttrKind::Bytes, Attr::Bytes(_)) => true,
                 _ => false,

@@ -1,23 +1,27 @@
 //! Rules on the values of attributes, and of operands such as zero points and shifts.
 
 use super::{Broken, Checker, Rule};
-use crate::graph::ElementType::{I8, I16, I32, I48};
+use crate::graph::ElementType::{F8E4M3, F8E5M2, I8, I16, I32, I48};
 use crate::graph::{AttrName, Graph, Op, ResizeMode, RoundingMode, Tensor, Type};
 use crate::operators::OpKind;
 
 impl Checker<'_> {
     pub(super) fn check_attribute_values(&self) -> Rule {
+        self.check_block_attributes()?;
         match self.op.kind {
             OpKind::Clamp => self.check_clamp(),
             OpKind::Rescale => self.check_rescale(),
             OpKind::Cast if self.op.flag(AttrName::InputUnsigned) && self.element(0).is_float() => {
                 Err(format!("input_unsigned needs an integer input, found {}", self.element(0)).into())
             }
-            OpKind::Resize if !self.element(0).is_float() => {
-                let (mode, input) = (self.op.resize_mode(), self.element(0));
-                let output = self.result().element();
-                let widens = mode == ResizeMode::Bilinear;
-                ensure!(widens == (output != input), format!("{} cannot resize {input} to {output}", mode.name()));
+            OpKind::Resize => {
+                let (mode, input, output) = (self.op.resize_mode(), self.element(0), self.result().element());
+                let allowed = match (mode, input) {
+                    (ResizeMode::NearestNeighbor, _) => output == input,
+                    (ResizeMode::Bilinear, I8 | I16) => output != input,
+                    (ResizeMode::Bilinear, _) => matches!(input, F8E4M3 | F8E5M2) || input.bytes() > 1,
+                };
+                ensure!(allowed, format!("{} cannot resize {input} to {output}", mode.name()));
                 Ok(())
             }
             _ => Ok(()),
@@ -91,16 +95,16 @@ pub(crate) fn check_operand_values<'a>(
         Matmul | MatmulT => zero_point(2, false).and(zero_point(3, false)),
         AvgPool2d | AvgPool2dAdaptive | Negate => zero_point(1, false).and(zero_point(2, false)),
         Mul => within(2, 0, if graph.element(op.operands[0]) == I32 { 63 } else { 0 }),
-        RowGather => {
-            let Some(count) = known(2).map(|count| count.int(0)) else { return Ok(()) };
+        kind if let Some(row_count) = kind.row_count() => {
+            let Some(count) = known(row_count).map(|count| count.int(0)) else { return Ok(()) };
             let rows = |ty: &Type| ty.shape().get(1).filter(|&&rows| rows != Type::DYNAMIC).map(|&n| n as i128);
             ensure!(count >= 1, format!("row_count must be at least 1, found {count}"));
-            if let Some((indices, found)) = rows(graph.ty(op.operands[1])).zip(rows(result)) {
+            if let Some((indices, found)) = rows(graph.ty(op.operands[row_count - 1])).zip(rows(result)) {
                 let wrong =
                     || format!("{indices} indices with a row_count of {count} do not make the result's {found} rows");
                 ensure!(indices * i128::from(count) == found, wrong());
             }
-            within(2, 1, rows(graph.ty(op.operands[0])).and_then(|rows| rows.try_into().ok()).unwrap_or(i64::MAX))
+            within(row_count, 1, rows(graph.ty(op.operands[0])).and_then(|rows| rows.try_into().ok()).unwrap_or(i64::MAX))
         }
         Rescale => {
             zero_point(3, op.flag(AttrName::InputUnsigned))?;

@@ -13,9 +13,10 @@ fn axis_name(axis: usize, axes: usize) -> &'static str {
 }
 
 impl Checker<'_> {
-    pub(super) fn convolution(&self) -> Rule<Shape> {
+    /// From the shapes of the input and the weight, and the position of the bias.
+    pub(super) fn convolution(&self, operands: [Option<Shape>; 2], bias: usize) -> Rule<Shape> {
         let axes = if self.op.kind == Conv3d { 3 } else { 2 };
-        let (input, weight) = (self.ranked(0, axes + 2), self.ranked(1, axes + 2));
+        let [input, weight] = operands.map(|shape| shape.unwrap_or_else(|| unknown(axes + 2)));
         let (kernel, takes) = match self.op.kind {
             DepthwiseConv2d => (&weight[..2], weight[2]),
             _ => (&weight[1..=axes], weight[axes + 1]),
@@ -24,7 +25,7 @@ impl Checker<'_> {
         let differ = || format!("the input has {has:?} channels, but the weight {weight:?} takes {takes:?}");
         let input_channels = has.unify(takes).ok_or_else(differ)?;
         let mut channels = if self.op.kind == DepthwiseConv2d { input_channels * weight[3] } else { weight[0] };
-        let bias = self.ranked(2, 1)[0];
+        let bias = self.ranked(bias, 1)[0];
         if bias != Size::ONE {
             let wrong = || format!("bias must have 1 or {channels:?} values, found {bias:?}");
             channels = channels.unify(bias).ok_or_else(wrong)?;
@@ -34,21 +35,20 @@ impl Checker<'_> {
         }
         let dilation = self.window(AttrName::Dilation, axes, 1)?;
         let extent: Shape = kernel.iter().zip(dilation).map(|(&taps, step)| (taps - 1) * step + 1).collect();
-        self.slide(&extent, channels)
+        self.slide(input, &extent, channels)
     }
 
     pub(super) fn pool(&self) -> Rule<Shape> {
         let (kernel, pad) = (self.window(AttrName::Kernel, 2, 1)?, self.window(AttrName::Pad, 4, 0)?);
         let overlaps = (0..4).all(|side| (pad[side] + 1).may_be_at_most(kernel[side / 2]));
         ensure!(overlaps, format!("pad {pad:?} must be smaller than kernel {kernel:?}"));
-        self.slide(&kernel, self.ranked(0, 4)[3])
+        self.slide(self.ranked(0, 4), &kernel, self.ranked(0, 4)[3])
     }
 
-    /// The result of sliding a window that spans `extent` over the padded input.
-    fn slide(&self, extent: &[Size], channels: Size) -> Rule<Shape> {
+    /// The result of sliding a window that spans `extent` over an input of `shape`, once that is padded.
+    fn slide(&self, mut shape: Shape, extent: &[Size], channels: Size) -> Rule<Shape> {
         let axes = extent.len();
         let (pad, stride) = (self.window(AttrName::Pad, 2 * axes, 0)?, self.window(AttrName::Stride, axes, 1)?);
-        let mut shape = self.ranked(0, axes + 2);
         for axis in 0..axes {
             let (name, extent, stride) = (axis_name(axis, axes), extent[axis], stride[axis]);
             let padded = shape[1 + axis] + pad[2 * axis] + pad[2 * axis + 1];
@@ -73,7 +73,7 @@ impl Checker<'_> {
         Ok(smallvec![input[0], size(0), size(1), channels])
     }
 
-    /// The attribute, or an adaptive pool's operand, of this name: `count` values, each from `min` to `i32::MAX`.
+    /// The attribute or the operand of this name: `count` values, each from `min` to `i32::MAX`.
     fn window(&self, attribute: AttrName, count: usize, min: i32) -> Rule<Shape> {
         let name = attribute.name();
         let values: Shape = match self.op.kind.signature().operands.iter().position(|operand| operand.name == name) {

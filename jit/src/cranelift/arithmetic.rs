@@ -45,6 +45,9 @@ impl Translator<'_> {
             Binary::And => ins.band(a, b),
             Binary::Or => ins.bor(a, b),
             Binary::Xor => ins.bxor(a, b),
+            Binary::Pick if self.cpu.arch == Arch::Aarch64 => ins.swizzle(a, b),
+            // `swizzle` would first saturate the indices.
+            Binary::Pick => ins.x86_pshufb(a, b),
             Binary::Shl | Binary::Shr | Binary::ShrLogical => self.shift_each_lane(op, elem, a, b)?,
             Binary::ShrRound => {
                 rounding_shift(self, a, |this, value| this.shift_each_lane(Binary::Shr, elem, value, b))?

@@ -9,25 +9,37 @@ const F32_INFINITY: i32 = 0x7f80_0000;
 
 #[derive(Clone, Copy)]
 pub struct SmallFloat {
-    exponent_bits: i32,
-    mantissa_bits: i32,
-    /// Without one, the only special magnitude is a NaN of all ones, which is also what overflows.
-    has_infinity: bool,
+    pub exponent_bits: i32,
+    pub mantissa_bits: i32,
+    specials: Specials,
+}
+
+/// What the greatest magnitudes stand for, which is also what overflows.
+#[derive(Clone, Copy, PartialEq)]
+enum Specials {
+    Infinity,
+    /// One NaN, of all ones.
+    Nan,
+    /// Numbers. These are the types of 6 and 4 bits, whose bits are zero-extended.
+    None,
 }
 
 impl SmallFloat {
     pub fn of(element: ElementType) -> Option<SmallFloat> {
-        let (exponent_bits, mantissa_bits, has_infinity) = match element {
-            ElementType::F16 => (5, 10, true),
-            ElementType::BF16 => (8, 7, true),
-            ElementType::F8E5M2 => (5, 2, true),
-            ElementType::F8E4M3 => (4, 3, false),
+        let (exponent_bits, mantissa_bits, specials) = match element {
+            ElementType::F16 => (5, 10, Specials::Infinity),
+            ElementType::BF16 => (8, 7, Specials::Infinity),
+            ElementType::F8E5M2 => (5, 2, Specials::Infinity),
+            ElementType::F8E4M3 => (4, 3, Specials::Nan),
+            ElementType::F6E3M2 => (3, 2, Specials::None),
+            ElementType::F6E2M3 => (2, 3, Specials::None),
+            ElementType::F4E2M1 => (2, 1, Specials::None),
             _ => return None,
         };
-        Some(SmallFloat { exponent_bits, mantissa_bits, has_infinity })
+        Some(SmallFloat { exponent_bits, mantissa_bits, specials })
     }
 
-    /// The f32 of the same value as the sign-extended `bits`.
+    /// The f32 of the same value as `bits`.
     pub fn decode(self, e: &mut Exprs, bits: Expr) -> Expr {
         if self.exponent_bits == 8 {
             let top = e.with(Binary::Shl, bits, self.dropped());
@@ -42,13 +54,16 @@ impl SmallFloat {
         let subnormal = e.bits(subnormal, Elem::I32);
         let (least_normal, overflow) = (e.int(1 << self.mantissa_bits), e.int(self.overflow()));
         let finite = e.select(Compare::Greater, [least_normal, magnitude], [subnormal, normal]);
-        let unsigned = e.select(Compare::Greater, [overflow, magnitude], [finite, special]);
-        let sign = e.with(Binary::And, bits, i32::MIN);
+        let (unsigned, extended) = match self.specials {
+            Specials::None => (finite, e.with(Binary::Shl, bits, 31 - self.exponent_bits - self.mantissa_bits)),
+            _ => (e.select(Compare::Greater, [overflow, magnitude], [finite, special]), bits),
+        };
+        let sign = e.with(Binary::And, extended, i32::MIN);
         let signed = e.binary(Binary::Or, unsigned, sign);
         e.bits(signed, Elem::F32)
     }
 
-    /// The sign-extended bits of the nearest value to the f32 `x`, ties to even.
+    /// The bits of the nearest value to the f32 `x`, ties to even.
     pub fn encode(self, e: &mut Exprs, x: Expr) -> Expr {
         let bits = e.bits(x, Elem::I32);
         let magnitude = e.with(Binary::And, bits, i32::MAX);
@@ -70,12 +85,13 @@ impl SmallFloat {
         let infinity = e.int(F32_INFINITY);
         let unsigned = e.select(Compare::Greater, [magnitude, infinity], choices);
         let negative = e.with(Binary::Shr, bits, 31);
-        let sign = e.with(Binary::And, negative, !self.all_ones());
+        let sign_bits = if self.specials == Specials::None { self.all_ones() + 1 } else { !self.all_ones() };
+        let sign = e.with(Binary::And, negative, sign_bits);
         e.binary(Binary::Or, unsigned, sign)
     }
 
     /// The bits of an f32's mantissa that this type lacks.
-    fn dropped(self) -> i32 {
+    pub fn dropped(self) -> i32 {
         23 - self.mantissa_bits
     }
 
@@ -84,7 +100,7 @@ impl SmallFloat {
     }
 
     /// What takes this type's exponent, in an f32's place, to the f32's.
-    fn rebias(self) -> i32 {
+    pub fn rebias(self) -> i32 {
         (127 - self.bias()) << 23
     }
 
@@ -93,12 +109,12 @@ impl SmallFloat {
         2f64.powi(1 - self.bias() - self.mantissa_bits)
     }
 
-    fn all_ones(self) -> i32 {
+    pub fn all_ones(self) -> i32 {
         (1 << (self.exponent_bits + self.mantissa_bits)) - 1
     }
 
-    /// The least magnitude that is not finite.
+    /// The magnitude of a value that is too large.
     fn overflow(self) -> i32 {
-        if self.has_infinity { self.all_ones() >> self.mantissa_bits << self.mantissa_bits } else { self.all_ones() }
+        if self.specials == Specials::Infinity { self.all_ones() >> self.mantissa_bits << self.mantissa_bits } else { self.all_ones() }
     }
 }

@@ -213,7 +213,7 @@ pub enum Unary {
     ToInt,
 }
 
-/// Lane-wise operations. Integers wrap. Lanes narrower than 32 bits have only `Min`, `Max` and the bitwise ones.
+/// Lane-wise operations. Integers wrap. Lanes narrower than 32 bits have only `Min`, `Max`, `Pick` and the bitwise ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Binary {
     Add,
@@ -227,6 +227,8 @@ pub enum Binary {
     And,
     Or,
     Xor,
+    /// Of u8 in groups of 16: each `b`, which is below 16, is replaced by that lane of its group of `a`.
+    Pick,
     /// Shifts take amounts below the lanes' width; others give any result.
     Shl,
     Shr,

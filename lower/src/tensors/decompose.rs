@@ -5,6 +5,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tosajit_frontend::{self as frontend, Graph, Op, OpKind, ResizeMode, ValueId};
 
+use super::blocks::Blocks;
 use super::elementwise::ByteFunction;
 use super::{Def, Id, Tensors};
 use crate::budget::Budget;
@@ -34,8 +35,10 @@ pub(super) struct Decomposer<'a> {
     pub variables: Rc<FxHashMap<&'a str, usize>>,
     pub target: &'a Target,
     pub budget: &'a Budget,
-    /// Constants of small floats, as f32.
+    /// Constants of small floats in the form that kernels read: as f32, or two in a byte.
     pub decoded: FxHashMap<Id, Id>,
+    /// The f32 tensors that are decoded from constants.
+    pub blocks: FxHashMap<Id, Blocks>,
     pub users: Vec<Users<'a>>,
     pub tensors: Tensors<'a>,
     pub byte_functions: FxHashMap<Id, ByteFunction>,
@@ -60,7 +63,7 @@ impl<'a> Decomposer<'a> {
             }
         }
         graph.outputs().iter().for_each(|port| users[port.value.index()] = Users::Many);
-        let (tensors, byte_functions, phased, decoded) = Default::default();
+        let (tensors, byte_functions, phased, decoded, blocks) = Default::default();
         let ids = vec![None; graph.value_count()];
         Decomposer {
             graph,
@@ -68,6 +71,7 @@ impl<'a> Decomposer<'a> {
             target,
             budget,
             decoded,
+            blocks,
             users,
             tensors,
             byte_functions,
@@ -131,6 +135,7 @@ impl<'a> Decomposer<'a> {
             VariableRead | VariableWrite => return Ok(self.use_variable(op)),
             Custom => return Ok(self.custom(op)),
             Fft2d | Rfft2d => return Ok(self.fourier(op).to_vec()),
+            CastToBlockScaled => return Ok(self.cast_to_blocks(op)),
             AssertEqualShape => return Ok(Vec::new()),
             Identity | Reshape => self.id(op.operands[0]),
             Reverse | Slice | Tile | Transpose => self.rearrange(op),
@@ -160,6 +165,7 @@ impl<'a> Decomposer<'a> {
             MaxPool2d | MaxPool2dAdaptive => self.max_pool2d(op),
             Argmax | Argmin => Ok(self.arg_extreme(op)),
             ReduceAll | ReduceAny | ReduceMax | ReduceMin | ReduceProduct | ReduceSum => Ok(self.reduction(op)),
+            CastFromBlockScaled => Ok(self.cast_from_blocks(op)),
             Rescale => Ok(self.rescale(op)),
             Table => Ok(self.table(op)),
             _ => self.elementwise(op),

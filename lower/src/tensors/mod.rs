@@ -2,6 +2,7 @@
 //! and windows that need them.
 
 mod bands;
+mod blocks;
 mod convolutions;
 mod decompose;
 mod effects;
@@ -22,6 +23,7 @@ use crate::ir::Elem;
 use crate::layout::Layout;
 use crate::{Int8Dot, Target};
 pub use bands::split_into_bands;
+pub use blocks::Blocks;
 pub use decompose::decompose;
 pub use effects::Effect;
 pub use products::MAX_UNROLLED_TAPS;
@@ -137,6 +139,8 @@ pub struct Product {
 pub enum Weights {
     /// The weight for a channel and a position in the window, all its axes flattened, is at these strides.
     Constant { data: frontend::Tensor, batch: usize, channel: usize, position: usize },
+    /// Constant too, with a row of whole blocks for each channel. The tile decodes them.
+    Blocks { blocks: Blocks, batch: usize },
     /// Made at run time, ready to be multiplied. The strides are in elements; a step is `depth` positions.
     Packed { id: Id, batch: usize, channel: usize, step: usize },
 }
@@ -259,7 +263,7 @@ impl Anchor {
     pub fn packed_weights(&self) -> Option<Id> {
         match self.product()?.weights {
             Weights::Packed { id, .. } => Some(id),
-            Weights::Constant { .. } => None,
+            Weights::Constant { .. } | Weights::Blocks { .. } => None,
         }
     }
 }

@@ -79,7 +79,8 @@ impl<'a> Decomposer<'a> {
         let (values, count) = (self.id(op.operands[0]), self.graph.shape(op.operands[1])[1]);
         let rows = self.graph.shape(op.result())[1] / count;
         let (layout, index) = self.indexed_rows(op, rows);
-        self.add_like(op.result(), Def::Gather { values, layout, index })
+        let nibbles = self.gather_nibbles(values, &layout, &index);
+        nibbles.unwrap_or_else(|| self.add_like(op.result(), Def::Gather { values, layout, index }))
     }
 
     pub fn scatter(&mut self, op: &Op) -> Id {

@@ -154,6 +154,9 @@ impl<'a> Decomposer<'a> {
 
     /// As `view`, for weights: a constant stays one, so that it can be packed.
     pub fn rearranged(&mut self, source: Id, layout: Layout) -> Id {
+        if let Some(blocks) = self.rearranged_blocks(source, &layout) {
+            return blocks;
+        }
         let view = self.view(source, layout.clone());
         let Some(data) = self.data(source).filter(|_| self.data(view).is_none()) else { return view };
         let (bytes, size) = (data.stored_bytes(), data.element().bytes());

@@ -3,7 +3,7 @@
 //! An anchor multiplies the input as it is stored. The input's zero point is taken out afterwards, as its product with
 //! each channel's sum of weights, which merges with the bias when the weights are constant.
 
-use tosajit_frontend::{ElementType, Op, ValueId};
+use tosajit_frontend::{BLOCK, ElementType, Op, ValueId};
 
 use super::decompose::{Decomposed, Decomposer};
 use super::{Anchor, AnchorKind, Def, Id, Multiply, Product, Weights, Window, storage_bias};
@@ -95,6 +95,9 @@ impl Decomposer<'_> {
                 let weights = Weights::Constant { data, batch, channel, position };
                 Product { multiply, weights, zero_point: matrix.weights.zero_point }
             }
+            None if let Some(weights) = self.weights_in_blocks(matrix, window.input[3]).filter(|_| !depthwise) => {
+                Product { multiply, weights, zero_point: 0 }
+            }
             None if depthwise => {
                 let id = self.centred(matrix.weights, elem.computed());
                 let weights = Weights::Packed { id, batch: 0, channel: 1, step: window.input[3] };
@@ -122,6 +125,12 @@ impl Decomposer<'_> {
             let excess = e.with(Binary::Mul, x[1], stored_zero);
             e.binary(Binary::Sub, x[0], excess)
         })
+    }
+
+    /// The weights as they are stored, if they are constant blocks and each run of `run` positions is whole ones.
+    fn weights_in_blocks(&self, matrix: Matrix, run: usize) -> Option<Weights> {
+        let (blocks, [batch, position, _]) = (self.blocks.get(&matrix.weights.id)?.clone(), matrix.strides);
+        (position == 1 && run.is_multiple_of(BLOCK)).then_some(Weights::Blocks { blocks, batch })
     }
 
     /// Whether it pays to copy the input into the order of `Multiply::MATRICES` once, and not for each tile of channels.

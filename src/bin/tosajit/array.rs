@@ -55,7 +55,7 @@ impl Array {
         Ok(Self { info: info.clone(), bytes })
     }
 
-    /// Arbitrary but repeatable values: floats in -1..1, and zeros for the types that indices have.
+    /// Arbitrary but repeatable values: floats in -1..1, scales of 1, and zeros for the types that indices have.
     pub fn made_up(info: &TensorInfo) -> Result<Self> {
         let mut array = Self::zeros(info)?;
         let width = array.width();
@@ -68,6 +68,7 @@ impl Array {
                 ElementType::I4 => (noise >> 12).into(),
                 ElementType::I8 => (noise >> 8).into(),
                 ElementType::I16 => noise.into(),
+                ElementType::F8E8M0 => 127,
                 other => float_to_bits(internal::element(other), f64::from(noise) / 32768.0).unwrap_or(0),
             };
             element.copy_from_slice(&bits.to_le_bytes()[..width]);

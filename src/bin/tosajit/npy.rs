@@ -5,7 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
-use tosajit::{ElementType, TensorInfo};
+use tosajit::{ElementType, TensorInfo, internal};
+use tosajit_frontend::{pack_bits, unpack_bits};
 
 use crate::array::Array;
 use crate::output;
@@ -44,18 +45,28 @@ impl File {
         Ok(Self { source, header, data_start: bytes.len() - data.len(), bytes, is_e5m2: e5m2.is_some() })
     }
 
-    pub fn shape(&self) -> Vec<usize> {
-        self.header.shape().iter().map(|&dimension| dimension as usize).collect()
+    /// The shape of its elements, if they are those of the tensor `info`.
+    pub fn shape(&self, info: &TensorInfo) -> Vec<usize> {
+        let mut shape: Vec<usize> = self.header.shape().iter().map(|&dimension| dimension as usize).collect();
+        if let (Some(bits), Some(last)) = (self.packed_bits(info), shape.last_mut()) {
+            *last = last.saturating_mul(8) / bits;
+        }
+        shape
+    }
+
+    /// The bits of each element, if several share a byte. Arm's tools save FP4 and FP6 so, as `uint8`.
+    fn packed_bits(&self, info: &TensorInfo) -> Option<usize> {
+        narrow_bits(info).filter(|_| matches!(self.header.dtype(), DType::Plain(dtype) if dtype.type_char() == TypeChar::Uint))
     }
 
     /// The array, which must be such as `info` describes.
     pub fn decode(&self, info: &TensorInfo) -> Result<Array> {
-        self.decode_if(self.shape() == info.shape(), info)
+        self.decode_if(self.shape(info) == info.shape(), info)
     }
 
     /// Like `decode`, but any shape of as many elements will do.
     pub fn decode_flat(&self, info: &TensorInfo) -> Result<Array> {
-        let count = self.shape().into_iter().fold(1, usize::saturating_mul);
+        let count = self.shape(info).into_iter().fold(1, usize::saturating_mul);
         self.decode_if(count == info.element_count(), info)
     }
 
@@ -68,18 +79,36 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("'{}' cannot be read", path.display()))
 }
 
-/// The header is spelled exactly as NumPy spells it, since Arm's tools misread the trailing comma in `npyz`'s shapes.
+/// The bits of a float that does not fill its byte.
+fn narrow_bits(info: &TensorInfo) -> Option<usize> {
+    let element = internal::element(info.element_type());
+    (element.is_float() && element.bits() < 8).then(|| element.bits() as usize)
+}
+
 pub fn write(path: &Path, array: &Array) -> Result<()> {
-    let (kind, width) = (kinds_of(&array.info)[0], array.width());
+    write_as(path, kinds_of(&array.info)[0], array.width(), array.info.shape(), &array.bytes)
+}
+
+/// As `write`, but FP4 and FP6 are packed along the last axis, as Arm's tools want them.
+pub fn write_packed(path: &Path, array: &Array) -> Result<()> {
+    let Some(bits) = narrow_bits(&array.info) else { return write(path, array) };
+    let mut shape = array.info.shape().to_vec();
+    let row = shape.last_mut().map_or(1, |last| std::mem::replace(last, (*last * bits).div_ceil(8)));
+    let packed: Vec<u8> = array.bytes.chunks(row).flat_map(|row| pack_bits(row, bits)).collect();
+    write_as(path, TypeChar::Uint, 1, &shape, &packed)
+}
+
+/// The header is spelled exactly as NumPy spells it, since Arm's tools misread the trailing comma in `npyz`'s shapes.
+fn write_as(path: &Path, kind: TypeChar, width: usize, shape: &[usize], data: &[u8]) -> Result<()> {
     let order = if width == 1 && kind != TypeChar::RawData { '|' } else { '<' };
-    let sizes: Vec<String> = array.info.shape().iter().map(ToString::to_string).collect();
+    let sizes: Vec<String> = shape.iter().map(ToString::to_string).collect();
     let shape = sizes.join(", ") + if sizes.len() == 1 { "," } else { "" };
     let fields =
         format!("{{'descr': '{order}{}{width}', 'fortran_order': False, 'shape': ({shape}), }}", kind.to_str());
     // With the 10 bytes before it and a line end, the header fills whole blocks of 64.
     let length = (10 + fields.len() + 1).next_multiple_of(64) - 10;
     let header = format!("{fields:0$}\n", length - 1);
-    let parts = [MAGIC, &[1, 0], &u16::try_from(length)?.to_le_bytes(), header.as_bytes(), &array.bytes];
+    let parts = [MAGIC, &[1, 0], &u16::try_from(length)?.to_le_bytes(), header.as_bytes(), data];
     output::replace(path, |out| Ok(parts.iter().try_for_each(|part| out.write_all(part))?))
 }
 
@@ -93,19 +122,28 @@ fn decode(file: &File, shape_fits: bool, info: &TensorInfo) -> Result<Array> {
     };
     let holds = format!("holds {type_name}{:?}", header.shape());
     ensure!(type_fits, "{holds}; convert it with `array.{}`", conversion(info));
-    ensure!(shape_fits, holds);
-    let (found, needed) = (data.len(), info.byte_len());
+    let packed = file.packed_bits(info);
+    let advice = || format!("{holds}, which is packed; view single elements with `array.{}`", conversion(info).replace("astype", "view"));
+    ensure!(shape_fits, if packed.is_some() { advice() } else { holds });
+    let needed = header.shape().iter().fold(width, |bytes, &size| bytes.saturating_mul(size as usize));
+    let found = data.len();
     ensure!(found >= needed, "is truncated: it has {found} bytes of data, not {needed}");
     ensure!(found == needed, "has {} bytes after its array", found - needed);
 
     let mut array = Array::zeros(info)?;
     match header.order() {
-        Order::C => array.bytes.copy_from_slice(data),
+        Order::C => array.bytes[..needed].copy_from_slice(data),
         Order::Fortran => {
             for (position, element) in data.chunks_exact(width).enumerate() {
                 array.bytes[row_major(position, header.shape()) * width..][..width].copy_from_slice(element);
             }
         }
+    }
+    if let Some(bits) = packed {
+        let row = header.shape().last().map_or(1, |&last| last as usize);
+        let count = info.element_count() / (needed / row);
+        let elements: Vec<u8> = array.bytes[..needed].chunks(row).flat_map(|row| unpack_bits(row, bits, count)).collect();
+        array.bytes.copy_from_slice(&elements);
     }
     if dtype.endianness() == Endianness::Big {
         array.bytes.chunks_exact_mut(width).for_each(<[u8]>::reverse);
@@ -143,7 +181,9 @@ fn kinds_of(info: &TensorInfo) -> &'static [TypeChar] {
     match info.element_type() {
         ElementType::Bool => &[Bool],
         ElementType::F16 | ElementType::F32 | ElementType::F64 => &[Float],
-        ElementType::BF16 | ElementType::F8E4M3 => &[RawData, Uint],
+        ElementType::BF16 | ElementType::F8E4M3 | ElementType::F8E8M0 => &[RawData, Uint],
+        ElementType::F6E2M3 | ElementType::F6E3M2 | ElementType::F4E2M1 => &[RawData, Uint],
+        ElementType::MxInt8 => &[Uint, Int, RawData],
         ElementType::F8E5M2 => &[Uint, RawData],
         _ if info.is_unsigned() => &[Uint, Int],
         _ => &[Int, Uint],
@@ -158,6 +198,10 @@ fn conversion(info: &TensorInfo) -> String {
         ElementType::BF16 => "astype(ml_dtypes.bfloat16)".into(),
         ElementType::F8E4M3 => "astype(ml_dtypes.float8_e4m3fn)".into(),
         ElementType::F8E5M2 => "astype(ml_dtypes.float8_e5m2)".into(),
+        ElementType::F8E8M0 => "astype(ml_dtypes.float8_e8m0fnu)".into(),
+        ElementType::F6E2M3 => "astype(ml_dtypes.float6_e2m3fn)".into(),
+        ElementType::F6E3M2 => "astype(ml_dtypes.float6_e3m2fn)".into(),
+        ElementType::F4E2M1 => "astype(ml_dtypes.float4_e2m1fn)".into(),
         ElementType::F16 | ElementType::F32 | ElementType::F64 => format!("astype(np.float{bits})"),
         _ if info.is_unsigned() => format!("astype(np.uint{bits})"),
         _ => format!("astype(np.int{bits})"),

@@ -9,7 +9,7 @@ use clap::builder::{BoolishValueParser, OsStringValueParser, TypedValueParser};
 use clap::{ArgAction, Args, ValueEnum};
 use serde_json::Value;
 use tosajit::{TensorInfo, internal};
-use tosajit_frontend::{self as frontend, Conformance, Fault, FaultKind, Level};
+use tosajit_frontend::{self as frontend, Conformance, Fault, FaultKind, Level, Port};
 
 use crate::array::Array;
 use crate::tensors::{self, Shapes};
@@ -84,9 +84,9 @@ impl Refmodel {
         if self.validate_only {
             return Ok(());
         }
+        let input_files = pair(&description, "ifm", [&self.ifm_name, &self.ifm_file], &graph, graph.inputs())?;
+        let output_files = pair(&description, "ofm", [&self.ofm_name, &self.ofm_file], &graph, graph.outputs())?;
         let graph = internal::graph(graph)?;
-        let input_files = pair(&description, "ifm", [&self.ifm_name, &self.ifm_file], graph.inputs())?;
-        let output_files = pair(&description, "ofm", [&self.ofm_name, &self.ofm_file], graph.outputs())?;
 
         let (mut files, mut shapes) = (Vec::new(), Shapes::default().resolve(graph.inputs())?);
         for (index, input) in graph.inputs().iter().enumerate() {
@@ -96,7 +96,7 @@ impl Refmodel {
                 .with_context(|| format!("input {input} has no file"))?;
             files.push(npy::File::open(&source.join(name))?);
             if !input.is_static() {
-                shapes[index] = files[index].shape();
+                shapes[index] = files[index].shape(input);
             }
         }
         let model = graph.compile(&self.compilation.options())?.specialize(&tensors::as_slices(&shapes))?;
@@ -113,7 +113,7 @@ impl Refmodel {
             Err(error @ tosajit::Error::IndexOutOfRange { .. }) => bail!(Unpredictable(error.to_string())),
             other => other?,
         }
-        output_files.into_iter().try_for_each(|(index, name)| npy::write(&destination.join(name), &outputs[index]))
+        output_files.into_iter().try_for_each(|(index, name)| npy::write_packed(&destination.join(name), &outputs[index]))
     }
 
     /// Reads a graph that is valid and within the level.
@@ -154,12 +154,14 @@ fn read_description(path: &Path) -> Result<Value> {
 }
 
 /// Pairs the names and the files of one side, from the flags or else the description, as the tensor's index and its file.
+/// The scales of a block-scaled `x.npy` are the next tensor, in `x_scale.npy`.
 fn pair(
     description: &Value,
     side: &str,
     flags: [&[String]; 2],
-    tensors: &[TensorInfo],
-) -> Result<Vec<(usize, String)>> {
+    graph: &frontend::Graph,
+    ports: &[Port],
+) -> Result<Vec<(usize, PathBuf)>> {
     let list = |key: &str, flag: &[String]| match &description[format!("{side}_{key}")] {
         _ if flag.iter().any(|entry| !entry.is_empty()) => Ok(flag.to_vec()),
         Value::Null => Ok(Vec::new()),
@@ -168,11 +170,17 @@ fn pair(
     };
     let (names, files) = (list("name", flags[0])?, list("file", flags[1])?);
     ensure!(names.len() == files.len(), "{side}_name has {} entries, but {side}_file has {}", names.len(), files.len());
-    let index = |name: &String| {
-        tensors
-            .iter()
-            .position(|tensor| tensor.name() == name)
-            .with_context(|| format!("{side}_name has '{name}', which the graph lacks"))
-    };
-    names.iter().zip(files).map(|(name, file)| Ok((index(name)?, file))).collect()
+    let is_scaled = |port: &Port| graph.element(port.value).is_scaled();
+    let mut pairs = Vec::new();
+    for (name, file) in names.iter().zip(files.into_iter().map(PathBuf::from)) {
+        let port = ports.iter().position(|port| port.name == *name);
+        let port = port.with_context(|| format!("{side}_name has '{name}', which the graph lacks"))?;
+        let index = port + ports[..port].iter().filter(|port| is_scaled(port)).count();
+        if is_scaled(&ports[port]) {
+            let stem = frontend::name_of_scales(&file.file_stem().unwrap_or_default().to_string_lossy());
+            pairs.push((index + 1, file.with_file_name(stem).with_added_extension(file.extension().unwrap_or_default())));
+        }
+        pairs.push((index, file));
+    }
+    Ok(pairs)
 }

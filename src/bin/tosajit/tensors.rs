@@ -49,7 +49,7 @@ impl Files {
     pub fn fill_in(&self, inputs: &[TensorInfo], shapes: &mut [Vec<usize>]) {
         for ((file, input), shape) in self.files.iter().zip(inputs).zip(shapes) {
             if let Some(file) = file.as_ref().filter(|_| !input.is_static()) {
-                *shape = file.shape();
+                *shape = file.shape(input);
             }
         }
     }

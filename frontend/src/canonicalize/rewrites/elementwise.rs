@@ -91,6 +91,7 @@ pub(super) fn cast_of_widening_cast(site: &mut Site) -> Option<Outcome> {
 
 fn holds(wide: ElementType, narrow: ElementType) -> bool {
     match (wide.is_float(), narrow.is_float()) {
+        _ if wide.is_scaled() || narrow.is_scaled() => false,
         (true, true) | (false, false) => wide.bits() > narrow.bits(),
         (true, false) => matches!((wide, narrow), (F16 | BF16 | F32 | F64, Bool | I8) | (F32 | F64, I16) | (F64, I32)),
         (false, true) => false,

@@ -5,7 +5,7 @@ use super::schema::{self, Field, enum_value};
 use super::table::Table;
 use crate::error::Error;
 use crate::graph::{
-    Attr, AttrKind, Attributes, ElementType, NanMode, ResizeMode, RoundingMode, float_from_bits, sign_extended,
+    Attr, AttrKind, Attributes, BlockSize, ElementType, NanMode, ResizeMode, RoundingMode, float_from_bits, sign_extended,
 };
 use crate::operators::OpKind;
 
@@ -31,6 +31,10 @@ impl<'a> Reader<'a> {
                 AttrKind::RoundingMode => enum_attribute(table, field, RoundingMode::ALL)?,
                 AttrKind::NanMode => enum_attribute(table, field, NanMode::ALL)?,
                 AttrKind::ResizeMode => enum_attribute(table, field, ResizeMode::ALL)?,
+                AttrKind::BlockSize => {
+                    let count = table.get_or_default::<u32>(field)? as usize;
+                    BlockSize::ALL.iter().find(|size| size.count() == count).map(|&size| size.into())
+                }
                 AttrKind::String => Some(self.string(table, field)?.into()),
                 AttrKind::Bytes => {
                     let bytes: &[u8] = table.get_or_default(field)?;

@@ -84,7 +84,7 @@ impl<'a> Builder<'_, 'a> {
     fn add_slot(&mut self, declaration: Declaration<'a>) -> Result<(), Error> {
         self.reader.budget.spend_on_values(1)?;
         let slot = Slot { declaration, producer: None, value: None };
-        let Declaration { name, ty, data, variable } = &slot.declaration;
+        let Declaration { name, ty, data, variable, .. } = &slot.declaration;
         ensure!(self.names.insert(name.clone(), self.slots.len()).is_none(), slot.malformed("is declared twice"));
         if let Some(variable) = variable.filter(|variable| self.reader.variable_names.insert(variable)) {
             let initial = (!data.is_empty()).then(|| self.reader.data(&slot.declaration)).transpose()?;

@@ -37,19 +37,25 @@ tables! {
     // A union takes two slots: its tag, then its value.
     operator "TosaOperator" { OP 0, ATTRIBUTE_TYPE 1, ATTRIBUTE 2, INPUTS 3, OUTPUTS 4 }
     tensor "TosaTensor" {
-        NAME 0, SHAPE 1, TYPE 2, DATA 3, VARIABLE 4, IS_UNRANKED 5, VARIABLE_NAME 6, OFFSET 7, SIZE 8, SCALE_TYPE 9
+        NAME 0, SHAPE 1, TYPE 2, DATA 3, VARIABLE 4, IS_UNRANKED 5, VARIABLE_NAME 6, OFFSET 7, SIZE 8, SCALE_TYPE 9,
+        SCALE_DATA 10, BLOCK_SHAPE 11, SCALE_OFFSET 12, SCALE_SIZE 13
     }
     shape "TosaShape" { NAME 0, RANK 1, DATA 2 }
 }
 
-/// The bits of `enum CompatibilityFeature`, whose first two are `NONE` and `MXFP`.
+/// The fields that hold a tensor's data, or else its offset in the file and its size. Then the same for its scales.
+pub(crate) const DATA_FIELDS: [Field; 3] = [tensor::DATA, tensor::OFFSET, tensor::SIZE];
+pub(crate) const SCALE_FIELDS: [Field; 3] = [tensor::SCALE_DATA, tensor::SCALE_OFFSET, tensor::SCALE_SIZE];
+
+/// The bits of `enum CompatibilityFeature`, whose first is `NONE`.
+pub(crate) const MXFP: u64 = 1 << 1;
 pub(crate) const CAST_INPUT_UNSIGNED: u64 = 1 << 2;
-pub(crate) const KNOWN_FEATURES: u64 = 0b11 | CAST_INPUT_UNSIGNED;
+pub(crate) const KNOWN_FEATURES: u64 = 1 | MXFP | CAST_INPUT_UNSIGNED;
 
 /// The bits that an element takes in a tensor's data.
 pub(crate) fn stored_bits(element: ElementType) -> usize {
     match element.bits() {
-        packed @ (4 | 48) => packed as usize,
+        packed @ (4 | 6 | 48) => packed as usize,
         _ => 8 * element.bytes(),
     }
 }

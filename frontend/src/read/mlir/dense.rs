@@ -1,9 +1,19 @@
 //! How MLIR stores the elements of a constant, in hex text, in resources and in bytecode alike.
 
+use super::syntax::ValueType;
 use crate::graph::{ElementType, SharedBytes, Tensor, element_count, sign_extended};
 
 /// A tensor from the storage of all its elements, or of one that stands for all; none if the size fits neither.
-pub(super) fn from_storage(element: ElementType, shape: &[usize], bytes: SharedBytes) -> Option<Tensor> {
+pub(super) fn from_storage(ty: &ValueType, bytes: SharedBytes) -> Option<Tensor> {
+    values(ty.element.ty.values(), ty.dims.as_deref()?, bytes).map(|values| ty.constant(values))
+}
+
+/// An element of `!tosa.mxint8` that is written as a string, `"0x7F"`.
+pub(super) fn byte_in_string(text: &[u8]) -> Option<u8> {
+    const_hex::decode_to_array(text.strip_prefix(b"0x")?).ok().map(|[byte]| byte)
+}
+
+fn values(element: ElementType, shape: &[usize], bytes: SharedBytes) -> Option<Tensor> {
     let count = element_count(shape);
     // MLIR has stored i1 both as bits and as bytes. The lengths tell them apart, but for a splat, which is 0 or 0xFF.
     if element == ElementType::Bool && bytes.len() != count && bytes.len() == count.div_ceil(8) {

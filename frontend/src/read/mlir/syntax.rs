@@ -75,9 +75,17 @@ pub(super) struct ValueType {
     pub element: Element,
     /// None for an unranked tensor.
     pub dims: Option<Vec<usize>>,
+    /// The type of a block-scaled constant's data holds its scales.
+    pub scales: Option<Rc<Tensor>>,
 }
 
 impl ValueType {
+    /// The constant of this type that has these `values`.
+    pub(super) fn constant(&self, values: Tensor) -> Tensor {
+        let none = || Tensor::from_bytes(ElementType::F8E8M0, &[0], Vec::new());
+        if self.element.ty.is_scaled() { values.with_scales(self.scales.as_deref().map_or_else(none, Tensor::clone)) } else { values }
+    }
+
     /// The type in the graph.
     pub(super) fn ty(&self) -> Type {
         let encoding = match self.element {
@@ -99,6 +107,8 @@ pub(super) struct FunctionType {
 #[derive(Clone, PartialEq, Eq)]
 pub(super) enum MlirType {
     Element(Element),
+    /// A block-scaled element type with the scales of a constant.
+    Scaled(Element, Rc<Tensor>),
     Value(Rc<ValueType>),
     Function(Rc<FunctionType>),
     /// The name of a type, or of a tensor's element type, that no graph has.
@@ -108,7 +118,8 @@ pub(super) enum MlirType {
 impl MlirType {
     pub(super) fn tensor(element: Self, dims: Option<Vec<usize>>) -> Self {
         match element {
-            Self::Element(element) => Self::Value(Rc::new(ValueType { element, dims })),
+            Self::Element(element) => Self::Value(Rc::new(ValueType { element, dims, scales: None })),
+            Self::Scaled(element, scales) => Self::Value(Rc::new(ValueType { element, dims, scales: Some(scales) })),
             Self::Other(_) => element,
             _ => Self::Other("tensor of tensors".into()),
         }
@@ -118,7 +129,7 @@ impl MlirType {
 impl fmt::Display for MlirType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Element(element) => write!(f, "{}{}", if element.unsigned { "u" } else { "" }, element.ty),
+            Self::Element(element) | Self::Scaled(element, _) => write!(f, "{}{}", if element.unsigned { "u" } else { "" }, element.ty),
             Self::Value(value) => {
                 write!(f, "{}{}", if value.element.quantized { "quantized " } else { "" }, value.ty())
             }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Writer;
 use super::encoder::{Offset, Value, int};
-use crate::graph::{AttrName, ElementType, Graph, Op, Tensor, Type, ValueId};
+use crate::graph::{AttrName, BLOCK, ElementType, Graph, Op, Tensor, Type, ValueId};
 use crate::operators::OpKind;
 use crate::read::flatbuffer::schema::{self, Field, block, enum_number, region, shape, tensor};
 use crate::write::WriteError;
@@ -138,10 +138,10 @@ impl<'g> Writer<'g> {
         &mut self,
         name: Offset,
         ty: &Type,
-        data: Option<&'g Tensor>,
+        data: Option<&Tensor>,
         more: &[(Field, Value)],
     ) -> Result<Offset, WriteError> {
-        let element = enum_number(schema::ELEMENT_TYPES, &ty.element()).filter(|_| !ty.is_unsigned());
+        let element = enum_number(schema::ELEMENT_TYPES, &ty.element().values()).filter(|_| !ty.is_unsigned());
         let lacking = || WriteError::Inexpressible(format!("a flatbuffer has no type for a {ty}: write MLIR text"));
         let mut fields = vec![
             (tensor::NAME, Value::Offset(name)),
@@ -150,7 +150,15 @@ impl<'g> Writer<'g> {
             (tensor::SHAPE, self.encoder.ints(ty.shape().iter().map(|&size| size as i64))?),
         ];
         fields.extend(ty.rank().is_none().then_some((tensor::IS_UNRANKED, Value::Byte(1))));
-        fields.extend(data.map(|data| self.data_fields(data)).transpose()?.into_iter().flatten());
+        if ty.element().is_scaled() {
+            self.features |= schema::MXFP;
+            let scale = enum_number(schema::ELEMENT_TYPES, &ElementType::F8E8M0).expect("the schema has it");
+            fields.extend([(tensor::SCALE_TYPE, Value::Int(scale)), (tensor::BLOCK_SHAPE, Value::Int(BLOCK as i32))]);
+        }
+        let parts = [(data.cloned(), schema::DATA_FIELDS), (data.and_then(Tensor::scales), schema::SCALE_FIELDS)];
+        for (part, names) in parts {
+            fields.extend(part.map(|part| self.data_fields(part, names)).transpose()?.into_iter().flatten());
+        }
         fields.extend(more);
         Ok(self.encoder.table(&fields))
     }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use flatbuffers::{FlatBufferBuilder, UnionWIPOffset, WIPOffset, field_index_to_field_offset};
 
-use crate::graph::Tensor;
+use crate::graph::{Tensor, pack_bits};
 use crate::read::flatbuffer::schema::{self, Field};
 use crate::write::WriteError;
 
@@ -102,9 +102,8 @@ pub(super) fn data_size(tensor: &Tensor) -> usize {
 /// Writes every element, packed, and then padding.
 pub(super) fn write_data(tensor: &Tensor, out: &mut dyn Write) -> io::Result<()> {
     let (count, bits) = (tensor.len(), schema::stored_bits(tensor.element()));
-    if bits == 4 {
-        let nibble = |index| if index < count { tensor.int(index) as u8 & 0xF } else { 0 };
-        (0..count).step_by(2).try_for_each(|index| out.write_all(&[nibble(index) | nibble(index + 1) << 4]))?;
+    if bits < 8 {
+        out.write_all(&pack_bits(&tensor.bytes(), bits))?;
     } else if tensor.stored_bytes().len() == packed_size(tensor) {
         out.write_all(tensor.stored_bytes())?;
     } else {

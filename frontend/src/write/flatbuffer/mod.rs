@@ -12,7 +12,7 @@ use self::encoder::{DATA_ALIGNMENT, Encoder, Offset, Value, data_size, write_dat
 use super::WriteError;
 use crate::graph::{Graph, Tensor};
 use crate::operators::Version;
-use crate::read::flatbuffer::schema::{self, compatibility, root, version};
+use crate::read::flatbuffer::schema::{Field, compatibility, root, version};
 
 /// A flatbuffer ends at 2 GiB. Once it holds this much data, the rest goes after it.
 const MAX_INLINE_BYTES: usize = 1 << 30;
@@ -53,7 +53,7 @@ struct Writer<'g> {
     inline_bytes: usize,
     splat_bytes: usize,
     /// The data that follows the buffer, and where in the file it ends.
-    outside: Vec<&'g Tensor>,
+    outside: Vec<Tensor>,
     end: usize,
     features: u64,
 }
@@ -97,20 +97,20 @@ impl<'g> Writer<'g> {
     }
 
     /// The fields of a tensor's table that hold its `data`, or say where that is.
-    fn data_fields(&mut self, data: &'g Tensor) -> Result<Vec<(schema::Field, Value)>, WriteError> {
-        let size = data_size(data);
+    fn data_fields(&mut self, data: Tensor, fields: [Field; 3]) -> Result<Vec<(Field, Value)>, WriteError> {
+        let size = data_size(&data);
         if data.is_splat() {
             let vast = || format!("a flatbuffer has no splats, and the graph's are over {} GiB", MAX_SPLAT_BYTES >> 30);
             self.splat_bytes = self.splat_bytes.checked_sub(size).ok_or_else(|| WriteError::Inexpressible(vast()))?;
         }
         if let Some(left) = self.inline_bytes.checked_sub(size) {
             self.inline_bytes = left;
-            return Ok(vec![(schema::tensor::DATA, self.encoder.data(data)?)]);
+            return Ok(vec![(fields[0], self.encoder.data(&data)?)]);
         }
         self.outside.push(data);
         self.end += size;
         let (offset, size) = (Value::Long((self.end - size) as u64), Value::Long(size as u64));
-        Ok(vec![(schema::tensor::OFFSET, offset), (schema::tensor::SIZE, size)])
+        Ok(vec![(fields[1], offset), (fields[2], size)])
     }
 }
 

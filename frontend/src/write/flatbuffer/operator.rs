@@ -84,6 +84,7 @@ impl<'g> Writer<'g> {
             Attr::RoundingMode(mode) => Value::Int(enum_field(RoundingMode::ALL, *mode, mode.name())?),
             Attr::NanMode(mode) => Value::Int(enum_field(NanMode::ALL, *mode, mode.name())?),
             Attr::ResizeMode(mode) => Value::Int(enum_field(ResizeMode::ALL, *mode, mode.name())?),
+            Attr::BlockSize(size) => Value::Int(size.count() as i32),
             Attr::String(text) => Value::Offset(self.encoder.string(text)?),
             Attr::Bytes(bytes) => self.encoder.bytes(bytes)?,
         })

@@ -10,7 +10,7 @@ pub(super) fn attributes(op: &Op, result: Option<&Type>, syntax: Syntax) -> Stri
     let mut stated = stated(op);
     if syntax == Syntax::Llvm24 {
         let inline = |(name, value): (AttrName, &Attr)| {
-            let is_enum = matches!(value, Attr::RoundingMode(_) | Attr::NanMode(_) | Attr::ResizeMode(_));
+            let is_enum = matches!(value, Attr::RoundingMode(_) | Attr::NanMode(_) | Attr::ResizeMode(_) | Attr::BlockSize(_));
             let [open, close] = if is_enum { ['<', '>'] } else { ['(', ')'] };
             format!(" {}{open}{}{close}", name.name(), value_text(name, value, result, syntax))
         };
@@ -61,6 +61,7 @@ fn value_text(name: AttrName, value: &Attr, result: Option<&Type>, syntax: Synta
         Attr::RoundingMode(mode) => case("rounding_mode", mode.name()),
         Attr::NanMode(mode) => case("nan_mode", mode.name()),
         Attr::ResizeMode(mode) => case("resize_mode", mode.name()),
+        Attr::BlockSize(size) => case("block_size", size.name()),
         Attr::String(text) => Quoted(text.as_bytes()).to_string(),
         Attr::Bytes(bytes) => Quoted(bytes).to_string(),
     }

@@ -44,6 +44,10 @@ pub(super) fn element_name(ty: &Type) -> String {
 pub(super) fn number(ty: &Type, bits: i64) -> String {
     let element = ty.element();
     match float_from_bits(element, bits) {
+        // LLVM reads the values of a block only with their type, and a plain `mxint8` in every version only as a string.
+        _ if element == ElementType::ScaledInt8 => format!("{bits} : i8"),
+        _ if element.is_scaled() => format!("{} : {}", number(&ty.with_element(element.values()), bits), element.values()),
+        _ if element == ElementType::MxInt8 => format!("\"0x{:02X}\"", bits as u8),
         Some(value) => decimal(element, value).unwrap_or_else(|| format!("0x{:X}", element.zero_extend(bits))),
         None if element == ElementType::Bool => (bits != 0).to_string(),
         None if ty.is_unsigned() => element.zero_extend(bits).to_string(),
@@ -68,16 +72,24 @@ impl Display for Dense<'_> {
         let Self(tensor, ty) = *self;
         let element = tensor.element();
         f.write_str("dense<")?;
+        if let Some(scales) = tensor.scales() {
+            // The type comes first, with the scales inside its element type.
+            let (open, scale) = (tensor.ty().to_string(), scales.ty());
+            let scales = joined((0..scales.len()).map(|index| number(&scale, scales.int(index))));
+            write!(f, "{}, {{{scales}}}>> : ", open.trim_end_matches('>'))?;
+        }
+        let has_no_hex = matches!(element, ElementType::Bool | ElementType::Shape | ElementType::MxInt8);
         if tensor.is_empty() {
         } else if tensor.stored_ints().all(|bits| bits == tensor.int(0)) {
             f.write_str(&number(ty, tensor.int(0)))?;
-        } else if tensor.len() <= MAX_LISTED || matches!(element, ElementType::Bool | ElementType::Shape) {
+        } else if tensor.len() <= MAX_LISTED || has_no_hex || element.is_scaled() {
             // LLVM 22 and 24 disagree on the hex of i1.
             self.list(f, tensor.shape(), &mut tensor.stored_ints())?;
         } else {
             self.hex(f)?;
         }
         match element {
+            _ if element.is_scaled() => f.write_char('>'),
             ElementType::Shape => write!(f, "> : tensor<{}xindex>", tensor.len()),
             _ => write!(f, "> : {}", tensor.ty().with_encoding(ty.encoding())),
         }

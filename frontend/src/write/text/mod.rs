@@ -22,6 +22,8 @@ pub enum Syntax {
 
 /// Writes a module whose one function is the verified `graph`.
 pub fn write_text(graph: &Graph, syntax: Syntax, out: &mut dyn Write) -> Result<(), WriteError> {
+    let too_new = || WriteError::Inexpressible("LLVM 22 has no block-scaled types: write for LLVM 24".into());
+    ensure!(syntax != Syntax::Llvm22 || !graph.has_type(|ty| ty.element().is_scaled()), too_new());
     let mut printer = Printer { out, syntax, indent: 0, arguments: 0, results: 0 };
     let generic = syntax == Syntax::Generic;
     printer.open(if generic { "\"builtin.module\"() ({" } else { "module {" })?;

@@ -49,6 +49,7 @@ impl Selector<'_> {
             Binary::And => return Ok(self.vector(AND, &[a, b])),
             Binary::Or => return Ok(self.vector(ORR, &[a, b])),
             Binary::Xor => return Ok(self.vector(EOR, &[a, b])),
+            Binary::Pick => return Ok(self.vector(TBL, &[a, b])),
             Binary::MulHigh => {
                 let products = [false, true].map(|upper| self.vector(SMULL.sized(4).upper(upper), &[a, b]));
                 return Ok(self.vector(UZP2.sized(4), &products));

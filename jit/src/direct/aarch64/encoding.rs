@@ -48,6 +48,7 @@ pub const AND: Form = two(0x4e20_1c00);
 pub const ORR: Form = two(0x4ea0_1c00);
 pub const EOR: Form = two(0x6e20_1c00);
 pub const BSL: Form = two(0x6e60_1c00);
+pub const TBL: Form = two(0x4e00_0000);
 pub const TBX: Form = two(0x4e00_1000);
 pub const SDOT: Form = two(0x4e80_9400);
 pub const SMMLA: Form = two(0x4e80_a400);

@@ -11,7 +11,7 @@ use tosajit_frontend::{
     AttrName, Attributes, ElementType, Graph, Location, Op, OpKind, Tensor, Type, ValueId, Variable,
 };
 
-pub use random::SPECIAL_FLOATS;
+pub use random::{SCALAR_TYPES, SPECIAL_FLOATS};
 
 /// An exact result, and how far from it a kernel's may be.
 #[derive(Clone, Copy, Debug)]
@@ -80,7 +80,7 @@ impl Case {
 
     /// Now and then, the first element everywhere.
     pub fn maybe_splat(&self, data: Tensor) -> Tensor {
-        if self.one_in(10) { data.splat(data.shape()) } else { data }
+        if self.one_in(10) { splat(&data) } else { data }
     }
 
     pub fn op(
@@ -112,7 +112,7 @@ impl Case {
     pub fn through_variable(&self, value: ValueId) -> ValueId {
         let (name, data) = (format!("variable{}", self.graph().variables().len()), self.data(value));
         let (written, named) = (!self.one_in(4), Attributes::new().with(AttrName::Name, name.as_str()));
-        let initial = if written { self.one_in(2).then(|| data.splat(data.shape())) } else { Some(data.clone()) };
+        let initial = if written { self.one_in(2).then(|| splat(&data)) } else { Some(data.clone()) };
         self.graph.borrow_mut().add_variable(Variable {
             name,
             ty: data.ty(),
@@ -152,6 +152,16 @@ impl Case {
         self.approximations.borrow_mut().insert(value, approximations.into_iter().collect());
         self.output(value);
     }
+}
+
+fn splat(data: &Tensor) -> Tensor {
+    let values = data.values().splat(data.shape());
+    data.scales().map_or(values.clone(), |scales| values.with_scales(scales))
+}
+
+/// The buffers of a tensor: two if it is block-scaled.
+pub fn parts(data: &Tensor) -> impl Iterator<Item = Tensor> + use<> {
+    [data.values()].into_iter().chain(data.scales())
 }
 
 pub fn signed(sizes: &[usize]) -> Vec<i64> {

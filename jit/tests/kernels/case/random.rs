@@ -3,13 +3,16 @@
 use std::ops::RangeInclusive;
 
 use tosajit_frontend::ElementType::{self, I8};
-use tosajit_frontend::{NanMode, Tensor, float_from_bits};
+use tosajit_frontend::{NanMode, Tensor, Type, float_from_bits};
 
 use super::Case;
 
 /// Small numbers, primes, and the neighbours of each lane count.
 const SIZES: &[usize] =
     &[1, 1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 12, 13, 15, 16, 17, 23, 24, 31, 32, 33, 48, 63, 64, 65, 67, 127, 128, 129, 257];
+
+/// The types that have nothing to do with blocks.
+pub const SCALAR_TYPES: &[ElementType] = tosajit_frontend::TENSOR_TYPES.split_at(13).0;
 
 pub const SPECIAL_FLOATS: &[f32] =
     &[0.0, -0.0, 1.0, -1.0, f32::INFINITY, f32::NEG_INFINITY, f32::MAX, f32::MIN, f32::MIN_POSITIVE, 1e-40, -1e-45];
@@ -95,6 +98,13 @@ impl Case {
 
     /// Anything that the type holds. Wide integers often keep to fewer bits, which leaves room for arithmetic.
     pub fn any(&self, element: ElementType, shape: &[usize]) -> Tensor {
+        if element.is_scaled() {
+            let (min, max) = element.int_range();
+            let values = Tensor::from_bits(element.values(), shape, (0..shape.iter().product()).map(|_| self.int(min..=max)));
+            let (scales, reach) = (Type::new(element, shape).scales(), self.pick(&[3, 20, 128]));
+            let exponents = (0..values.len() / 32).map(|_| 127 + self.edgy_int(1 - reach, reach));
+            return values.with_scales(Tensor::from_bits(scales.element(), scales.shape(), exponents));
+        }
         if element.is_float() {
             return self.floats(element, shape, self.pick(&[0.0, 0.02, 0.3, 0.9]));
         }
@@ -125,6 +135,12 @@ impl Case {
 
     /// Like [`Case::any`], but floats are small whole numbers, whose sums and products are exact in any order.
     pub fn exact(&self, element: ElementType, shape: &[usize]) -> Tensor {
+        if element.is_scaled() {
+            let halves = (0..shape.iter().product()).map(|_| self.int(-3..=3) as f64 / 2.0);
+            let (values, scales) = (Tensor::from_floats(element.values(), shape, halves), Type::new(element, shape).scales());
+            let powers = (0..values.len() / 32).map(|_| self.pick(&[2.0, 4.0]));
+            return values.with_scales(Tensor::from_floats(scales.element(), scales.shape(), powers));
+        }
         if element.is_float() { self.ints(element, shape, -8, 8) } else { self.any(element, shape) }
     }
 }

@@ -2,9 +2,9 @@
 
 use tosajit_frontend::ElementType::{Bool, I8, I16, I32, I48};
 use tosajit_frontend::OpKind::{ArithmeticRightShift, Cast, Mul};
-use tosajit_frontend::{TENSOR_TYPES, Tensor, ValueId};
+use tosajit_frontend::{Tensor, ValueId};
 
-use crate::case::Case;
+use crate::case::{Case, SCALAR_TYPES};
 use crate::harness::check;
 use crate::operators::elementwise::{self, KINDS, apply, binary, broadcastable, constant_like, pick_for, rows, takes};
 use crate::operators::rescale::{rescale, rescale_wide_input};
@@ -22,7 +22,7 @@ fn operators_with_broadcasting() {
 
 #[test]
 fn casts() {
-    let types = TENSOR_TYPES;
+    let types = SCALAR_TYPES;
     let pairs = types.iter().flat_map(|&from| types.iter().map(move |&to| (from, to)));
     let pairs: Vec<_> = pairs.filter(|&(from, to)| from != to && takes(Cast, &[from, to])).collect();
     check("casts", pairs.len(), |c| {

@@ -5,10 +5,11 @@
 
 use tosajit_frontend::ElementType::{Bool, F32, I8, I16, I32, I48, I64};
 use tosajit_frontend::OpKind::*;
-use tosajit_frontend::{Attributes, ResizeMode, TENSOR_TYPES, Tensor, ValueId};
+use tosajit_frontend::{Attributes, BLOCK, ResizeMode, Tensor, ValueId};
 
-use crate::case::{Approximation, Case};
+use crate::case::{Approximation, Case, SCALAR_TYPES};
 use crate::harness::check;
+use crate::operators::blocks::{FLOATS, reshape_blocks, through_blocks};
 use crate::operators::control::flow;
 use crate::operators::elementwise::{
     self, apply, binary, broadcastable, can_cast, cast, constant_like, pick_for, reduce, table, takes, tamed,
@@ -24,7 +25,7 @@ const SMALL: usize = 1000;
 #[test]
 fn mixed_graphs() {
     check("mixed_graphs", 60, |c| {
-        let element = c.pick(&[I8, I8, F32, c.pick(TENSOR_TYPES), c.pick(TENSOR_TYPES)]);
+        let element = c.pick(&[I8, I8, F32, c.pick(SCALAR_TYPES), c.pick(SCALAR_TYPES)]);
         let input =
             c.input(c.pick(&[Case::exact as fn(&Case, _, &_) -> _, Case::any])(c, element, &c.dims(0..=6, 600)[..]));
         let (mut values, mut unread) = (vec![input], Vec::new());
@@ -51,7 +52,7 @@ fn extend(c: &Case, x: ValueId, earlier: &[ValueId]) -> Option<ValueId> {
     let (element, shape, small) = (c.element(x), c.shape(x), c.len(x) <= SMALL);
     let summed = |rank| with_rank(c, tamed(c, x), rank);
     let multiplies = small && takes(Conv2d, &[element]);
-    match c.count(0..=24) {
+    match c.count(0..=25) {
         0..=3 => {
             let widened: Vec<usize> =
                 shape.iter().map(|&size| if size == 1 && small { c.size(2) } else { size }).collect();
@@ -59,7 +60,7 @@ fn extend(c: &Case, x: ValueId, earlier: &[ValueId]) -> Option<ValueId> {
         }
         4..=6 => join(c, x, c.pick(earlier)),
         7..=9 => Some(rearrange(c, c.pick(movement::KINDS), x)),
-        10 | 11 => Some(c.pick(TENSOR_TYPES)).filter(|&to| can_cast(c, x, to)).map(|to| cast(c, x, to)),
+        10 | 11 => Some(c.pick(SCALAR_TYPES)).filter(|&to| can_cast(c, x, to)).map(|to| cast(c, x, to)),
         12 | 13 => matches!(element, I8 | I16 | I32 | I48).then(|| rescale(c, x, c.pick(&[I8, I8, I16, I32]))),
         14 => matches!(element, I8 | I16).then(|| table(c, x)),
         15 | 16 if !shape.is_empty() => reduction(c, x, c.count(0..=shape.len() - 1)),
@@ -92,6 +93,13 @@ fn extend(c: &Case, x: ValueId, earlier: &[ValueId]) -> Option<ValueId> {
                 near.reference.is_nan() || (near.reference - threshold as f64).abs() > near.bound + 0.01
             };
             near.iter().all(is_clear).then(|| binary(c, Greater, y, constant_like(c, y, threshold)))
+        }
+        25 if small && FLOATS.contains(&element) => {
+            let times = BLOCK >> c.len(x).trailing_zeros().min(5);
+            let whole = [c.len(x) * times];
+            (whole[0] <= 4 * SMALL).then_some(())?;
+            let x = c.op(Tile, &[with_rank(c, x, 1), c.shape_operand(&[times])], Attributes::new(), element, &whole);
+            Some(if c.one_in(2) { through_blocks(c, x) } else { matmul(c, reshape_blocks(c, tamed(c, x), 3), c.size(9)) })
         }
         _ => None,
     }

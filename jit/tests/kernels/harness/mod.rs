@@ -11,7 +11,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use fastrand::Rng;
 use tosajit_frontend::{CanonicalizeOptions, Error, Graph, Tensor, ValueId, evaluate, specialize, verify};
 
-use crate::case::Case;
+use crate::case::{Case, parts};
 use configuration::Configuration;
 pub use configuration::configurations;
 pub use execute::execute;
@@ -89,7 +89,8 @@ fn try_case(family: &str, case: &Case, expected: Option<&[Tensor]>, index: usize
         None => outputs.map(drop).or_else(unless_index),
     };
     let run = || {
-        let ((plan, code), inputs) = (configuration.build(&canonical(&case.graph(), fold))?, case.inputs());
+        let (plan, code) = configuration.build(&canonical(&case.graph(), fold))?;
+        let inputs: Vec<Tensor> = case.inputs().iter().flat_map(parts).collect();
         // Each side of the buffers meets an unmapped page, and the tasks run in any order.
         let (at_start, listing) = (rng.bool(), plan.to_string());
         let failed = |how: &str| {

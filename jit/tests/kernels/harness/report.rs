@@ -2,12 +2,14 @@
 
 use tosajit_frontend::{ElementType, Graph, Tensor};
 
-use crate::case::{Approximation, Case};
+use crate::case::{Approximation, Case, parts};
 use crate::operators::functions::format;
 
 pub fn compare(case: &Case, expected: &[Tensor], outputs: Vec<Vec<u8>>) -> Result<(), String> {
+    let numbered = |(output, tensor)| parts(tensor).map(move |part| (output, part));
+    let expected: Vec<(usize, Tensor)> = expected.iter().enumerate().flat_map(numbered).collect();
     assert_eq!(outputs.len(), expected.len());
-    for (output, (expected, bytes)) in expected.iter().zip(outputs).enumerate() {
+    for (&(output, ref expected), bytes) in expected.iter().zip(outputs) {
         assert_eq!(bytes.len(), expected.len() * expected.element().bytes());
         let found = Tensor::from_bytes(expected.element(), expected.shape(), bytes);
         let float = expected.element().is_float();

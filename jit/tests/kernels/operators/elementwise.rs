@@ -2,9 +2,9 @@
 
 use tosajit_frontend::ElementType::{self, Bool, F8E4M3, F8E5M2, F16, F32, I8, I16, I32, I64};
 use tosajit_frontend::OpKind::{self, *};
-use tosajit_frontend::{AttrName, Attributes, TENSOR_TYPES, Tensor, ValueId};
+use tosajit_frontend::{AttrName, Attributes, Tensor, ValueId};
 
-use crate::case::{Case, signed_bits};
+use crate::case::{Case, signed_bits, SCALAR_TYPES};
 
 /// The operators that [`apply`] takes.
 pub const KINDS: &[OpKind] = &[
@@ -44,7 +44,7 @@ pub fn takes(kind: OpKind, types: &[ElementType]) -> bool {
 
 /// Each of `kinds`, with each type of data that it takes.
 pub fn rows(kinds: &[OpKind]) -> Vec<(OpKind, ElementType)> {
-    let pairs = kinds.iter().flat_map(|&kind| TENSOR_TYPES.iter().map(move |&element| (kind, element)));
+    let pairs = kinds.iter().flat_map(|&kind| SCALAR_TYPES.iter().map(move |&element| (kind, element)));
     pairs.filter(|&(kind, element)| takes(kind, &[element])).collect()
 }
 

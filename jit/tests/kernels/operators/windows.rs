@@ -37,7 +37,7 @@ impl Slide {
 }
 
 /// The attributes of a window over `x`, and the shape of its result.
-fn window(c: &Case, x: ValueId, kernel: &[usize], channels: usize, pool: bool) -> (Attributes, Vec<usize>) {
+pub fn window(c: &Case, x: ValueId, kernel: &[usize], channels: usize, pool: bool) -> (Attributes, Vec<usize>) {
     let (shape, keeps_size) = (c.shape(x), c.one_in(3));
     let slide =
         |(&size, &kernel)| if keeps_size { Slide::keeping(size, kernel) } else { Slide::draw(c, size, kernel, pool) };
@@ -56,15 +56,22 @@ pub fn kernel(c: &Case, max: usize) -> [usize; 2] {
     c.pick(&[[1, 1], [3, 3], [3, 3], [c.count(1..=max), c.count(1..=max)], [c.count(1..=max), c.count(1..=max)]])
 }
 
-/// The types of a row of `kind` for the data `x`. They are often the plainest.
+/// The types of a row of `kind` for the data `x`. They are often the plainest, or have block-scaled weights if they can.
 fn row(c: &Case, kind: OpKind, x: ValueId) -> Vec<ElementType> {
     let all = kind.signature().rows().flat_map(|row| row.combinations());
-    let rows: Vec<Vec<ElementType>> = all.filter(|types| types[0] == c.element(x)).collect();
+    let mut rows: Vec<Vec<ElementType>> = all.filter(|types| types[0] == c.element(x)).collect();
+    let has_blocks = c.shape(x)[c.shape(x).len() - 1].is_multiple_of(32) && rows.iter().any(|types| types[1].is_scaled());
+    let scaled = has_blocks && !c.one_in(4);
+    rows.retain(|types| types[1].is_scaled() == scaled);
+    if scaled {
+        rows = c.shuffled(rows);
+    }
     rows[c.pick(&[0, c.count(0..=rows.len() - 1)])].clone()
 }
 
 /// One that a quantizer would give, now and then at run time.
 fn zero_point(c: &Case, element: ElementType, value: i64) -> ValueId {
+    let element = if element.is_scaled() { ElementType::F32 } else { element };
     if c.one_in(12) { c.input(Tensor::from_ints(element, &[1], [value])) } else { c.scalar(element, value) }
 }
 
@@ -144,9 +151,11 @@ pub fn transpose_conv2d(c: &Case, x: ValueId, kernel: [usize; 2], channels: usiz
 
 /// MATMUL or MATMUL_T, now and then with one matrix for all batches.
 pub fn matmul(c: &Case, a: ValueId, columns: usize) -> ValueId {
-    let (kind, shape, transposed) =
-        (c.pick(&[OpKind::Matmul, OpKind::Matmul, OpKind::MatmulT]), c.shape(a), c.one_in(3));
+    let shape = c.shape(a);
+    let may_have_blocks = c.element(a).is_scaled() || shape[2].is_multiple_of(32) && !c.one_in(3);
+    let kind = if may_have_blocks { OpKind::MatmulT } else { c.pick(&[OpKind::Matmul, OpKind::Matmul, OpKind::MatmulT]) };
     let &[element, weight, result] = &row(c, kind, a)[..] else { panic!("a product has three types") };
+    let transposed = !weight.is_scaled() && c.one_in(3);
     let mut stored = [if kind == OpKind::MatmulT && c.one_in(3) { 1 } else { shape[0] }, shape[2], columns];
     if transposed != (kind == OpKind::MatmulT) {
         stored.swap(1, 2);

@@ -1,6 +1,7 @@
 //! Chooses the register tile of a contraction, and the way that its operands reach the multiplies.
 
 use super::Runs;
+use super::blocks::Decoding;
 use crate::ir::Elem;
 use crate::schedule::tiling::{self, Tile};
 use crate::schedule::vectorize::Vectorizer;
@@ -22,6 +23,7 @@ pub struct Problem<'a> {
     /// Each pixel has one more sum, of its inputs times the weights' zero point.
     pub sums_inputs: bool,
     pub allows_matrices: bool,
+    pub decoding: Decoding,
 }
 
 #[derive(Clone, Copy)]
@@ -115,7 +117,8 @@ impl Problem<'_> {
             Input::Paired => (pixels + 2, 0.5 * rows + 0.3 * (share * rows + 2.0 * weights)),
             Input::StoredPaired => (pixels / 2 + 2, 0.3 * (share * rows + 2.0 * weights)),
         };
-        let fits = sums + held + extra + temporaries <= target.registers;
-        fits.then_some((sums as f64 * dot_cost).max(MIN_SUMS) + feeding)
+        let Decoding { instructions, registers: [each, shared] } = self.decoding;
+        let fits = sums + held + extra + temporaries + each * across + shared <= target.registers;
+        fits.then_some((sums as f64 * dot_cost + weights * instructions).max(MIN_SUMS) + feeding)
     }
 }

@@ -3,9 +3,12 @@
 //! The input is read where it lies, as runs of adjacent elements: one for each tap, or for each row of taps where those
 //! adjoin. Each step repeats a few elements of a pixel in all lanes, and multiplies them with one weight per lane.
 
+mod blocks;
 mod choose;
 mod loops;
 mod products;
+
+use tosajit_frontend::BLOCK;
 
 use super::body::window_access;
 use super::site::Site;
@@ -15,6 +18,7 @@ use crate::expr::Access;
 use crate::fuse::{Feed, Walk};
 use crate::ir::Address;
 use crate::tensors::{Product, Weights, Window};
+use blocks::{BlockPanel, Decoding};
 use choose::{Problem, Shape};
 use loops::{Ahead, Nest};
 use products::{Operands, Products};
@@ -39,7 +43,9 @@ struct Panel {
     /// From one tile to the next, if each has its own copy; otherwise the channels go on evenly.
     tile: Option<i64>,
     channel: i64,
+    /// For weights in blocks, a step is a whole block.
     step: i64,
+    blocks: Option<BlockPanel>,
 }
 
 pub fn emit(v: &mut Vectorizer, window: &Window, product: &Product, feed: &Feed) {
@@ -50,7 +56,8 @@ pub fn emit(v: &mut Vectorizer, window: &Window, product: &Product, feed: &Feed)
     let (tile, size) = (shape.tile, shape.multiply.input.bytes());
 
     let input_bytes = window.input[1..].iter().product::<usize>() * size;
-    let weight_bytes = runs.count() * runs.length * window.output[CHANNEL] * size;
+    let weight_bits = if let Weights::Blocks { blocks, .. } = &product.weights { blocks.values.element().bits() as usize } else { 8 * size };
+    let weight_bytes = runs.count() * runs.length * window.output[CHANNEL] * weight_bits / 8;
     let nest = Nest::open(v, tile, input_bytes, weight_bytes);
     v.builder.stop_hoisting();
     let offsets = (0..tile.height).flat_map(|row| (0..tile.width).map(move |column| [(ROW, row), (COLUMN, column)]));
@@ -62,7 +69,7 @@ pub fn emit(v: &mut Vectorizer, window: &Window, product: &Product, feed: &Feed)
         Some(bytes) => nest.corner.positions[CHANNEL].apply_per_tile(&mut weights, bytes),
         None => nest.corner.positions[CHANNEL].apply(&mut weights, panel.channel),
     }
-    let streams = v.target.prefetches && weight_bytes > 2 * v.target.l1_bytes;
+    let streams = v.target.prefetches && panel.blocks.is_none() && weight_bytes > 2 * v.target.l1_bytes;
     let ahead = streams.then(|| Ahead::plan(&weights, &panel, &nest)).flatten();
 
     let initial = v.initial_sums(accumulated, &mut sites[0]);
@@ -77,7 +84,7 @@ pub fn emit(v: &mut Vectorizer, window: &Window, product: &Product, feed: &Feed)
 
 /// Merges the pixel dimensions as far as all tensors allow, and returns the walks over the windows and the weights.
 fn arrange_domain(v: &mut Vectorizer, window: &Window, product: &Product, feed: &Feed) -> (Access, Access) {
-    let (Weights::Constant { batch, .. } | Weights::Packed { batch, .. }) = product.weights;
+    let (Weights::Constant { batch, .. } | Weights::Blocks { batch, .. } | Weights::Packed { batch, .. }) = product.weights;
     let domain = &mut v.body.domain;
     let corner = window_access(domain, window, feed, &[0]);
     let batch = domain.intern(Walk { strides: vec![i64::from(batch != 0), 0, 0, 0], offset: 0 });
@@ -108,16 +115,16 @@ fn prepare_weights(
         allows_matrices: packs
             && zero_point == 0
             && (runs.length.is_multiple_of(8) || !window.input[CHANNEL].is_multiple_of(4)),
+        decoding: Decoding::default(),
     };
+    let starts = |batch: usize| (0..if batch == 0 { 1 } else { window.output[BATCH] }).map(move |index| index * batch);
     match &product.weights {
         Weights::Constant { data, batch, channel, position } => {
             let (bytes, zero_point) = converted(data, product.multiply.weight, product.zero_point);
             let shape = problem(zero_point, true).choose(v);
             let packing = Packing {
                 size,
-                batches: (0..if *batch == 0 { 1 } else { window.output[BATCH] })
-                    .map(|index| index * batch * size)
-                    .collect(),
+                batches: starts(batch * size).collect(),
                 channel_stride: channel * size,
                 position_stride: position * size,
                 channels,
@@ -133,13 +140,30 @@ fn prepare_weights(
                 tile: Some(packing.tile_bytes() as i64),
                 channel: shape.multiply.step_bytes() as i64,
                 step: packing.step_bytes() as i64,
+                blocks: None,
             };
             (shape, panel, zero_point)
+        }
+        Weights::Blocks { blocks, batch } => {
+            let (element, positions) = (blocks.values.element(), runs.count() * runs.length);
+            let shape = Problem { decoding: Decoding::of(element), ..problem(0, false) }.choose(v);
+            let layout = BlockPanel::new(v, element, shape.tile.channels);
+            let packed = layout.pack(blocks, &starts(*batch).collect::<Vec<_>>(), [channels, positions], shape.tile.channels);
+            let tile = (positions / BLOCK * layout.block_bytes()) as i64;
+            let panel = Panel {
+                address: v.frame.weights(packed),
+                batch: channels.div_ceil(shape.tile.channels) as i64 * tile,
+                tile: Some(tile),
+                channel: 0,
+                step: layout.block_bytes() as i64,
+                blocks: Some(layout),
+            };
+            (shape, panel, 0)
         }
         Weights::Packed { id, batch, channel, step } => {
             let [batch, channel, step] = [batch, channel, step].map(|elements| (elements * size) as i64);
             let shape = problem(product.zero_point, false).choose(v);
-            (shape, Panel { address: v.frame.read(id.0), batch, tile: None, channel, step }, product.zero_point)
+            (shape, Panel { address: v.frame.read(id.0), batch, tile: None, channel, step, blocks: None }, product.zero_point)
         }
     }
 }

@@ -1,5 +1,8 @@
 //! The multiplies of one tile.
 
+use tosajit_frontend::BLOCK;
+
+use super::blocks::BlockPanel;
 use super::choose::{Input, Shape};
 use super::loops::Ahead;
 use super::{Panel, Runs};
@@ -85,36 +88,74 @@ impl Products<'_> {
 
     fn accumulate(&self, v: &mut Vectorizer, runs: &Runs, mut operands: Operands, sums: &mut Vec<Value>) {
         let multiply = self.shape.multiply;
-        let (depth, size, step_bytes) = (multiply.depth, multiply.input.bytes() as i64, multiply.step_bytes());
-        let input_step = step_bytes as i64 * if self.shape.input == Input::StoredPaired { 2 } else { 1 };
+        let (size, depth) = (multiply.input.bytes() as i64, if self.panel.blocks.is_some() { BLOCK } else { multiply.depth });
         let run_bytes = runs.length.div_ceil(depth) as i64 * self.panel.step;
         let taps = runs.loops.map(|(count, _)| Position::carrying(&mut v.builder, count, 1, sums));
         operands = operands.moved(&taps[0], runs.loops[0].1 * size, runs.loops[1].0 as i64 * run_bytes);
         operands = operands.moved(&taps[1], runs.loops[1].1 * size, run_bytes);
+        match &self.panel.blocks {
+            Some(blocks) => self.run_of_blocks(v, blocks, runs.length, operands, sums),
+            None => self.run(v, runs.length, operands, sums),
+        }
+        taps.iter().rev().for_each(|tap| tap.close(&mut v.builder, sums));
+    }
 
+    fn run_of_blocks(&self, v: &mut Vectorizer, blocks: &BlockPanel, length: usize, operands: Operands, sums: &mut Vec<Value>) {
+        let (size, (steps, group_bytes)) = (Elem::F32.bytes(), blocks.group());
+        let block = Position::carrying(&mut v.builder, length / BLOCK, 1, sums);
+        let operands = operands.moved(&block, (BLOCK * size) as i64, self.panel.step);
+        let across = sums.len() / operands.pixels.len();
+        let factors: Vec<Value> = (0..across).map(|piece| blocks.factor(v, &operands.weights, piece)).collect();
+        let group = Position::carrying(&mut v.builder, BLOCK / steps, 1, sums);
+        let operands = operands.moved(&group, (steps * size) as i64, group_bytes as i64);
+        let lanes = v.target.lanes();
+        for first in (0..steps).step_by(lanes) {
+            let pixels = operands.pixels.iter().map(|pixel| pixel.plus((first * size) as i64)).collect();
+            self.steps(v, &Operands { pixels, ..operands.clone() }, lanes.min(steps - first), sums, |v, step, piece| {
+                let weights = blocks.weights(v, &operands.weights, piece, first + step, factors[piece]);
+                v.builder.extract(weights, 0, lanes.min(self.shape.tile.channels - piece * lanes))
+            });
+        }
+        [group, block].iter().for_each(|position| position.close(&mut v.builder, sums));
+    }
+
+    /// Multiplies `length` adjacent elements of each pixel.
+    fn run(&self, v: &mut Vectorizer, length: usize, operands: Operands, sums: &mut Vec<Value>) {
+        let (depth, step_bytes) = (self.shape.multiply.depth, self.shape.multiply.step_bytes());
+        let input_step = step_bytes as i64 * if self.shape.input == Input::StoredPaired { 2 } else { 1 };
+        let steps_at = |v: &mut Vectorizer, position: &Position, count: usize, sums: &mut [Value]| {
+            let operands = operands.clone().moved(position, input_step, self.panel.step);
+            self.steps(v, &operands, count, sums, |v, step, piece| {
+                self.weight(v, operands.weights.plus(step as i64 * self.panel.step), piece, depth.min(count - step * depth))
+            });
+        };
         // The steps of one iteration: a register of each pixel, or enough multiplies to outweigh the loop.
         let group = if self.shape.input == Input::Loaded {
             (16 / sums.len()).max(1)
         } else {
             v.target.vector_bytes / step_bytes
         };
-        let groups = runs.length / (group * depth);
+        let groups = length / (group * depth);
         let looped = if groups > 1 { groups * group } else { 0 };
         if looped > 0 {
             let position = Position::carrying(&mut v.builder, groups, group, sums);
-            self.steps(v, &operands.clone().moved(&position, input_step, self.panel.step), group * depth, sums);
+            steps_at(v, &position, group * depth, sums);
             position.close(&mut v.builder, sums);
         }
-        for first in (looped..runs.length.div_ceil(depth)).step_by(group) {
-            let operands =
-                operands.clone().moved(&Position { first, ..Position::default() }, input_step, self.panel.step);
-            self.steps(v, &operands, (runs.length - first * depth).min(group * depth), sums);
+        for first in (looped..length.div_ceil(depth)).step_by(group) {
+            steps_at(v, &Position { first, ..Position::default() }, (length - first * depth).min(group * depth), sums);
         }
-        taps.iter().rev().for_each(|tap| tap.close(&mut v.builder, sums));
     }
 
-    /// Multiplies the next `count` elements of each pixel.
-    fn steps(&self, v: &mut Vectorizer, operands: &Operands, count: usize, sums: &mut [Value]) {
+    /// Multiplies the next `count` elements of each pixel by what `weight` gives for a step and a piece.
+    fn steps(
+        &self,
+        v: &mut Vectorizer,
+        operands: &Operands,
+        count: usize,
+        sums: &mut [Value],
+        weight: impl Fn(&mut Vectorizer, usize, usize) -> Value,
+    ) {
         let (Multiply { input: elem, depth, .. }, input) = (self.shape.multiply, self.shape.input);
         let load = |address: &Address| v.builder.load_dense(elem.times(count.next_multiple_of(depth)), address.clone());
         let mut loaded: Vec<Value> = match input {
@@ -134,9 +175,8 @@ impl Products<'_> {
 
         let repeated = elem.times(v.target.lanes() * depth);
         for step in 0..count.div_ceil(depth) {
-            let weights_offset = step as i64 * self.panel.step;
             if let Some(Ahead { address, slowdown }) = &operands.ahead {
-                v.builder.prefetch(address.plus(weights_offset / slowdown));
+                v.builder.prefetch(address.plus(step as i64 * self.panel.step / slowdown));
             }
             let (mut inputs, mut weights) = (vec![None; rows], vec![None; across]);
             for &(row, piece) in &order {
@@ -151,9 +191,7 @@ impl Products<'_> {
                     Input::Paired => v.builder.extract(loaded[row], 2 * depth * step, 2 * depth),
                     _ => v.builder.op(repeated, Op::Repeat { value: loaded[row], first: step * depth, period: depth }),
                 });
-                let real = depth.min(count - step * depth);
-                let b = *weights[piece]
-                    .get_or_insert_with(|| self.weight(v, operands.weights.plus(weights_offset), piece, real));
+                let b = *weights[piece].get_or_insert_with(|| weight(v, step, piece));
                 let (a, sum) = (v.builder.extract(a, 0, v.builder.type_of(b).lanes), &mut sums[row * across + piece]);
                 *sum = match input {
                     _ if input.is_matrix() => v.builder.op(v.builder.type_of(*sum), Op::MatrixDot { sum: *sum, a, b }),

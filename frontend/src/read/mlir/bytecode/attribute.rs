@@ -6,8 +6,8 @@ use std::rc::Rc;
 use super::Decoder;
 use super::cursor::Cursor;
 use crate::error::Error;
-use crate::graph::{ElementType, Type, sign_extended};
-use crate::read::mlir::dense::from_storage;
+use crate::graph::{ElementType, SharedBytes, Type, sign_extended};
+use crate::read::mlir::dense::{byte_in_string, from_storage};
 use crate::read::mlir::syntax::{
     Attribute, Dictionary, Element, FunctionType, MAX_DEPTH, MAX_DIMENSIONS, MlirType, ValueType,
 };
@@ -26,6 +26,7 @@ mod attribute_code {
     pub const DENSE_RESOURCE: u64 = 16;
     pub const DENSE_ARRAY: u64 = 17;
     pub const DENSE_ELEMENTS: u64 = 18;
+    pub const DENSE_STRINGS: u64 = 19;
     pub const SPARSE_ELEMENTS: u64 = 20;
 }
 
@@ -148,6 +149,10 @@ impl<'a> Decoder<'a> {
                 MlirType::Value(ty) => self.dense(&ty, cursor.blob()?)?,
                 other => Attribute::Other(format!("a constant of {other}").into()),
             },
+            DENSE_STRINGS => match self.ty(cursor)? {
+                MlirType::Value(ty) if ty.element.ty == ElementType::MxInt8 => self.bytes_in_strings(&ty, cursor)?,
+                _ => Attribute::Other("a constant of strings".into()),
+            },
             SPARSE_ELEMENTS => Attribute::Other("sparse".into()),
             _ => unknown(),
         })
@@ -184,11 +189,19 @@ impl<'a> Decoder<'a> {
     }
 
     fn dense(&self, ty: &ValueType, data: Cursor) -> Result<Attribute, Error> {
-        let (element, ty) = (ty.element, ty.ty());
-        let stored = self.file.slice(data.range()).filter(|_| ty.is_static());
-        let tensor = stored.and_then(|stored| from_storage(element.ty, ty.shape(), stored));
-        let wrong = || data.corrupt(format!("{} bytes of data are not a {ty}", data.rest().len()));
-        Ok(Attribute::Dense(Rc::new((tensor.ok_or_else(wrong)?, element))))
+        let stored = self.file.slice(data.range()).expect("a cursor lies in the file");
+        constant(ty, stored, &data)
+    }
+
+    /// Whether it is a splat, and then a string for each stored element.
+    fn bytes_in_strings(&self, ty: &ValueType, cursor: &mut Cursor) -> Result<Attribute, Error> {
+        cursor.varint()?;
+        let mut bytes = Vec::new();
+        while !cursor.is_empty() {
+            let byte = byte_in_string(cursor.reference(&self.strings)?);
+            bytes.push(byte.ok_or_else(|| cursor.corrupt("an element of !tosa.mxint8 is no byte in hex"))?);
+        }
+        constant(ty, SharedBytes::new(bytes), cursor)
     }
 
     fn decode_type(&mut self, entry: &Entry<'a, MlirType>) -> Result<MlirType, Error> {
@@ -230,6 +243,13 @@ impl<'a> Decoder<'a> {
             _ => unknown(),
         })
     }
+}
+
+fn constant(ty: &ValueType, stored: SharedBytes, at: &Cursor) -> Result<Attribute, Error> {
+    let size = stored.len();
+    let wrong = || at.corrupt(format!("{size} bytes of data are not a {}", ty.ty()));
+    let tensor = ty.ty().is_static().then(|| from_storage(ty, stored)).flatten();
+    Ok(Attribute::Dense(Rc::new((tensor.ok_or_else(wrong)?, ty.element))))
 }
 
 fn dimension(cursor: &mut Cursor) -> Result<usize, Error> {

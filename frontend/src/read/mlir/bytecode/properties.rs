@@ -64,6 +64,7 @@ fn layouts(operation: &str) -> &'static [&'static str] {
         ],
         "variable_read" | "variable_write" | "variable.read" | "variable.write" => &["name"],
         "assert_equal_shape" => &["allow_broadcast"],
+        name if name.ends_with("_block_scaled") => &["block_size"],
         _ => &[],
     }
 }

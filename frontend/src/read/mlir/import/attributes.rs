@@ -3,7 +3,7 @@
 use super::Draft;
 use crate::error::Error;
 use crate::graph::{
-    Attr, AttrKind, AttrName, Attributes, ElementType, NanMode, ResizeMode, RoundingMode, Type, float_from_bits,
+    Attr, AttrKind, AttrName, Attributes, BlockSize, ElementType, NanMode, ResizeMode, RoundingMode, Type, float_from_bits,
 };
 use crate::read::mlir::syntax::{Attribute, MlirType};
 
@@ -34,6 +34,7 @@ fn convert_value(value: &Attribute, kind: AttrKind, result: Option<&Type>) -> Op
         (AttrKind::RoundingMode, _) => RoundingMode::from_name(&value.text()?).map(Attr::from),
         (AttrKind::NanMode, _) => NanMode::from_name(&value.text()?).map(Attr::from),
         (AttrKind::ResizeMode, _) => ResizeMode::from_name(&value.text()?).map(Attr::from),
+        (AttrKind::BlockSize, _) => BlockSize::from_name(&value.text()?).map(Attr::from),
         (AttrKind::String, _) => Some(value.text()?.as_str().into()),
         (AttrKind::Bytes, Attribute::Text(bytes)) => Some(bytes[..].into()),
         _ => None,

@@ -11,7 +11,6 @@ use crate::error::Error;
 use crate::graph::{ElementType, Graph, Location, Nest, NestedValue, Op, Tensor, Type, ValueId, Variable};
 use crate::operators::OpKind;
 use crate::read::budget::Budget;
-use crate::read::is_block_scaled;
 
 pub(super) fn import(module: &Module, wanted: Option<&str>, budget: &Budget) -> Result<Graph, Error> {
     let symbols = Symbols::of(module, budget)?;
@@ -62,11 +61,10 @@ fn malformed(location: &Location, message: impl Into<String>) -> Error {
 /// The type in the graph of a value at `location`.
 fn value_type(ty: &MlirType, location: &Location) -> Result<Type, Error> {
     let what = match ty {
-        MlirType::Value(value) if is_block_scaled(value.element.ty) => {
-            format!("block-scaled type {}", value.element.ty)
+        MlirType::Value(value) if value.scales.is_some() => {
+            return Err(malformed(location, "only the type of a constant's data may list scales"));
         }
         MlirType::Value(value) => return Ok(value.ty()),
-        MlirType::Other(name) if name.contains("block_scaled") => format!("block-scaled type {name}"),
         MlirType::Other(name) => format!("type '{name}'"),
         _ => format!("type '{ty}', which is no tensor,"),
     };
@@ -254,13 +252,13 @@ impl<'a> Importer<'a> {
     fn tensor(&self, attribute: &Attribute, draft: &Draft) -> Result<Tensor, Error> {
         match attribute {
             Attribute::Dense(dense) => Ok(dense.0.clone()),
-            Attribute::Resource(name, ty) => {
-                let (shown, ty) = (String::from_utf8_lossy(name), ty.ty());
+            Attribute::Resource(name, written) => {
+                let (shown, ty) = (String::from_utf8_lossy(name), written.ty());
                 let absent = || format!("the file lacks its data, the resource '{shown}': export it with its weights");
                 let data = self.module.resources.get(name).ok_or_else(|| draft.invalid(absent()))?;
                 self.budget.spend(name.len() + data.len())?;
                 let wrong = || format!("the {} bytes of the resource '{shown}' are not a {ty}", data.len());
-                from_storage(ty.element(), ty.shape(), data.clone()).ok_or_else(|| draft.invalid(wrong()))
+                from_storage(written, data.clone()).ok_or_else(|| draft.invalid(wrong()))
             }
             Attribute::Other(what) => {
                 Err(Error::Unsupported(format!("the data at {} is {what}, which is not supported", draft.location)))

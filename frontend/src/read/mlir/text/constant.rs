@@ -6,7 +6,7 @@ use super::lexer::{Kind, Token};
 use super::parser::Parser;
 use crate::error::Error;
 use crate::graph::{ElementType, SharedBytes, Tensor, float_to_bits};
-use crate::read::mlir::dense::from_storage;
+use crate::read::mlir::dense::{byte_in_string, from_storage};
 use crate::read::mlir::syntax::{Attribute, MlirType, ValueType};
 
 /// A resource opens with its alignment, as a `u32`.
@@ -19,10 +19,8 @@ impl<'a> Parser<'a> {
         let integer = match (text, text.strip_prefix("0x")) {
             ("true" | "false", _) => (element == ElementType::Bool).then_some(i128::from(text == "true")),
             (_, Some(hex)) => u64::from_str_radix(hex, 16).ok().map(i128::from),
-            _ if element.is_float() => {
-                let bits = text.parse().ok().map(|value| float_to_bits(element, value));
-                let unsupported = || self.unsupported(token.start, &format!("a decimal constant of {element}"));
-                bits.map(|bits| bits.ok_or_else(unsupported)).transpose()?.map(i128::from)
+            _ if element.is_float() && element != ElementType::MxInt8 => {
+                text.parse().ok().and_then(|value| float_to_bits(element, value)).map(i128::from)
             }
             _ => text.parse().ok(),
         };
@@ -39,13 +37,38 @@ impl<'a> Parser<'a> {
         self.next()
     }
 
-    /// `dense<...> : type`. The elements come before the type that says how to read them, so they are passed twice.
+    /// One element of a constant. LLVM 24 follows it with its type where the tensor's type comes first.
+    pub(super) fn element(&mut self, element: ElementType) -> Result<i64, Error> {
+        if element == ElementType::MxInt8 && self.peek().kind == Kind::String {
+            let byte = byte_in_string(self.peek().content()).ok_or_else(|| self.expected("a byte such as \"0x7F\""))?;
+            return self.next().map(|_| (byte as i8).into());
+        }
+        let token = self.literal()?;
+        if self.eat(":")? {
+            let expected = if element == ElementType::MxInt8 { ElementType::I8 } else { element };
+            let (start, found) = (self.peek().start, self.ty()?);
+            let fits = matches!(found, MlirType::Element(found) if found.ty == expected);
+            ensure!(fits, self.error(start, format!("expected {expected}, found {found}")));
+        }
+        self.scalar(token, element)
+    }
+
+    /// `dense<type : ...>`, or `dense<...> : type`, where the elements are passed twice: the type says how to read them.
     pub(super) fn dense(&mut self) -> Result<Attribute, Error> {
         self.next()?;
         self.expect("<")?;
         let first = self.peek();
+        if first.is("tensor") {
+            let ty = self.constant_type(first)?;
+            self.expect(":")?;
+            let constant = match ty {
+                Ok(ty) => Attribute::Dense(Rc::new((self.elements(&ty)?, ty.element))),
+                Err(other) => self.skip_to_closing_bracket().map(|()| other)?,
+            };
+            return self.expect(">").map(|()| constant);
+        }
         self.skip_to_closing_bracket()?;
-        let ty = match self.constant_type(first)? {
+        let ty = match self.trailing_type(first)? {
             Ok(ty) => ty,
             Err(other) => return Ok(other),
         };
@@ -61,13 +84,18 @@ impl<'a> Parser<'a> {
         self.next()?;
         self.expect("<")?;
         let name = self.key()?;
-        Ok(self.constant_type(name)?.map_or_else(|other| other, |ty| Attribute::Resource(name.unescaped().into(), ty)))
+        Ok(self.trailing_type(name)?.map_or_else(|other| other, |ty| Attribute::Resource(name.unescaped().into(), ty)))
     }
 
-    /// The `> : type` of the constant at `token`; or what the constant is, if it is of no use to a graph.
-    fn constant_type(&mut self, token: Token) -> Result<Result<Rc<ValueType>, Attribute>, Error> {
+    /// `> : type`.
+    fn trailing_type(&mut self, token: Token) -> Result<Result<Rc<ValueType>, Attribute>, Error> {
         self.expect(">")?;
         self.expect(":")?;
+        self.constant_type(token)
+    }
+
+    /// The type of the constant at `token`; or what the constant is, if it is of no use to a graph.
+    fn constant_type(&mut self, token: Token) -> Result<Result<Rc<ValueType>, Attribute>, Error> {
         let ty = self.ty()?;
         let MlirType::Value(value) = &ty else {
             return Ok(Err(Attribute::Other(format!("a constant of {ty}").into())));
@@ -77,26 +105,26 @@ impl<'a> Parser<'a> {
         Ok(Ok(value.clone()))
     }
 
-    fn elements(&mut self, ty: &ValueType) -> Result<Tensor, Error> {
-        let (first, ty) = (self.peek(), ty.ty());
-        let (element, shape) = (ty.element(), ty.shape());
-        if first.is(">") {
+    fn elements(&mut self, written: &ValueType) -> Result<Tensor, Error> {
+        let (first, ty) = (self.peek(), written.ty());
+        let (element, shape) = (ty.element().values(), ty.shape());
+        if first.kind == Kind::String {
+            let bytes = self.hex()?;
+            let found = bytes.len();
+            return from_storage(written, bytes)
+                .ok_or_else(|| self.error(first.start, format!("{found} bytes of data are not a {ty}")));
+        }
+        Ok(written.constant(if first.is(">") {
             ensure!(shape.contains(&0), self.error(first.start, format!("no elements are not a {ty}")));
-            Ok(Tensor::from_bytes(element, shape, Vec::new()))
+            Tensor::from_bytes(element, shape, Vec::new())
         } else if first.is("[") {
             let mut values = Vec::new();
             let found = self.nested_list(element, &mut values)?;
             ensure!(found == shape, self.error(first.start, format!("a list of shape {found:?} is not a {ty}")));
-            Ok(Tensor::from_bits(element, shape, values))
-        } else if first.kind == Kind::String {
-            let bytes = self.hex()?;
-            let found = bytes.len();
-            from_storage(element, shape, bytes)
-                .ok_or_else(|| self.error(first.start, format!("{found} bytes of data are not a {ty}")))
+            Tensor::from_bits(element, shape, values)
         } else {
-            let token = self.literal()?;
-            Ok(Tensor::from_bits(element, &[], [self.scalar(token, element)?]).splat(shape))
-        }
+            Tensor::from_bits(element, &[], [self.element(element)?]).splat(shape)
+        }))
     }
 
     fn hex(&mut self) -> Result<SharedBytes, Error> {
@@ -108,8 +136,7 @@ impl<'a> Parser<'a> {
     /// Appends the elements of a nested list, or one element, and gives the shape.
     fn nested_list(&mut self, element: ElementType, values: &mut Vec<i64>) -> Result<Vec<usize>, Error> {
         if !self.peek().is("[") {
-            let token = self.literal()?;
-            values.push(self.scalar(token, element)?);
+            values.push(self.element(element)?);
             return Ok(Vec::new());
         }
         let mut inner = None;

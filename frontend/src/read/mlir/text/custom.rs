@@ -132,7 +132,7 @@ impl<'a> Parser<'a> {
         let value = self.attribute()?;
         let ty = match &value {
             Attribute::Dense(dense) => {
-                MlirType::Value(Rc::new(ValueType { element: dense.1, dims: Some(dense.0.shape().to_vec()) }))
+                MlirType::Value(Rc::new(ValueType { element: dense.1, dims: Some(dense.0.shape().to_vec()), scales: None }))
             }
             Attribute::Resource(_, ty) => MlirType::Value(ty.clone()),
             Attribute::Number(_, element) => MlirType::Element(*element),

@@ -5,7 +5,8 @@ use std::rc::Rc;
 use super::lexer::Kind;
 use super::parser::Parser;
 use crate::error::Error;
-use crate::graph::ElementType;
+use crate::graph::ElementType::{self, F8E8M0};
+use crate::graph::Tensor;
 use crate::read::mlir::syntax::{Attribute, Element, FunctionType, MAX_DIMENSIONS, MlirType};
 
 impl Parser<'_> {
@@ -25,6 +26,7 @@ impl Parser<'_> {
         match token.name() {
             "tensor" => self.nested(Self::tensor_type),
             "!tosa.shape" => self.shape_type(),
+            "!tosa.block_scaled" => self.nested(Self::block_scaled_type),
             "!quant.uniform" | "!quant.any" => self.quantized_type(),
             _ if self.peek().is("<") => self.skip_brackets().map(|()| other()),
             name => Ok(Element::named(name).map_or_else(other, MlirType::Element)),
@@ -54,6 +56,29 @@ impl Parser<'_> {
         self.next()?;
         self.expect(">")?;
         Ok(MlirType::tensor(MlirType::Element(Element::plain(ElementType::Shape)), Some(vec![entries as usize])))
+    }
+
+    /// `<BLOCK_SHAPE_32:f8E8M0FNU:f4E2M1FN>` after `!tosa.block_scaled`, which may end with `, {scale, ...}`.
+    fn block_scaled_type(&mut self) -> Result<MlirType, Error> {
+        self.expect("<")?;
+        let start = self.peek().start;
+        let block = if self.peek().kind == Kind::Hash { self.attribute()?.text() } else { Some(self.next()?.shown()) };
+        let mut next_type = || self.expect(":").and_then(|()| self.ty());
+        let (scale, value) = (next_type()?, next_type()?);
+        let element = match (block.as_deref(), scale, value) {
+            (Some("BLOCK_SHAPE_32"), MlirType::Element(Element { ty: F8E8M0, .. }), MlirType::Element(value)) => {
+                value.ty.scaled().map(Element::plain)
+            }
+            _ => None,
+        };
+        let unknown = "a block other than BLOCK_SHAPE_32 of f8E8M0FNU and an FP8, FP6, FP4 or mxint8 type";
+        let element = element.ok_or_else(|| self.unsupported(start, unknown))?;
+        let mut ty = MlirType::Element(element);
+        if self.eat(",")? {
+            let scales = self.list(["{", "}"], |parser| parser.element(F8E8M0))?;
+            ty = MlirType::Scaled(element, Rc::new(Tensor::from_bits(F8E8M0, &[scales.len()], scales)));
+        }
+        self.expect(">").map(|()| ty)
     }
 
     /// `<u8:f32, 0.5:128>`, after `!quant.uniform`. Operators compute on the stored integers, and have operands of their

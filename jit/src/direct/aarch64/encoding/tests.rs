@@ -93,6 +93,7 @@ fn cases() -> Vec<(u32, String)> {
     }
     case(SDOT, "sdot v17.4s, v22.16b, v13.16b");
     case(SMMLA, "smmla v17.4s, v22.16b, v13.16b");
+    case(TBL, "tbl v17.16b, {v22.16b}, v13.16b");
     case(TBX, "tbx v17.16b, {v22.16b}, v13.16b");
     case(ext(12), "ext v17.16b, v22.16b, v13.16b, #12");
     case(movi_bytes(0xa7), "movi v17.16b, #0xa7");

@@ -1,0 +1,191 @@
+//! Block-scaled weights, which stay as small as they are stored and become f32 in registers.
+//!
+//! The 32 values of a channel's block are a stream of bits in 4, 6 or 8 words of 32, and each channel has its words in
+//! a lane of its own. So one value of every lane is at the same bits, and shifts by constants take it out.
+
+use tosajit_frontend::{BLOCK, ElementType, float_from_bits, pack_bits};
+
+use crate::formula::SmallFloat;
+use crate::formula::blocks::{INT8_UNIT, decode_scale};
+use crate::expr::{Node, Range};
+use crate::ir::{Address, Binary, Builder, Elem, Op, Type, Unary, Value};
+use crate::schedule::site::Site;
+use crate::schedule::vectorize::Vectorizer;
+use crate::schedule::weights::tile_starts;
+use crate::tensors::Blocks;
+
+const WORD_BITS: usize = 32;
+
+/// What decoding asks of a tile.
+#[derive(Clone, Copy, Default)]
+pub struct Decoding {
+    /// For each register of weights.
+    pub instructions: f64,
+    /// The registers that each one of channels keeps, and those that all share.
+    pub registers: [usize; 2],
+}
+
+/// The blocks of a tile of channels, one after another. Each is `[word][channel]`, and then a scale for each channel.
+pub struct BlockPanel {
+    element: ElementType,
+    /// For FP4, a register of tables of how many halves each value is.
+    halves: Option<Address>,
+    /// Room for a tile's channels, in whole registers.
+    channels: usize,
+}
+
+impl Decoding {
+    pub fn of(element: ElementType) -> Decoding {
+        match element {
+            ElementType::MxInt8 => Decoding { instructions: 3.5, registers: [2, 1] },
+            ElementType::F4E2M1 => Decoding { instructions: 4.2, registers: [3, 3] },
+            _ => Decoding { instructions: 10.0, registers: [2, 6] },
+        }
+    }
+}
+
+impl BlockPanel {
+    pub fn new(v: &mut Vectorizer, element: ElementType, tile: usize) -> BlockPanel {
+        let halves = |lane: usize| (2.0 * float_from_bits(element, lane as i64 % 16).expect("a float")) as i8 as u8;
+        let halves = (element == ElementType::F4E2M1).then(|| v.frame.table((0..v.target.vector_bytes).map(halves)));
+        BlockPanel { element, halves, channels: tile.next_multiple_of(v.target.lanes()) }
+    }
+
+    fn bits(&self) -> usize {
+        self.element.bits() as usize
+    }
+
+    pub fn block_bytes(&self) -> usize {
+        self.channels * (self.bits() * BLOCK / 8 + 1)
+    }
+
+    /// The least number of steps that fill whole words, and the bytes that they take.
+    pub fn group(&self) -> (usize, usize) {
+        let steps = WORD_BITS >> self.bits().trailing_zeros();
+        (steps, self.channels * steps * self.bits() / 8)
+    }
+
+    /// The weights begin at each of `batches`, with `channels` rows of `positions`, in tiles of `tile`.
+    pub fn pack(&self, blocks: &Blocks, batches: &[usize], [channels, positions]: [usize; 2], tile: usize) -> Vec<u8> {
+        let (values, scales) = (blocks.values.bytes(), blocks.scales.bytes());
+        let starts = batches.iter().flat_map(|batch| tile_starts(channels, tile).map(move |first| batch + first * positions));
+        let tile_bytes = positions / BLOCK * self.block_bytes();
+        let mut packed = Vec::with_capacity(starts.clone().count() * tile_bytes + crate::schedule::SLACK);
+        for start in starts {
+            let at = packed.len();
+            packed.resize(at + tile_bytes, 0);
+            for channel in 0..tile {
+                let first = start + channel * positions;
+                let row = &values[first..][..positions];
+                let stream = if self.bits() < 8 { &pack_bits(row, self.bits()) } else { row };
+                let own = stream.as_chunks::<4>().0.chunks(self.bits()).zip(&scales[first / BLOCK..]);
+                for ((words, &scale), block) in own.zip(packed[at..].chunks_exact_mut(self.block_bytes())) {
+                    let (all_words, all_scales) = block.split_at_mut(4 * words.len() * self.channels);
+                    let places = all_words.as_chunks_mut::<4>().0[channel..].iter_mut().step_by(self.channels);
+                    places.zip(words).for_each(|(place, word)| *place = *word);
+                    // A block of zeros has the least scale, a subnormal, which some CPUs multiply by slowly.
+                    let is_empty = scale == 0 && words.iter().all(|word| *word == [0; 4]);
+                    all_scales[channel] = if is_empty { 127 } else { scale };
+                }
+            }
+        }
+        packed
+    }
+
+    /// What the decoded values of the `piece`th register of channels are multiplied by, in the block at `block`.
+    pub fn factor(&self, v: &mut Vectorizer, block: &Address, piece: usize) -> Value {
+        let lanes = v.target.lanes();
+        let address = block.plus((self.block_bytes() - self.channels + piece * lanes) as i64);
+        let bytes = v.builder.load_dense(Elem::U8.times(lanes), address);
+        let scales = v.builder.op(Elem::I32.times(lanes), Op::Widen(bytes));
+        let unit = match self.element {
+            ElementType::MxInt8 => INT8_UNIT,
+            ElementType::F4E2M1 => 0.5,
+            _ => 1.0,
+        };
+        // The scales stand in for a read that the body does not have.
+        let e = &mut v.body.exprs;
+        let scale = e.leaf(Node::Read(usize::MAX), Elem::I32, Range::of(Elem::U8));
+        let factor = decode_scale(e, scale);
+        let factor = if unit == 1.0 { factor } else { e.with_float(Binary::Mul, factor, unit) };
+        let mut site = Site::new(Vec::new(), lanes);
+        site.accumulate(scale, &[scales]);
+        v.piece(factor, &mut site, 0)
+    }
+
+    /// The weights of the `piece`th register of channels at a `step` of the group at `group`.
+    pub fn weights(&self, v: &mut Vectorizer, group: &Address, piece: usize, step: usize, factor: Value) -> Value {
+        let (lanes, bits) = (v.target.lanes(), self.bits());
+        let (word, offset) = (step * bits / WORD_BITS, step * bits % WORD_BITS);
+        let table = self.halves.clone().map(|halves| v.builder.load_dense(Elem::U8.times(4 * lanes), halves));
+        let mut lanes = Lanes { builder: &mut v.builder, int: Elem::I32.times(lanes) };
+        let mut load = |word: usize| {
+            let address = group.plus((4 * (word * self.channels + piece * lanes.int.lanes)) as i64);
+            lanes.builder.load_dense(lanes.int, address)
+        };
+        let (low, high) = (load(word), (offset + bits > WORD_BITS).then(|| load(word + 1)));
+        let value = match (table, SmallFloat::of(self.element)) {
+            (Some(table), _) => {
+                let nibbles = lanes.with(Binary::ShrLogical, low, (offset % 8) as i32);
+                let nibbles = lanes.with(Binary::And, nibbles, 0x0f0f_0f0f);
+                let nibbles = lanes.builder.op(lanes.builder.type_of(table), Op::Bitcast(nibbles));
+                let bytes = lanes.builder.binary(Binary::Pick, table, nibbles);
+                let bytes = lanes.builder.op(lanes.int, Op::Bitcast(bytes));
+                lanes.signed_byte(bytes, offset / 8)
+            }
+            (_, Some(format)) => {
+                let top = lanes.at_top(low, high, offset + bits);
+                lanes.finite_float(format, top)
+            }
+            _ => lanes.signed_byte(low, offset / 8),
+        };
+        v.builder.binary(Binary::Mul, value, factor)
+    }
+}
+
+/// Operations on one register of 32-bit lanes.
+struct Lanes<'a> {
+    builder: &'a mut Builder,
+    int: Type,
+}
+
+impl Lanes<'_> {
+    /// With a constant. None of the operations here changes a value with 0.
+    fn with(&mut self, op: Binary, value: Value, constant: i32) -> Value {
+        if constant == 0 {
+            return value;
+        }
+        let constant = self.builder.splat(self.builder.type_of(value), constant.into());
+        self.builder.binary(op, value, constant)
+    }
+
+    fn signed_byte(&mut self, word: Value, byte: usize) -> Value {
+        let top = self.at_top(word, None, 8 * byte + 8);
+        let extended = self.with(Binary::Shr, top, 24);
+        self.builder.op(Elem::F32.times(self.int.lanes), Op::Unary(Unary::ToFloat, extended))
+    }
+
+    /// The bits below `end` of the words `low` and `high`, moved to the top of one.
+    fn at_top(&mut self, low: Value, high: Option<Value>, end: usize) -> Value {
+        let up = WORD_BITS as i32 - end as i32;
+        let Some(high) = high else { return self.with(Binary::Shl, low, up) };
+        let (low, high) = (self.with(Binary::ShrLogical, low, -up), self.with(Binary::Shl, high, WORD_BITS as i32 + up));
+        self.builder.binary(Binary::Or, low, high)
+    }
+
+    /// The float that is in the top bits of `top`. Read as normal, a subnormal `x` becomes `(x + least normal) / 2`,
+    /// and undoing that gives less than before only for those.
+    fn finite_float(&mut self, format: SmallFloat, top: Value) -> Value {
+        let aligned = self.with(Binary::ShrLogical, top, 8 - format.exponent_bits);
+        let magnitude = self.with(Binary::And, aligned, format.all_ones() << format.dropped());
+        let rebiased = self.with(Binary::Add, magnitude, format.rebias());
+        let float = Elem::F32.times(self.int.lanes);
+        let normal = self.builder.op(float, Op::Bitcast(rebiased));
+        let doubled = self.builder.binary(Binary::Add, normal, normal);
+        let subnormal = self.with(Binary::Sub, doubled, format.rebias() + (1 << 23));
+        let unsigned = self.builder.binary(Binary::Min, normal, subnormal);
+        let (unsigned, sign) = (self.builder.op(self.int, Op::Bitcast(unsigned)), self.with(Binary::And, top, i32::MIN));
+        let signed = self.builder.binary(Binary::Or, unsigned, sign);
+        self.builder.op(float, Op::Bitcast(signed))
+    }
+}
