@@ -75,6 +75,11 @@ impl Model {
         self.compiled().map_or(0, |compiled| compiled.program.arena_bytes())
     }
 
+    /// The memory of the packed weights and other constants, in bytes; 0 while an input has dynamic dimensions.
+    pub fn constant_bytes(&self) -> usize {
+        self.compiled().iter().flat_map(|compiled| compiled.program.constants()).map(|(_, bytes)| bytes).sum()
+    }
+
     /// Whether the model has variables, so that a run may depend on the session's earlier runs.
     pub fn has_variables(&self) -> bool {
         match &self.form {

@@ -2,6 +2,7 @@
 //!
 //! For convolutions and products, which end in a rescale as they do in networks, an "element" is a multiply-accumulate.
 
+mod blocks;
 mod graphs;
 mod overhead;
 mod read;
@@ -201,6 +202,6 @@ fn compile(criterion: &mut Criterion) {
 criterion_group! {
     name = benches;
     config = Criterion::default().warm_up_time(Duration::from_millis(500)).measurement_time(Duration::from_secs(2));
-    targets = conv, depthwise, matmul, gather_rows, gather_elements, rescale, compile, read::read, overhead::overhead
+    targets = conv, depthwise, matmul, blocks::blocks, gather_rows, gather_elements, rescale, compile, read::read, overhead::overhead
 }
 criterion_main!(benches);

@@ -101,3 +101,12 @@ def test_only_an_input_that_is_not_contiguous_is_copied():
         return peak // array.nbytes
 
     assert [copies(array), copies(Producer(array)), copies(array.T)] == [0, 0, 1]
+
+
+def test_a_block_scaled_tensor_is_two_arrays():
+    blocks = "!tosa.block_scaled<BLOCK_SHAPE_32:f8E8M0FNU:f4E2M1FN>"
+    numbers = np.tile(np.float32([[0.5, -6], [8, 48]]), 16)
+    values, scales = unary("cast", "2x32x", "f32", blocks)(numbers)
+    assert (values.dtype, scales.dtype) == (ml_dtypes.float4_e2m1fn, ml_dtypes.float8_e8m0fnu)
+    assert np.array_equal(values.astype(np.float32) * scales.astype(np.float32), numbers)
+    assert np.array_equal(unary("cast", "2x32x", blocks, "f32")(values, scales)[0], numbers)

@@ -1,7 +1,8 @@
 //! The values that a caller gives to attributes, and how they become the graph's.
 
 use tosajit_frontend::{
-    self as frontend, Attr, AttrName, BlockSize, FloatBits, NanMode, ResizeMode, RoundingMode, float_from_bits, float_to_bits,
+    self as frontend, Attr, AttrName, BlockSize, FloatBits, NanMode, ResizeMode, RoundingMode, float_from_bits,
+    float_to_bits,
 };
 
 use crate::ElementType;

@@ -3,6 +3,7 @@
 mod allocation;
 mod api;
 mod bad_input;
+mod blocks;
 mod builder;
 mod cases;
 mod check;

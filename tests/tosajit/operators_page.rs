@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::{env, fs};
 
-use tosajit_frontend::{OpKind, Row, Signature, TENSOR_TYPES};
+use tosajit_frontend::{ElementType, OpKind, Row, Signature, TENSOR_TYPES};
 
 const PAGE: &str = "docs/operators.md";
 
@@ -13,7 +13,9 @@ tosajit compiles every row of this table, for every CPU and on both back ends. A
 in it.
 
 - *Needs* is what `tosajit check` asks of an implementation: the version, one of the profiles, and any extension. The types
-  i4, i48, i64, bf16, f8E4M3FN and f8E5M2 each need their own extension too.
+  i4, i48, i64, bf16, f8E4M3FN and f8E5M2 each need their own extension too, as do those of
+  [block scaling](block-scaling.md).
+- *blocks* stands for the six block-scaled types, and *any* for all others.
 - A row marked *run only* is not in the specification, but exporters write it. `run` and `opt` take it, and `check` does not.
 - Shape operators are worked out when the input shapes are known, and leave no code.
 
@@ -24,9 +26,14 @@ This page is generated from the operator table: `UPDATE_DOCS=1 cargo test operat
 ";
 
 fn types(signature: &Signature, row: &Row) -> String {
-    let set = |(name, set): (&&str, &&[_])| match *set == TENSOR_TYPES {
-        true => format!("{name}: any"),
-        false => format!("{name}: {}", set.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")),
+    let set = |(name, set): (&&str, &&[ElementType])| {
+        let (scaled, plain): (Vec<ElementType>, Vec<_>) = set.iter().partition(|element| element.is_scaled());
+        let mut names: Vec<&str> = plain.iter().map(|element| element.name()).collect();
+        if plain.iter().eq(TENSOR_TYPES.iter().filter(|element| !element.is_scaled())) {
+            names = vec!["any"];
+        }
+        names.extend((!scaled.is_empty()).then_some("blocks"));
+        format!("{name}: {}", names.join(" "))
     };
     signature.type_variables().iter().zip(row.types).map(set).collect::<Vec<_>>().join("; ")
 }

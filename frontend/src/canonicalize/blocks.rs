@@ -93,7 +93,9 @@ impl Splitter<'_> {
                 let mut operands = vec![self.decode([x[0], x[1]]), self.decode([x[2], x[3]])];
                 operands.extend(x.get(4));
                 op.attributes = Attributes::new();
-                for (name, &entries) in [AttrName::Pad, AttrName::Stride, AttrName::Dilation].iter().zip(x.iter().skip(5)) {
+                for (name, &entries) in
+                    [AttrName::Pad, AttrName::Stride, AttrName::Dilation].iter().zip(x.iter().skip(5))
+                {
                     op.attributes.set(*name, self.graph.constant(entries).expect("shapes are known").ints());
                 }
                 op.kind = if op.kind == MatmulTBlockScaled { MatmulT } else { Conv2d };
@@ -102,7 +104,8 @@ impl Splitter<'_> {
             _ if !gives_blocks && !takes_blocks => candidate.add_to(self.graph),
             Cast if gives_blocks => {
                 let input = self.number(x[0]);
-                let parts = self.graph.push(self.cast(CastToBlockScaled, vec![input]), [values_of(ty()), ty().scales()]);
+                let parts =
+                    self.graph.push(self.cast(CastToBlockScaled, vec![input]), [values_of(ty()), ty().scales()]);
                 let parts = [parts[0], parts[1]];
                 self.joined(parts)
             }
@@ -127,7 +130,10 @@ impl Splitter<'_> {
         let both = |ty: &Type| [values_of(ty)].into_iter().chain(ty.element().is_scaled().then(|| ty.scales()));
         let mut results = self.graph.push(op, types.iter().flat_map(both)).to_vec().into_iter();
         let mut next = || results.next().expect("one for each part");
-        types.iter().map(|ty| if ty.element().is_scaled() { self.joined([next(), next()])[0] } else { next() }).collect()
+        types
+            .iter()
+            .map(|ty| if ty.element().is_scaled() { self.joined([next(), next()])[0] } else { next() })
+            .collect()
     }
 
     /// An operator that only moves elements does the same to the scales.
@@ -178,7 +184,12 @@ impl Splitter<'_> {
     }
 
     fn cast(&self, kind: OpKind, operands: Vec<ValueId>) -> Op {
-        Op::new(kind, operands, Attributes::new().with(AttrName::BlockSize, BlockSize::ThirtyTwo), self.location.clone())
+        Op::new(
+            kind,
+            operands,
+            Attributes::new().with(AttrName::BlockSize, BlockSize::ThirtyTwo),
+            self.location.clone(),
+        )
     }
 
     fn converted(&mut self, value: ValueId, ty: &Type) -> ValueId {

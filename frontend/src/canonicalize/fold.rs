@@ -56,7 +56,8 @@ pub(super) fn decoded_weights(graph: &Graph) -> FxHashSet<ValueId> {
             _ => continue,
         };
     }
-    let decodes = |op: &Op| op.kind == CastFromBlockScaled || op.kind == Cast && graph.element(op.operands[0]).is_scaled();
+    let decodes =
+        |op: &Op| op.kind == CastFromBlockScaled || op.kind == Cast && graph.element(op.operands[0]).is_scaled();
     weights.retain(|&value| graph.element(value) == ElementType::F32 && graph.producer(value).is_some_and(decodes));
     weights
 }

@@ -42,10 +42,10 @@ fn adaptation(graph: &Graph, op: &Op, results: &[Type]) -> Option<Adaptation> {
         }
         Resize => (op.resize_mode() == ResizeMode::NearestNeighbor).then_some(Adaptation::Keep),
         // An index with its top bit set is out of range however it is read.
-        Gather | RowGather | RowGatherBlockScaled | RowGatherUnscaled | ReshapeUnscaled | Scatter | Const | Identity | Concat | Pad | Reshape | Reverse | Slice | Tile
-        | Transpose | Select | BitwiseAnd | BitwiseOr | BitwiseXor | BitwiseNot | LogicalLeftShift
-        | LogicalRightShift | Clz | Equal | Rescale | Dim | Custom | CondIf | WhileLoop | VariableRead
-        | VariableWrite => Some(Adaptation::Keep),
+        Gather | RowGather | RowGatherBlockScaled | RowGatherUnscaled | ReshapeUnscaled | Scatter | Const
+        | Identity | Concat | Pad | Reshape | Reverse | Slice | Tile | Transpose | Select | BitwiseAnd | BitwiseOr
+        | BitwiseXor | BitwiseNot | LogicalLeftShift | LogicalRightShift | Clz | Equal | Rescale | Dim | Custom
+        | CondIf | WhileLoop | VariableRead | VariableWrite => Some(Adaptation::Keep),
         _ => None,
     }
 }

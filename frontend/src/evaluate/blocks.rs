@@ -68,6 +68,10 @@ fn quantize(input: &Tensor, element: ElementType) -> Tensor {
     };
     let scales: Vec<f64> = numbers.chunks(BLOCK).map(scale).collect();
     let values = numbers.iter().enumerate().map(|(index, number)| number / scales[index / BLOCK]);
-    let values = Tensor::from_floats(element, input.shape(), values.map(|value| if value.is_nan() && !matches!(element, F8E4M3 | F8E5M2) { 0.0 } else { value }));
+    let values = Tensor::from_floats(
+        element,
+        input.shape(),
+        values.map(|value| if value.is_nan() && !matches!(element, F8E4M3 | F8E5M2) { 0.0 } else { value }),
+    );
     values.with_scales(Tensor::from_floats(F8E8M0, Type::new(element, input.shape()).scales().shape(), scales))
 }

@@ -22,8 +22,8 @@ pub use packing::{pack_bits, unpack_bits};
 pub(crate) use rebuild::{Candidate, Rebuild, Results};
 pub use tensor::Tensor;
 pub(crate) use tensor::{SharedBytes, sign_extended};
-pub(crate) use types::{Dims, element_count};
 pub use types::{BLOCK, ElementType, Encoding, Type};
+pub(crate) use types::{Dims, element_count};
 
 use crate::operators::{OpKind, Presence, Version};
 

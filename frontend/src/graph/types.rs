@@ -215,7 +215,10 @@ impl Type {
     /// The type of the scales of such a tensor, if it is block-scaled.
     pub fn scales(&self) -> Self {
         let mut dims = self.dims.clone();
-        dims.iter_mut().flat_map(|dims| dims.last_mut()).filter(|size| **size != Self::DYNAMIC).for_each(|size| *size /= BLOCK);
+        dims.iter_mut()
+            .flat_map(|dims| dims.last_mut())
+            .filter(|size| **size != Self::DYNAMIC)
+            .for_each(|size| *size /= BLOCK);
         Self { element: ElementType::F8E8M0, dims, encoding: Encoding::Signless }
     }
 

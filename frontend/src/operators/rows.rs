@@ -98,8 +98,19 @@ const INTEGER: Set = &[I8, I16, I32, I64];
 const INDEX: Set = &[I32, I64];
 const FLOAT: Set = &[F16, BF16, F32];
 const FP8: Set = &[F8E4M3, F8E5M2];
-const UP_TO_F16: Set = &[F8E4M3, F8E5M2, F16, BF16];
 const ANY_FLOAT: Set = &[F8E4M3, F8E5M2, F16, BF16, F32];
+
+/// These types, and the block-scaled ones.
+macro_rules! or_scaled {
+    ($($element:ident),*) => {
+        &[$($element,)* ScaledF8E4M3, ScaledF8E5M2, ScaledF6E2M3, ScaledF6E3M2, ScaledF4E2M1, ScaledInt8]
+    };
+}
+
+const FACTOR_UP_TO_F16: Set = or_scaled![F8E4M3, F8E5M2, F16, BF16];
+const FACTOR_OF_F16: Set = or_scaled![F8E4M3, F8E5M2, F16];
+const FACTOR_OF_BF16: Set = or_scaled![F8E4M3, F8E5M2, BF16];
+const ANY_FACTOR: Set = or_scaled![F8E4M3, F8E5M2, F16, BF16, F32];
 
 /// Rows are listed in groups, so that operators can share some.
 pub(super) type Rows = &'static [&'static [Row]];
@@ -120,8 +131,13 @@ pub(super) const VARIABLE: Rows = &[&[
     fp(&[&[F16, F32]]).with(Extension::Variable),
     beyond(&[TENSOR_TYPES]),
 ]];
-const DATA: &[Row] =
-    &[either(&[&[Bool, I8, I16, I32, I64]]), int(&[&[I4, I48]]), fp(&[ANY_FLOAT]), fp(&[SCALED]), beyond(&[TENSOR_TYPES])];
+const DATA: &[Row] = &[
+    either(&[&[Bool, I8, I16, I32, I64]]),
+    int(&[&[I4, I48]]),
+    fp(&[ANY_FLOAT]),
+    fp(&[SCALED]),
+    beyond(&[TENSOR_TYPES]),
+];
 pub(super) const IDENTITY: Rows = &[DATA];
 pub(super) const CONST: Rows = &[&[fp(&[BLOCK_PARTS])], DATA];
 
@@ -165,22 +181,11 @@ const CONVOLUTION: &[Row] = &[
 pub(super) const MIXED_CONVOLUTION: Rows = &[
     CONVOLUTION,
     &[
-        fp(&[UP_TO_F16, UP_TO_F16, &[F16], &[BF16, F32]]).v1_1(),
-        fp(&[ANY_FLOAT, ANY_FLOAT, &[F32], &[F32]]).v1_1(),
+        fp(&[FACTOR_UP_TO_F16, FACTOR_UP_TO_F16, &[F16], &[BF16, F32]]).v1_1(),
+        fp(&[ANY_FACTOR, ANY_FACTOR, &[F32], &[F32]]).v1_1(),
         // Arm's conformance tests have these, from a later draft than the published one.
-        fp(&[&[F8E4M3, F8E5M2, F16], &[F8E4M3, F8E5M2, F16], &[F16], &[F16]]).v1_1(),
-        fp(&[&[F8E4M3, F8E5M2, BF16], &[F8E4M3, F8E5M2, BF16], &[BF16], &[BF16, F32]]).v1_1(),
-    ],
-    &[
-        fp(&[SCALED, SCALED, &[F16], FLOAT]),
-        fp(&[SCALED, UP_TO_F16, &[F16], FLOAT]),
-        fp(&[UP_TO_F16, SCALED, &[F16], FLOAT]),
-        fp(&[SCALED, SCALED, &[BF16], &[BF16, F32]]),
-        fp(&[SCALED, UP_TO_F16, &[BF16], &[BF16, F32]]),
-        fp(&[UP_TO_F16, SCALED, &[BF16], &[BF16, F32]]),
-        fp(&[SCALED, SCALED, &[F32], &[F32]]),
-        fp(&[SCALED, ANY_FLOAT, &[F32], &[F32]]),
-        fp(&[ANY_FLOAT, SCALED, &[F32], &[F32]]),
+        fp(&[FACTOR_OF_F16, FACTOR_OF_F16, &[F16], &[F16]]).v1_1(),
+        fp(&[FACTOR_OF_BF16, FACTOR_OF_BF16, &[BF16], &[BF16, F32]]).v1_1(),
     ],
 ];
 pub(super) const DEPTHWISE_CONVOLUTION: Rows = &[
@@ -204,14 +209,9 @@ pub(super) const MATMUL: Rows = &[
 pub(super) const MATMUL_T: Rows = &[
     PRODUCT,
     &[
-        fp(&[&[F8E4M3, F8E5M2, BF16], UP_TO_F16, &[BF16]]),
-        fp(&[&[F16], &[F8E4M3, F8E5M2, BF16], &[BF16]]),
-        fp(&[ANY_FLOAT, ANY_FLOAT, &[F32]]),
-        fp(&[SCALED, SCALED, &[BF16, F32]]),
-        fp(&[SCALED, UP_TO_F16, &[BF16]]),
-        fp(&[UP_TO_F16, SCALED, &[BF16]]),
-        fp(&[SCALED, ANY_FLOAT, &[F32]]),
-        fp(&[ANY_FLOAT, SCALED, &[F32]]),
+        fp(&[FACTOR_OF_BF16, FACTOR_UP_TO_F16, &[BF16]]),
+        fp(&[&[F16], FACTOR_OF_BF16, &[BF16]]),
+        fp(&[ANY_FACTOR, ANY_FACTOR, &[F32]]),
     ],
 ];
 pub(super) const FFT: Rows = &[&[fp(&[&[F32]]).with(Extension::Fft)]];
@@ -258,7 +258,8 @@ pub(super) const GATHER: Rows = &[&[
     fp(&[SCALED, INDEX]),
     beyond(&[UNSCALED, INDEX]),
 ]];
-const ROWS: &[Row] = &[either(&[&[Bool, I8, I16, I32, I64], INDEX]), fp(&[ANY_FLOAT, INDEX]), beyond(&[UNSCALED, INDEX])];
+const ROWS: &[Row] =
+    &[either(&[&[Bool, I8, I16, I32, I64], INDEX]), fp(&[ANY_FLOAT, INDEX]), beyond(&[UNSCALED, INDEX])];
 pub(super) const ROW_GATHER: Rows = &[ROWS, &[fp(&[SCALED, INDEX])]];
 
 pub(super) const RESIZE: Rows = &[&[

@@ -24,11 +24,14 @@ impl Checker<'_> {
     pub(super) fn shape_with_scales(&self, operand: usize) -> Rule<Option<Shape>> {
         let rank = self.ty(operand).rank().or(self.ty(operand + 1).rank());
         let Some(rank) = rank else { return Ok(None) };
-        let (values, mut found) = (self.shape(operand).unwrap_or_else(|| unknown(rank)), self.ranked(operand + 1, rank));
+        let (values, mut found) =
+            (self.shape(operand).unwrap_or_else(|| unknown(rank)), self.ranked(operand + 1, rank));
         let expected = scales_of(&values).map_err(|broken| broken.about(self.operand_name(operand)))?;
         let (name, of) = (self.operand_name(operand + 1), self.operand_name(operand));
         found = combine(&expected, &found, Size::unify).ok_or_else(|| {
-            format!("{name} must have the shape {expected:?}, one scale for each {BLOCK} values of {of}, found {found:?}")
+            format!(
+                "{name} must have the shape {expected:?}, one scale for each {BLOCK} values of {of}, found {found:?}"
+            )
         })?;
         found[rank - 1] = found[rank - 1] * BLOCK_SIZE;
         Ok(Some(found))
@@ -49,7 +52,10 @@ impl Checker<'_> {
             Transpose if is_scaled() => {
                 let perms = self.op.ints(AttrName::Perms);
                 let stays = perms.last().is_none_or(|&last| last == perms.len() as i64 - 1);
-                ensure!(stays, format!("the last axis of a block-scaled tensor must stay last, but perms is {perms:?}"));
+                ensure!(
+                    stays,
+                    format!("the last axis of a block-scaled tensor must stay last, but perms is {perms:?}")
+                );
             }
             Slice if is_scaled() => {
                 let start = self.entries(1);

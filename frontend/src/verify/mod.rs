@@ -65,6 +65,8 @@ pub(crate) fn infer_static_shapes(graph: &Graph, input_shapes: &[&[usize]]) -> R
     for (port, &shape) in graph.inputs().iter().zip(input_shapes) {
         let declared = graph.ty(port.value);
         let given = Type::new(declared.element(), shape).with_encoding(declared.encoding());
+        blocks::check_blocks(&given)
+            .map_err(|broken| broken.about(format_args!("input '{}'", port.name)).at(None, None))?;
         let wrong = |_| Error::Interface(format!("input '{}' must be a {declared}, found {given}", port.name));
         specialized.set_type(port.value, infer::refine(declared, shape_of(&given)).map_err(wrong)?);
     }

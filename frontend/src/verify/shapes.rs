@@ -26,7 +26,9 @@ impl Checker<'_> {
             Concat => return self.concat(),
             Matmul | MatmulT => return self.matmul([self.shape(0), self.shape(1)]),
             MatmulTBlockScaled => return self.matmul([self.shape_with_scales(0)?, self.shape_with_scales(2)?]),
-            Conv2d | Conv3d | DepthwiseConv2d | TransposeConv2d => self.convolution([self.shape(0), self.shape(1)], 2)?,
+            Conv2d | Conv3d | DepthwiseConv2d | TransposeConv2d => {
+                self.convolution([self.shape(0), self.shape(1)], 2)?
+            }
             Conv2dBlockScaled => self.convolution([self.shape_with_scales(0)?, self.shape_with_scales(2)?], 4)?,
             AvgPool2d | AvgPool2dAdaptive | MaxPool2d | MaxPool2dAdaptive => self.pool()?,
             Resize => self.resize()?,

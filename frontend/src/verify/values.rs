@@ -104,7 +104,11 @@ pub(crate) fn check_operand_values<'a>(
                     || format!("{indices} indices with a row_count of {count} do not make the result's {found} rows");
                 ensure!(indices * i128::from(count) == found, wrong());
             }
-            within(row_count, 1, rows(graph.ty(op.operands[0])).and_then(|rows| rows.try_into().ok()).unwrap_or(i64::MAX))
+            within(
+                row_count,
+                1,
+                rows(graph.ty(op.operands[0])).and_then(|rows| rows.try_into().ok()).unwrap_or(i64::MAX),
+            )
         }
         Rescale => {
             zero_point(3, op.flag(AttrName::InputUnsigned))?;

@@ -1,5 +1,6 @@
 //! The front end's tests, as one binary.
 
+mod blocks;
 mod canonicalize;
 mod control_flow;
 mod evaluate;

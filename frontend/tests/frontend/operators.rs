@@ -54,7 +54,7 @@ fn inputs(graph: &Graph) -> Vec<Tensor> {
 
 #[test]
 fn every_operator_has_an_example() {
-    let covered: BTreeSet<_> = examples().map(|example| OpKind::from_name(&example.name).unwrap()).collect();
+    let covered: BTreeSet<_> = examples().map(|example| example.graph().ops().last().unwrap().kind).collect();
     let others: Vec<_> = OpKind::ALL.iter().copied().filter(|kind| !covered.contains(kind)).collect();
     assert_eq!(others, [Const, ConstShape, Custom, CondIf, WhileLoop, Variable, VariableWrite, VariableRead]);
 }

@@ -116,7 +116,6 @@ fn constants() {
 fn bad_text_is_named_and_located() {
     let cases = [
         ("tosa.cast", "tosa.sinh", "unsupported operator 'sinh' at line 18, column 10"),
-        ("tosa.cast", "tosa.cast_to_block_scaled", "unsupported operator 'cast_to_block_scaled'"),
         (
             "tosa.cast %4",
             "\"tfl.quantize\"(%4)",
@@ -125,8 +124,8 @@ fn bad_text_is_named_and_located() {
         ("tosa.cast %4", "torch.aten.relu %4", "is an operator of PyTorch"),
         (
             "-> tensor<4x2xi8>",
-            "-> tensor<4x2x!tosa.block_scaled<BLOCK_SHAPE_32:f8E8M0FNU:f4E2M1FN>>",
-            "block-scaled type",
+            "-> tensor<4x2x!tosa.block_scaled<BLOCK_SHAPE_16:f8E8M0FNU:f4E2M1FN>>",
+            "a block other than BLOCK_SHAPE_32",
         ),
         ("tosa.cast %4", "tosa.cast %4#1", "'%4' has no result of that number"),
         ("tosa.cast %4", "tosa.cast %9", "line 18, column 20: '%9' is not defined"),

@@ -1,4 +1,4 @@
-use tosajit_frontend::ElementType::{Bool, F4E2M1, F32, I8, I16, I32};
+use tosajit_frontend::ElementType::{Bool, F32, I8, I16, I32, ScaledF4E2M1};
 use tosajit_frontend::OpKind::*;
 use tosajit_frontend::{Attributes, Graph, OpKind, ResizeMode, RoundingMode, Tensor, Type, specialize, verify};
 
@@ -25,7 +25,7 @@ fn limits_and_types_of_values() {
         (I8, &[1; 9], "rank 9"),
         (I32, &[1 << 29], "limit for one tensor"),
         (I8, &[1 << 40, 1 << 40], "limit for one tensor"),
-        (F4E2M1, &[2], "input 'x' is a tensor<2xf4E2M1FN>: block-scaled"),
+        (ScaledF4E2M1, &[2], "input 'x' has the shape [2], whose last dimension is no multiple"),
     ];
     for (element, dims, message) in cases {
         let mut graph = Graph::new();

@@ -115,6 +115,10 @@ impl SmallFloat {
 
     /// The magnitude of a value that is too large.
     fn overflow(self) -> i32 {
-        if self.specials == Specials::Infinity { self.all_ones() >> self.mantissa_bits << self.mantissa_bits } else { self.all_ones() }
+        if self.specials == Specials::Infinity {
+            self.all_ones() >> self.mantissa_bits << self.mantissa_bits
+        } else {
+            self.all_ones()
+        }
     }
 }

@@ -74,14 +74,18 @@ impl Decomposer<'_> {
         index.stride.is_multiple_of(BLOCK).then_some(())?;
         let values = self.decoded.get(&table).copied().unwrap_or_else(|| {
             let blocks = data.stored_bytes().as_chunks::<BLOCK>().0.iter();
-            let bytes = blocks.flat_map(|block| std::array::from_fn::<u8, HALF, _>(|at| block[at] | block[HALF + at] << 4));
+            let bytes =
+                blocks.flat_map(|block| std::array::from_fn::<u8, HALF, _>(|at| block[at] | block[HALF + at] << 4));
             self.constant(frontend::Tensor::from_bytes(ElementType::I8, &[data.len() / 2], bytes.collect()), false)
         });
         self.decoded.insert(table, values);
         // The innermost axis of either layout spans whole rows.
         let halved = |layout: &Layout, outer: fn(i64) -> i64| {
             let (last, rest) = layout.axes.split_last().expect("a row has a block");
-            Layout::new(rest.iter().map(|axis| (axis.extent, outer(axis.stride))).chain([(last.extent / 2, last.stride)]), 0)
+            Layout::new(
+                rest.iter().map(|axis| (axis.extent, outer(axis.stride))).chain([(last.extent / 2, last.stride)]),
+                0,
+            )
         };
         let index = Index { layout: halved(&index.layout, |stride| stride), stride: index.stride / 2, ..index.clone() };
         let (layout, len) = (halved(layout, |stride| stride / 2), layout.len());

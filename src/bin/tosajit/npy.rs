@@ -56,7 +56,8 @@ impl File {
 
     /// The bits of each element, if several share a byte. Arm's tools save FP4 and FP6 so, as `uint8`.
     fn packed_bits(&self, info: &TensorInfo) -> Option<usize> {
-        narrow_bits(info).filter(|_| matches!(self.header.dtype(), DType::Plain(dtype) if dtype.type_char() == TypeChar::Uint))
+        narrow_bits(info)
+            .filter(|_| matches!(self.header.dtype(), DType::Plain(dtype) if dtype.type_char() == TypeChar::Uint))
     }
 
     /// The array, which must be such as `info` describes.
@@ -123,7 +124,12 @@ fn decode(file: &File, shape_fits: bool, info: &TensorInfo) -> Result<Array> {
     let holds = format!("holds {type_name}{:?}", header.shape());
     ensure!(type_fits, "{holds}; convert it with `array.{}`", conversion(info));
     let packed = file.packed_bits(info);
-    let advice = || format!("{holds}, which is packed; view single elements with `array.{}`", conversion(info).replace("astype", "view"));
+    let advice = || {
+        format!(
+            "{holds}, which is packed; view single elements with `array.{}`",
+            conversion(info).replace("astype", "view")
+        )
+    };
     ensure!(shape_fits, if packed.is_some() { advice() } else { holds });
     let needed = header.shape().iter().fold(width, |bytes, &size| bytes.saturating_mul(size as usize));
     let found = data.len();
@@ -142,7 +148,8 @@ fn decode(file: &File, shape_fits: bool, info: &TensorInfo) -> Result<Array> {
     if let Some(bits) = packed {
         let row = header.shape().last().map_or(1, |&last| last as usize);
         let count = info.element_count() / (needed / row);
-        let elements: Vec<u8> = array.bytes[..needed].chunks(row).flat_map(|row| unpack_bits(row, bits, count)).collect();
+        let elements: Vec<u8> =
+            array.bytes[..needed].chunks(row).flat_map(|row| unpack_bits(row, bits, count)).collect();
         array.bytes.copy_from_slice(&elements);
     }
     if dtype.endianness() == Endianness::Big {

@@ -113,7 +113,9 @@ impl Refmodel {
             Err(error @ tosajit::Error::IndexOutOfRange { .. }) => bail!(Unpredictable(error.to_string())),
             other => other?,
         }
-        output_files.into_iter().try_for_each(|(index, name)| npy::write_packed(&destination.join(name), &outputs[index]))
+        output_files
+            .into_iter()
+            .try_for_each(|(index, name)| npy::write_packed(&destination.join(name), &outputs[index]))
     }
 
     /// Reads a graph that is valid and within the level.
@@ -178,7 +180,10 @@ fn pair(
         let index = port + ports[..port].iter().filter(|port| is_scaled(port)).count();
         if is_scaled(&ports[port]) {
             let stem = frontend::name_of_scales(&file.file_stem().unwrap_or_default().to_string_lossy());
-            pairs.push((index + 1, file.with_file_name(stem).with_added_extension(file.extension().unwrap_or_default())));
+            pairs.push((
+                index + 1,
+                file.with_file_name(stem).with_added_extension(file.extension().unwrap_or_default()),
+            ));
         }
         pairs.push((index, file));
     }

@@ -5,7 +5,8 @@ use super::schema::{self, Field, enum_value};
 use super::table::Table;
 use crate::error::Error;
 use crate::graph::{
-    Attr, AttrKind, Attributes, BlockSize, ElementType, NanMode, ResizeMode, RoundingMode, float_from_bits, sign_extended,
+    Attr, AttrKind, Attributes, BlockSize, ElementType, NanMode, ResizeMode, RoundingMode, float_from_bits,
+    sign_extended,
 };
 use crate::operators::OpKind;
 

@@ -89,7 +89,9 @@ impl<'a> Reader<'a> {
         self.budget.spend(size)?;
         Ok(match element {
             ElementType::I48 => Tensor::from_bits(element, shape, data.chunks_exact(bits / 8).map(sign_extended)),
-            ElementType::I4 => Tensor::from_ints(element, shape, unpack_bits(&data, bits, count).into_iter().map(i64::from)),
+            ElementType::I4 => {
+                Tensor::from_ints(element, shape, unpack_bits(&data, bits, count).into_iter().map(i64::from))
+            }
             _ => Tensor::from_bytes(element, shape, unpack_bits(&data, bits, count)),
         })
     }

@@ -83,7 +83,11 @@ impl ValueType {
     /// The constant of this type that has these `values`.
     pub(super) fn constant(&self, values: Tensor) -> Tensor {
         let none = || Tensor::from_bytes(ElementType::F8E8M0, &[0], Vec::new());
-        if self.element.ty.is_scaled() { values.with_scales(self.scales.as_deref().map_or_else(none, Tensor::clone)) } else { values }
+        if self.element.ty.is_scaled() {
+            values.with_scales(self.scales.as_deref().map_or_else(none, Tensor::clone))
+        } else {
+            values
+        }
     }
 
     /// The type in the graph.
@@ -129,7 +133,9 @@ impl MlirType {
 impl fmt::Display for MlirType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Element(element) | Self::Scaled(element, _) => write!(f, "{}{}", if element.unsigned { "u" } else { "" }, element.ty),
+            Self::Element(element) | Self::Scaled(element, _) => {
+                write!(f, "{}{}", if element.unsigned { "u" } else { "" }, element.ty)
+            }
             Self::Value(value) => {
                 write!(f, "{}{}", if value.element.quantized { "quantized " } else { "" }, value.ty())
             }

@@ -10,7 +10,8 @@ pub(super) fn attributes(op: &Op, result: Option<&Type>, syntax: Syntax) -> Stri
     let mut stated = stated(op);
     if syntax == Syntax::Llvm24 {
         let inline = |(name, value): (AttrName, &Attr)| {
-            let is_enum = matches!(value, Attr::RoundingMode(_) | Attr::NanMode(_) | Attr::ResizeMode(_) | Attr::BlockSize(_));
+            let is_enum =
+                matches!(value, Attr::RoundingMode(_) | Attr::NanMode(_) | Attr::ResizeMode(_) | Attr::BlockSize(_));
             let [open, close] = if is_enum { ['<', '>'] } else { ['(', ')'] };
             format!(" {}{open}{}{close}", name.name(), value_text(name, value, result, syntax))
         };

@@ -46,7 +46,9 @@ pub(super) fn number(ty: &Type, bits: i64) -> String {
     match float_from_bits(element, bits) {
         // LLVM reads the values of a block only with their type, and a plain `mxint8` in every version only as a string.
         _ if element == ElementType::ScaledInt8 => format!("{bits} : i8"),
-        _ if element.is_scaled() => format!("{} : {}", number(&ty.with_element(element.values()), bits), element.values()),
+        _ if element.is_scaled() => {
+            format!("{} : {}", number(&ty.with_element(element.values()), bits), element.values())
+        }
         _ if element == ElementType::MxInt8 => format!("\"0x{:02X}\"", bits as u8),
         Some(value) => decimal(element, value).unwrap_or_else(|| format!("0x{:X}", element.zero_extend(bits))),
         None if element == ElementType::Bool => (bits != 0).to_string(),
@@ -73,9 +75,9 @@ impl Display for Dense<'_> {
         let element = tensor.element();
         f.write_str("dense<")?;
         if let Some(scales) = tensor.scales() {
-            // The type comes first, with the scales inside its element type.
-            let (open, scale) = (tensor.ty().to_string(), scales.ty());
-            let scales = joined((0..scales.len()).map(|index| number(&scale, scales.int(index))));
+            // The type comes first, with the scales inside its element type, where LLVM reads them as f64.
+            let (open, double) = (tensor.ty().to_string(), Type::new(ElementType::F64, &[]));
+            let scales = joined(scales.floats().into_iter().map(|scale| number(&double, scale.to_bits() as i64)));
             write!(f, "{}, {{{scales}}}>> : ", open.trim_end_matches('>'))?;
         }
         let has_no_hex = matches!(element, ElementType::Bool | ElementType::Shape | ElementType::MxInt8);

@@ -70,7 +70,16 @@ impl Case {
             let either = window
                 || matches!(
                     op.kind,
-                    Matmul | MatmulT | MatmulTBlockScaled | Conv2dBlockScaled | AvgPool2dAdaptive | ReduceSum | Resize | CondIf | WhileLoop | VariableRead
+                    Matmul
+                        | MatmulT
+                        | MatmulTBlockScaled
+                        | Conv2dBlockScaled
+                        | AvgPool2dAdaptive
+                        | ReduceSum
+                        | Resize
+                        | CondIf
+                        | WhileLoop
+                        | VariableRead
                 );
             let keeps = !either && op.operands.iter().all(|operand| fixed[operand.index()]);
             op.results.iter().for_each(|&result| fixed[result.index()] = keeps || !graph.element(result).is_float());

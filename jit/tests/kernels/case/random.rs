@@ -100,7 +100,8 @@ impl Case {
     pub fn any(&self, element: ElementType, shape: &[usize]) -> Tensor {
         if element.is_scaled() {
             let (min, max) = element.int_range();
-            let values = Tensor::from_bits(element.values(), shape, (0..shape.iter().product()).map(|_| self.int(min..=max)));
+            let values =
+                Tensor::from_bits(element.values(), shape, (0..shape.iter().product()).map(|_| self.int(min..=max)));
             let (scales, reach) = (Type::new(element, shape).scales(), self.pick(&[3, 20, 128]));
             let exponents = (0..values.len() / 32).map(|_| 127 + self.edgy_int(1 - reach, reach));
             return values.with_scales(Tensor::from_bits(scales.element(), scales.shape(), exponents));
@@ -137,7 +138,8 @@ impl Case {
     pub fn exact(&self, element: ElementType, shape: &[usize]) -> Tensor {
         if element.is_scaled() {
             let halves = (0..shape.iter().product()).map(|_| self.int(-3..=3) as f64 / 2.0);
-            let (values, scales) = (Tensor::from_floats(element.values(), shape, halves), Type::new(element, shape).scales());
+            let (values, scales) =
+                (Tensor::from_floats(element.values(), shape, halves), Type::new(element, shape).scales());
             let powers = (0..values.len() / 32).map(|_| self.pick(&[2.0, 4.0]));
             return values.with_scales(Tensor::from_floats(scales.element(), scales.shape(), powers));
         }

@@ -32,7 +32,9 @@ fn casts_to_blocks() {
         };
         let x = c.source(data);
         match matches!(from, BF16 | F32) && c.one_in(2) {
-            true => with_block_size(c, CastToBlockScaled, &[x], Type::new(element, &shape)).into_iter().for_each(|y| c.output(y)),
+            true => with_block_size(c, CastToBlockScaled, &[x], Type::new(element, &shape))
+                .into_iter()
+                .for_each(|y| c.output(y)),
             false => c.output(cast(c, x, element)),
         }
     });
@@ -92,7 +94,8 @@ fn every_weight_is_decoded() {
         let any = c.any(element, &[1, columns, depth]);
         let finite = (0..any.len()).map(|at| if (any.float(at) as f32).is_finite() { any.int(at) } else { 0 });
         let weights = Tensor::from_bits(element.values(), any.shape(), finite).with_scales(any.scales().unwrap());
-        let identity = Tensor::from_ints(F32, &[1, depth, depth], (0..depth * depth).map(|at| (at % (depth + 1) == 0).into()));
+        let identity =
+            Tensor::from_ints(F32, &[1, depth, depth], (0..depth * depth).map(|at| (at % (depth + 1) == 0).into()));
         let operands = [c.input(identity), c.constant(weights), c.scalar(F32, 0), c.scalar(F32, 0)];
         c.output(c.op(MatmulT, &operands, Attributes::new(), F32, &[1, depth, columns]));
     });
@@ -103,24 +106,25 @@ fn values_and_scales_apart() {
     check("values_and_scales_apart", 12, |c| {
         let (element, [batches, rows, depth]) = (c.pick(SCALED), [c.size(3), c.size(9), BLOCK * c.size(3)]);
         let x = || apart(c, element, &[batches, rows, depth]);
-        let results = match c.in_turn(&[Conv2dBlockScaled, MatmulTBlockScaled, ReshapeBlockScaled, RowGatherBlockScaled]) {
-            Conv2dBlockScaled => vec![conv2d_apart(c, element, [batches, c.size(5), c.size(5), depth], c.size(17))],
-            kind @ MatmulTBlockScaled => {
-                let columns = c.size(67);
-                let operands = [x(), apart(c, element, &[c.pick(&[1, batches]), columns, depth])].concat();
-                with_block_size(c, kind, &operands, Type::new(F32, &[batches, rows, columns]))
-            }
-            kind @ ReshapeBlockScaled => {
-                let shape = shape_of_blocks(c, batches * rows * depth / BLOCK, c.count(1..=4));
-                with_block_size(c, kind, &[x(), vec![c.shape_operand(&shape)]].concat(), Type::new(element, &shape))
-            }
-            kind => {
-                let (count, run) = (c.size(5), c.count(1..=rows));
-                let indices = c.operand(c.ints(I32, &[batches, count], 0, (rows - run) as i64));
-                let operands = [x(), vec![indices, c.scalar(I32, run as i64)]].concat();
-                with_block_size(c, kind, &operands, Type::new(element, &[batches, count * run, depth]))
-            }
-        };
+        let results =
+            match c.in_turn(&[Conv2dBlockScaled, MatmulTBlockScaled, ReshapeBlockScaled, RowGatherBlockScaled]) {
+                Conv2dBlockScaled => vec![conv2d_apart(c, element, [batches, c.size(5), c.size(5), depth], c.size(17))],
+                kind @ MatmulTBlockScaled => {
+                    let columns = c.size(67);
+                    let operands = [x(), apart(c, element, &[c.pick(&[1, batches]), columns, depth])].concat();
+                    with_block_size(c, kind, &operands, Type::new(F32, &[batches, rows, columns]))
+                }
+                kind @ ReshapeBlockScaled => {
+                    let shape = shape_of_blocks(c, batches * rows * depth / BLOCK, c.count(1..=4));
+                    with_block_size(c, kind, &[x(), vec![c.shape_operand(&shape)]].concat(), Type::new(element, &shape))
+                }
+                kind => {
+                    let (count, run) = (c.size(5), c.count(1..=rows));
+                    let indices = c.operand(c.ints(I32, &[batches, count], 0, (rows - run) as i64));
+                    let operands = [x(), vec![indices, c.scalar(I32, run as i64)]].concat();
+                    with_block_size(c, kind, &operands, Type::new(element, &[batches, count * run, depth]))
+                }
+            };
         results.into_iter().for_each(|result| c.output(result));
     });
 }

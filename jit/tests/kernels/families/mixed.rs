@@ -99,7 +99,11 @@ fn extend(c: &Case, x: ValueId, earlier: &[ValueId]) -> Option<ValueId> {
             let whole = [c.len(x) * times];
             (whole[0] <= 4 * SMALL).then_some(())?;
             let x = c.op(Tile, &[with_rank(c, x, 1), c.shape_operand(&[times])], Attributes::new(), element, &whole);
-            Some(if c.one_in(2) { through_blocks(c, x) } else { matmul(c, reshape_blocks(c, tamed(c, x), 3), c.size(9)) })
+            Some(if c.one_in(2) {
+                through_blocks(c, x)
+            } else {
+                matmul(c, reshape_blocks(c, tamed(c, x), 3), c.size(9))
+            })
         }
         _ => None,
     }

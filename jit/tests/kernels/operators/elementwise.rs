@@ -4,7 +4,7 @@ use tosajit_frontend::ElementType::{self, Bool, F8E4M3, F8E5M2, F16, F32, I8, I1
 use tosajit_frontend::OpKind::{self, *};
 use tosajit_frontend::{AttrName, Attributes, Tensor, ValueId};
 
-use crate::case::{Case, signed_bits, SCALAR_TYPES};
+use crate::case::{Case, SCALAR_TYPES, signed_bits};
 
 /// The operators that [`apply`] takes.
 pub const KINDS: &[OpKind] = &[

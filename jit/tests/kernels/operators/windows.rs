@@ -60,7 +60,8 @@ pub fn kernel(c: &Case, max: usize) -> [usize; 2] {
 fn row(c: &Case, kind: OpKind, x: ValueId) -> Vec<ElementType> {
     let all = kind.signature().rows().flat_map(|row| row.combinations());
     let mut rows: Vec<Vec<ElementType>> = all.filter(|types| types[0] == c.element(x)).collect();
-    let has_blocks = c.shape(x)[c.shape(x).len() - 1].is_multiple_of(32) && rows.iter().any(|types| types[1].is_scaled());
+    let has_blocks =
+        c.shape(x)[c.shape(x).len() - 1].is_multiple_of(32) && rows.iter().any(|types| types[1].is_scaled());
     let scaled = has_blocks && !c.one_in(4);
     rows.retain(|types| types[1].is_scaled() == scaled);
     if scaled {
@@ -153,7 +154,8 @@ pub fn transpose_conv2d(c: &Case, x: ValueId, kernel: [usize; 2], channels: usiz
 pub fn matmul(c: &Case, a: ValueId, columns: usize) -> ValueId {
     let shape = c.shape(a);
     let may_have_blocks = c.element(a).is_scaled() || shape[2].is_multiple_of(32) && !c.one_in(3);
-    let kind = if may_have_blocks { OpKind::MatmulT } else { c.pick(&[OpKind::Matmul, OpKind::Matmul, OpKind::MatmulT]) };
+    let kind =
+        if may_have_blocks { OpKind::MatmulT } else { c.pick(&[OpKind::Matmul, OpKind::Matmul, OpKind::MatmulT]) };
     let &[element, weight, result] = &row(c, kind, a)[..] else { panic!("a product has three types") };
     let transposed = !weight.is_scaled() && c.one_in(3);
     let mut stored = [if kind == OpKind::MatmulT && c.one_in(3) { 1 } else { shape[0] }, shape[2], columns];

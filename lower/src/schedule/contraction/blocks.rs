@@ -5,9 +5,9 @@
 
 use tosajit_frontend::{BLOCK, ElementType, float_from_bits, pack_bits};
 
+use crate::expr::{Node, Range};
 use crate::formula::SmallFloat;
 use crate::formula::blocks::{INT8_UNIT, decode_scale};
-use crate::expr::{Node, Range};
 use crate::ir::{Address, Binary, Builder, Elem, Op, Type, Unary, Value};
 use crate::schedule::site::Site;
 use crate::schedule::vectorize::Vectorizer;
@@ -68,7 +68,8 @@ impl BlockPanel {
     /// The weights begin at each of `batches`, with `channels` rows of `positions`, in tiles of `tile`.
     pub fn pack(&self, blocks: &Blocks, batches: &[usize], [channels, positions]: [usize; 2], tile: usize) -> Vec<u8> {
         let (values, scales) = (blocks.values.bytes(), blocks.scales.bytes());
-        let starts = batches.iter().flat_map(|batch| tile_starts(channels, tile).map(move |first| batch + first * positions));
+        let starts =
+            batches.iter().flat_map(|batch| tile_starts(channels, tile).map(move |first| batch + first * positions));
         let tile_bytes = positions / BLOCK * self.block_bytes();
         let mut packed = Vec::with_capacity(starts.clone().count() * tile_bytes + crate::schedule::SLACK);
         for start in starts {
@@ -169,7 +170,8 @@ impl Lanes<'_> {
     fn at_top(&mut self, low: Value, high: Option<Value>, end: usize) -> Value {
         let up = WORD_BITS as i32 - end as i32;
         let Some(high) = high else { return self.with(Binary::Shl, low, up) };
-        let (low, high) = (self.with(Binary::ShrLogical, low, -up), self.with(Binary::Shl, high, WORD_BITS as i32 + up));
+        let (low, high) =
+            (self.with(Binary::ShrLogical, low, -up), self.with(Binary::Shl, high, WORD_BITS as i32 + up));
         self.builder.binary(Binary::Or, low, high)
     }
 
@@ -184,7 +186,8 @@ impl Lanes<'_> {
         let doubled = self.builder.binary(Binary::Add, normal, normal);
         let subnormal = self.with(Binary::Sub, doubled, format.rebias() + (1 << 23));
         let unsigned = self.builder.binary(Binary::Min, normal, subnormal);
-        let (unsigned, sign) = (self.builder.op(self.int, Op::Bitcast(unsigned)), self.with(Binary::And, top, i32::MIN));
+        let (unsigned, sign) =
+            (self.builder.op(self.int, Op::Bitcast(unsigned)), self.with(Binary::And, top, i32::MIN));
         let signed = self.builder.binary(Binary::Or, unsigned, sign);
         self.builder.op(float, Op::Bitcast(signed))
     }

@@ -56,7 +56,11 @@ pub fn emit(v: &mut Vectorizer, window: &Window, product: &Product, feed: &Feed)
     let (tile, size) = (shape.tile, shape.multiply.input.bytes());
 
     let input_bytes = window.input[1..].iter().product::<usize>() * size;
-    let weight_bits = if let Weights::Blocks { blocks, .. } = &product.weights { blocks.values.element().bits() as usize } else { 8 * size };
+    let weight_bits = if let Weights::Blocks { blocks, .. } = &product.weights {
+        blocks.values.element().bits() as usize
+    } else {
+        8 * size
+    };
     let weight_bytes = runs.count() * runs.length * window.output[CHANNEL] * weight_bits / 8;
     let nest = Nest::open(v, tile, input_bytes, weight_bytes);
     v.builder.stop_hoisting();
@@ -84,7 +88,8 @@ pub fn emit(v: &mut Vectorizer, window: &Window, product: &Product, feed: &Feed)
 
 /// Merges the pixel dimensions as far as all tensors allow, and returns the walks over the windows and the weights.
 fn arrange_domain(v: &mut Vectorizer, window: &Window, product: &Product, feed: &Feed) -> (Access, Access) {
-    let (Weights::Constant { batch, .. } | Weights::Blocks { batch, .. } | Weights::Packed { batch, .. }) = product.weights;
+    let (Weights::Constant { batch, .. } | Weights::Blocks { batch, .. } | Weights::Packed { batch, .. }) =
+        product.weights;
     let domain = &mut v.body.domain;
     let corner = window_access(domain, window, feed, &[0]);
     let batch = domain.intern(Walk { strides: vec![i64::from(batch != 0), 0, 0, 0], offset: 0 });
@@ -148,7 +153,8 @@ fn prepare_weights(
             let (element, positions) = (blocks.values.element(), runs.count() * runs.length);
             let shape = Problem { decoding: Decoding::of(element), ..problem(0, false) }.choose(v);
             let layout = BlockPanel::new(v, element, shape.tile.channels);
-            let packed = layout.pack(blocks, &starts(*batch).collect::<Vec<_>>(), [channels, positions], shape.tile.channels);
+            let packed =
+                layout.pack(blocks, &starts(*batch).collect::<Vec<_>>(), [channels, positions], shape.tile.channels);
             let tile = (positions / BLOCK * layout.block_bytes()) as i64;
             let panel = Panel {
                 address: v.frame.weights(packed),
@@ -163,7 +169,11 @@ fn prepare_weights(
         Weights::Packed { id, batch, channel, step } => {
             let [batch, channel, step] = [batch, channel, step].map(|elements| (elements * size) as i64);
             let shape = problem(product.zero_point, false).choose(v);
-            (shape, Panel { address: v.frame.read(id.0), batch, tile: None, channel, step, blocks: None }, product.zero_point)
+            (
+                shape,
+                Panel { address: v.frame.read(id.0), batch, tile: None, channel, step, blocks: None },
+                product.zero_point,
+            )
         }
     }
 }

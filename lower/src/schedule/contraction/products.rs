@@ -88,7 +88,8 @@ impl Products<'_> {
 
     fn accumulate(&self, v: &mut Vectorizer, runs: &Runs, mut operands: Operands, sums: &mut Vec<Value>) {
         let multiply = self.shape.multiply;
-        let (size, depth) = (multiply.input.bytes() as i64, if self.panel.blocks.is_some() { BLOCK } else { multiply.depth });
+        let (size, depth) =
+            (multiply.input.bytes() as i64, if self.panel.blocks.is_some() { BLOCK } else { multiply.depth });
         let run_bytes = runs.length.div_ceil(depth) as i64 * self.panel.step;
         let taps = runs.loops.map(|(count, _)| Position::carrying(&mut v.builder, count, 1, sums));
         operands = operands.moved(&taps[0], runs.loops[0].1 * size, runs.loops[1].0 as i64 * run_bytes);
@@ -100,7 +101,14 @@ impl Products<'_> {
         taps.iter().rev().for_each(|tap| tap.close(&mut v.builder, sums));
     }
 
-    fn run_of_blocks(&self, v: &mut Vectorizer, blocks: &BlockPanel, length: usize, operands: Operands, sums: &mut Vec<Value>) {
+    fn run_of_blocks(
+        &self,
+        v: &mut Vectorizer,
+        blocks: &BlockPanel,
+        length: usize,
+        operands: Operands,
+        sums: &mut Vec<Value>,
+    ) {
         let (size, (steps, group_bytes)) = (Elem::F32.bytes(), blocks.group());
         let block = Position::carrying(&mut v.builder, length / BLOCK, 1, sums);
         let operands = operands.moved(&block, (BLOCK * size) as i64, self.panel.step);
@@ -111,10 +119,16 @@ impl Products<'_> {
         let lanes = v.target.lanes();
         for first in (0..steps).step_by(lanes) {
             let pixels = operands.pixels.iter().map(|pixel| pixel.plus((first * size) as i64)).collect();
-            self.steps(v, &Operands { pixels, ..operands.clone() }, lanes.min(steps - first), sums, |v, step, piece| {
-                let weights = blocks.weights(v, &operands.weights, piece, first + step, factors[piece]);
-                v.builder.extract(weights, 0, lanes.min(self.shape.tile.channels - piece * lanes))
-            });
+            self.steps(
+                v,
+                &Operands { pixels, ..operands.clone() },
+                lanes.min(steps - first),
+                sums,
+                |v, step, piece| {
+                    let weights = blocks.weights(v, &operands.weights, piece, first + step, factors[piece]);
+                    v.builder.extract(weights, 0, lanes.min(self.shape.tile.channels - piece * lanes))
+                },
+            );
         }
         [group, block].iter().for_each(|position| position.close(&mut v.builder, sums));
     }
@@ -126,7 +140,12 @@ impl Products<'_> {
         let steps_at = |v: &mut Vectorizer, position: &Position, count: usize, sums: &mut [Value]| {
             let operands = operands.clone().moved(position, input_step, self.panel.step);
             self.steps(v, &operands, count, sums, |v, step, piece| {
-                self.weight(v, operands.weights.plus(step as i64 * self.panel.step), piece, depth.min(count - step * depth))
+                self.weight(
+                    v,
+                    operands.weights.plus(step as i64 * self.panel.step),
+                    piece,
+                    depth.min(count - step * depth),
+                )
             });
         };
         // The steps of one iteration: a register of each pixel, or enough multiplies to outweigh the loop.

@@ -3,7 +3,8 @@
 use super::Draft;
 use crate::error::Error;
 use crate::graph::{
-    Attr, AttrKind, AttrName, Attributes, BlockSize, ElementType, NanMode, ResizeMode, RoundingMode, Type, float_from_bits,
+    Attr, AttrKind, AttrName, Attributes, BlockSize, ElementType, NanMode, ResizeMode, RoundingMode, Type,
+    float_from_bits,
 };
 use crate::read::mlir::syntax::{Attribute, MlirType};
 

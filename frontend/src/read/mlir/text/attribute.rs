@@ -112,7 +112,11 @@ impl Parser<'_> {
     fn dialect_attribute(&mut self) -> Result<Attribute, Error> {
         let name = self.next()?.name();
         match name {
-            "#tosa.rounding_mode" | "#tosa.nan_mode" | "#tosa.resize_mode" | "#tosa.block_size" | "#tosa.block_shape" => self.enum_case(),
+            "#tosa.rounding_mode"
+            | "#tosa.nan_mode"
+            | "#tosa.resize_mode"
+            | "#tosa.block_size"
+            | "#tosa.block_shape" => self.enum_case(),
             "#tosa.conv_quant" | "#tosa.matmul_quant" | "#tosa.unary_quant" | "#tosa.pad_quant" => {
                 Ok(Attribute::Dictionary(Rc::new(Dictionary(self.list(["<", ">"], Self::entry)?))))
             }

@@ -131,9 +131,11 @@ impl<'a> Parser<'a> {
     fn typed_constant(&mut self) -> Result<(Attribute, MlirType), Error> {
         let value = self.attribute()?;
         let ty = match &value {
-            Attribute::Dense(dense) => {
-                MlirType::Value(Rc::new(ValueType { element: dense.1, dims: Some(dense.0.shape().to_vec()), scales: None }))
-            }
+            Attribute::Dense(dense) => MlirType::Value(Rc::new(ValueType {
+                element: dense.1,
+                dims: Some(dense.0.shape().to_vec()),
+                scales: None,
+            })),
             Attribute::Resource(_, ty) => MlirType::Value(ty.clone()),
             Attribute::Number(_, element) => MlirType::Element(*element),
             Attribute::Other(what) => MlirType::Other(what.clone()),

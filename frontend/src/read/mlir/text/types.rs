@@ -6,7 +6,7 @@ use super::lexer::Kind;
 use super::parser::Parser;
 use crate::error::Error;
 use crate::graph::ElementType::{self, F8E8M0};
-use crate::graph::Tensor;
+use crate::graph::{Tensor, float_to_bits};
 use crate::read::mlir::syntax::{Attribute, Element, FunctionType, MAX_DIMENSIONS, MlirType};
 
 impl Parser<'_> {
@@ -75,10 +75,19 @@ impl Parser<'_> {
         let element = element.ok_or_else(|| self.unsupported(start, unknown))?;
         let mut ty = MlirType::Element(element);
         if self.eat(",")? {
-            let scales = self.list(["{", "}"], |parser| parser.element(F8E8M0))?;
+            let scales = self.list(["{", "}"], Self::scale)?;
             ty = MlirType::Scaled(element, Rc::new(Tensor::from_bits(F8E8M0, &[scales.len()], scales)));
         }
         self.expect(">").map(|()| ty)
+    }
+
+    /// LLVM prints a NaN here as `0xFF`, but reads hex as the bits of an f64. Both are taken.
+    fn scale(&mut self) -> Result<i64, Error> {
+        if self.peek().text.len() <= "0xFF".len() {
+            return self.element(F8E8M0);
+        }
+        let number = f64::from_bits(self.element(ElementType::F64)? as u64);
+        Ok(float_to_bits(F8E8M0, number).expect("a float type"))
     }
 
     /// `<u8:f32, 0.5:128>`, after `!quant.uniform`. Operators compute on the stored integers, and have operands of their
