@@ -95,7 +95,7 @@ start_generating() {
 # judge EVERY COMMAND...: runs every EVERYth of Arm's tests.
 judge() {
     wait
-    "$venv/bin/python" scripts/judge.py run "$arm_tests" --skip-ext mx --every "$1" -- "${@:2}"
+    "$venv/bin/python" scripts/judge.py run "$arm_tests" --every "$1" -- "${@:2}"
 }
 
 # judge_on_arm QEMU_CPU EVERY [FLAG...]

@@ -77,6 +77,14 @@ typedef enum tosajit_type {
   TOSAJIT_TYPE_BF16 = 11,
   TOSAJIT_TYPE_F32 = 12,
   TOSAJIT_TYPE_F64 = 13,
+  // The scale of a block of 32 values. This type and the next four follow the draft of TOSA 1.1.
+  TOSAJIT_TYPE_F8E8M0 = 14,
+  // Zero-extended to a byte, as the next two are.
+  TOSAJIT_TYPE_F6E2M3 = 15,
+  TOSAJIT_TYPE_F6E3M2 = 16,
+  TOSAJIT_TYPE_F4E2M1 = 17,
+  // A signed byte that counts 64ths.
+  TOSAJIT_TYPE_MXINT8 = 18,
 } tosajit_type;
 
 // One call of a custom operator. It, and all that it gives, lives until the implementation returns.

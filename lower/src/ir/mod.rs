@@ -227,7 +227,7 @@ pub enum Binary {
     And,
     Or,
     Xor,
-    /// Of u8 in groups of 16: each `b`, which is below 16, is replaced by that lane of its group of `a`.
+    /// Of u8 in groups of 16: a `b` below 16 is replaced by that lane of its group of `a`, and one of 128 by 0.
     Pick,
     /// Shifts take amounts below the lanes' width; others give any result.
     Shl,

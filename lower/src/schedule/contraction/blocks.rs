@@ -15,6 +15,8 @@ use crate::schedule::weights::tile_starts;
 use crate::tensors::Blocks;
 
 const WORD_BITS: usize = 32;
+/// From this scale on, 2^-30 of it is still an f32.
+const LEAST_RAISED_SCALE: u8 = 8;
 
 /// What decoding asks of a tile.
 #[derive(Clone, Copy, Default)]
@@ -30,6 +32,9 @@ pub struct BlockPanel {
     element: ElementType,
     /// For FP4, a register of tables of how many halves each value is.
     halves: Option<Address>,
+    /// For each byte of a word, a register of picks that leave it alone at the top. That is one instruction where sign
+    /// extension takes two, but makes the numbers 2^24 times too large, which the least scales cannot make up for.
+    raising: Option<Address>,
     /// Room for a tile's channels, in whole registers.
     channels: usize,
 }
@@ -37,18 +42,25 @@ pub struct BlockPanel {
 impl Decoding {
     pub fn of(element: ElementType) -> Decoding {
         match element {
-            ElementType::MxInt8 => Decoding { instructions: 3.5, registers: [2, 1] },
-            ElementType::F4E2M1 => Decoding { instructions: 4.2, registers: [3, 3] },
+            ElementType::MxInt8 => Decoding { instructions: 3.0, registers: [2, 4] },
+            ElementType::F4E2M1 => Decoding { instructions: 3.6, registers: [3, 6] },
             _ => Decoding { instructions: 10.0, registers: [2, 6] },
         }
     }
 }
 
 impl BlockPanel {
-    pub fn new(v: &mut Vectorizer, element: ElementType, tile: usize) -> BlockPanel {
+    pub fn new(v: &mut Vectorizer, blocks: &Blocks, tile: usize) -> BlockPanel {
+        let (element, width) = (blocks.values.element(), v.target.vector_bytes);
         let halves = |lane: usize| (2.0 * float_from_bits(element, lane as i64 % 16).expect("a float")) as i8 as u8;
-        let halves = (element == ElementType::F4E2M1).then(|| v.frame.table((0..v.target.vector_bytes).map(halves)));
-        BlockPanel { element, halves, channels: tile.next_multiple_of(v.target.lanes()) }
+        let halves = (element == ElementType::F4E2M1).then(|| v.frame.table((0..width).map(halves)));
+        let (values, scales) = (blocks.values.bytes(), blocks.scales.bytes());
+        let is_tiny = |(&scale, block): (&u8, &[u8])| scale < LEAST_RAISED_SCALE && !is_empty(block);
+        let raises = matches!(element, ElementType::F4E2M1 | ElementType::MxInt8)
+            && !scales.iter().zip(values.chunks(BLOCK)).any(is_tiny);
+        let pick = |at: usize| if at % 4 == 3 { (at % 16 - 3 + at / width) as u8 } else { 128 };
+        let raising = raises.then(|| v.frame.table((0..4 * width).map(pick)));
+        BlockPanel { element, halves, raising, channels: tile.next_multiple_of(v.target.lanes()) }
     }
 
     fn bits(&self) -> usize {
@@ -85,8 +97,8 @@ impl BlockPanel {
                     let places = all_words.as_chunks_mut::<4>().0[channel..].iter_mut().step_by(self.channels);
                     places.zip(words).for_each(|(place, word)| *place = *word);
                     // A block of zeros has the least scale, a subnormal, which some CPUs multiply by slowly.
-                    let is_empty = scale == 0 && words.iter().all(|word| *word == [0; 4]);
-                    all_scales[channel] = if is_empty { 127 } else { scale };
+                    all_scales[channel] =
+                        if scale < LEAST_RAISED_SCALE && is_empty(words.as_flattened()) { 127 } else { scale };
                 }
             }
         }
@@ -104,6 +116,7 @@ impl BlockPanel {
             ElementType::F4E2M1 => 0.5,
             _ => 1.0,
         };
+        let unit = if self.raising.is_some() { unit / f64::from(1 << 24) } else { unit };
         // The scales stand in for a read that the body does not have.
         let e = &mut v.body.exprs;
         let scale = e.leaf(Node::Read(usize::MAX), Elem::I32, Range::of(Elem::U8));
@@ -119,6 +132,8 @@ impl BlockPanel {
         let (lanes, bits) = (v.target.lanes(), self.bits());
         let (word, offset) = (step * bits / WORD_BITS, step * bits % WORD_BITS);
         let table = self.halves.clone().map(|halves| v.builder.load_dense(Elem::U8.times(4 * lanes), halves));
+        let picks = self.raising.as_ref().map(|raising| raising.plus((offset / 8 * 4 * lanes) as i64));
+        let picks = picks.map(|picks| v.builder.load_dense(Elem::U8.times(4 * lanes), picks));
         let mut lanes = Lanes { builder: &mut v.builder, int: Elem::I32.times(lanes) };
         let mut load = |word: usize| {
             let address = group.plus((4 * (word * self.channels + piece * lanes.int.lanes)) as i64);
@@ -129,19 +144,21 @@ impl BlockPanel {
             (Some(table), _) => {
                 let nibbles = lanes.with(Binary::ShrLogical, low, (offset % 8) as i32);
                 let nibbles = lanes.with(Binary::And, nibbles, 0x0f0f_0f0f);
-                let nibbles = lanes.builder.op(lanes.builder.type_of(table), Op::Bitcast(nibbles));
-                let bytes = lanes.builder.binary(Binary::Pick, table, nibbles);
-                let bytes = lanes.builder.op(lanes.int, Op::Bitcast(bytes));
-                lanes.signed_byte(bytes, offset / 8)
+                let bytes = lanes.pick(table, nibbles);
+                lanes.signed_byte(bytes, offset / 8, picks)
             }
             (_, Some(format)) => {
                 let top = lanes.at_top(low, high, offset + bits);
                 lanes.finite_float(format, top)
             }
-            _ => lanes.signed_byte(low, offset / 8),
+            _ => lanes.signed_byte(low, offset / 8, picks),
         };
         v.builder.binary(Binary::Mul, value, factor)
     }
+}
+
+fn is_empty(block: &[u8]) -> bool {
+    block.iter().all(|&byte| byte == 0)
 }
 
 /// Operations on one register of 32-bit lanes.
@@ -160,9 +177,19 @@ impl Lanes<'_> {
         self.builder.binary(op, value, constant)
     }
 
-    fn signed_byte(&mut self, word: Value, byte: usize) -> Value {
-        let top = self.at_top(word, None, 8 * byte + 8);
-        let extended = self.with(Binary::Shr, top, 24);
+    fn pick(&mut self, table: Value, indices: Value) -> Value {
+        let [table, indices] =
+            [table, indices].map(|value| self.builder.op(Elem::U8.times(4 * self.int.lanes), Op::Bitcast(value)));
+        let bytes = self.builder.binary(Binary::Pick, table, indices);
+        self.builder.op(self.int, Op::Bitcast(bytes))
+    }
+
+    /// One byte of each lane as a float, which is 2^24 times too large if `picks` raise it.
+    fn signed_byte(&mut self, word: Value, byte: usize, picks: Option<Value>) -> Value {
+        let extended = picks.map(|picks| self.pick(word, picks)).unwrap_or_else(|| {
+            let top = self.at_top(word, None, 8 * byte + 8);
+            self.with(Binary::Shr, top, 24)
+        });
         self.builder.op(Elem::F32.times(self.int.lanes), Op::Unary(Unary::ToFloat, extended))
     }
 

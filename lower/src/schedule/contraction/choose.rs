@@ -12,6 +12,8 @@ use crate::{Int8Dot, Target};
 const MIN_SUMS: f64 = 8.0;
 /// The instructions that count and advance in one iteration.
 const LOOP_OVERHEAD: f64 = 3.0;
+/// Decoding favours tall tiles. But rows of a power of two in length share a set of the cache, which has this many ways.
+const MAX_DECODING_PIXELS: usize = 8;
 /// A number of pixels that most tiles divide.
 const USUAL_PIXELS: usize = 840;
 
@@ -118,6 +120,7 @@ impl Problem<'_> {
             Input::StoredPaired => (pixels / 2 + 2, 0.3 * (share * rows + 2.0 * weights)),
         };
         let Decoding { instructions, registers: [each, shared] } = self.decoding;
+        (instructions == 0.0 || pixels <= MAX_DECODING_PIXELS).then_some(())?;
         let fits = sums + held + extra + temporaries + each * across + shared <= target.registers;
         fits.then_some((sums as f64 * dot_cost + weights * instructions).max(MIN_SUMS) + feeding)
     }

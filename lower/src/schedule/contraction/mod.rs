@@ -152,7 +152,7 @@ fn prepare_weights(
         Weights::Blocks { blocks, batch } => {
             let (element, positions) = (blocks.values.element(), runs.count() * runs.length);
             let shape = Problem { decoding: Decoding::of(element), ..problem(0, false) }.choose(v);
-            let layout = BlockPanel::new(v, element, shape.tile.channels);
+            let layout = BlockPanel::new(v, blocks, shape.tile.channels);
             let packed =
                 layout.pack(blocks, &starts(*batch).collect::<Vec<_>>(), [channels, positions], shape.tile.channels);
             let tile = (positions / BLOCK * layout.block_bytes()) as i64;
