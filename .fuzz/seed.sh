@@ -15,7 +15,7 @@ for model in "$root"/tests/cases/*.mlir "$root"/frontend/tests/fixtures/*.{mlir,
         *.mlir) cp "$model" "$corpus/text/$count" ;;
         *.tosa) cp "$model" "$corpus/flatbuffer/$count" ;;
     esac
-    "$tosajit" opt "$model" -o "$corpus/text/$count.mlir" 2>/dev/null || continue
     "$tosajit" opt "$model" -o "$corpus/flatbuffer/$count.tosa" 2>/dev/null || true
+    "$tosajit" opt "$model" -o "$corpus/text/$count.mlir" 2>/dev/null || continue
     mlir-opt-22 --emit-bytecode "$corpus/text/$count.mlir" -o "$corpus/bytecode/$count" 2>/dev/null || true
 done

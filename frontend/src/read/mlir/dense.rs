@@ -25,7 +25,7 @@ fn values(element: ElementType, shape: &[usize], bytes: SharedBytes) -> Option<T
         return None;
     }
     let stored = if splat { &[] } else { shape };
-    let tensor = if element.bits() as usize == 8 * element.bytes() {
+    let tensor = if element.is_float() || element.bits() as usize == 8 * element.bytes() {
         Tensor::from_shared(element, stored, bytes)
     } else {
         Tensor::from_bits(element, stored, bytes.chunks(width).map(|bytes| element.wrap(sign_extended(bytes))))

@@ -11,6 +11,9 @@ use crate::schedule::site::Position;
 use crate::schedule::vectorize::Vectorizer;
 use crate::tensors::Multiply;
 
+/// How many bytes before their use the weights in blocks are prefetched.
+const BLOCKS_AHEAD: i64 = 4096;
+
 /// The next elements of each pixel, and the next weights.
 #[derive(Clone)]
 pub struct Operands {
@@ -116,6 +119,10 @@ impl Products<'_> {
         let factors: Vec<Value> = (0..across).map(|piece| blocks.factor(v, &operands.weights, piece)).collect();
         let group = Position::carrying(&mut v.builder, BLOCK / steps, 1, sums);
         let operands = operands.moved(&group, (steps * size) as i64, group_bytes as i64);
+        // Decoding fills the CPU's window, so that it would not run ahead to the next loads by itself.
+        for line in (0..if v.target.prefetches { group_bytes as i64 } else { 0 }).step_by(64) {
+            v.builder.prefetch(operands.weights.plus(BLOCKS_AHEAD + line));
+        }
         let lanes = v.target.lanes();
         for first in (0..steps).step_by(lanes) {
             let pixels = operands.pixels.iter().map(|pixel| pixel.plus((first * size) as i64)).collect();
