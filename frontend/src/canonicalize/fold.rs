@@ -27,9 +27,9 @@ impl Folder {
         Self { budget: BASE_BUDGET + MAX_GROWTH * graph.constant_bytes() }
     }
 
-    /// The value of an operator with one result, if its operands are constants and that is affordable.
-    pub(super) fn fold(&mut self, graph: &Graph, op: &Op, ty: &Type) -> Option<Tensor> {
-        if op.has_effects() || op.kind.is_shape_operator() || !ty.is_static() {
+    /// The results of an operator whose first is a `ty`, if its operands are constants and that is affordable.
+    pub(super) fn fold(&mut self, graph: &Graph, op: &Op, ty: &Type) -> Option<Vec<Tensor>> {
+        if op.has_effects() || op.kind.is_shape_operator() || matches!(op.kind, Fft2d | Rfft2d) || !ty.is_static() {
             return None;
         }
         let operands = op.operands.iter().map(|&operand| graph.constant(operand).cloned());
@@ -42,7 +42,7 @@ impl Folder {
         // These operands may have become constants only now, after the verifier saw them.
         check_operand_values(graph, op, ty, |index| operands.get(index)).ok()?;
         self.budget = self.budget.checked_sub(steps)?;
-        Call { op, operands: &operands, element: ty.element(), shape: ty.shape() }.run().ok()
+        Call { op, operands: &operands, element: ty.element(), shape: ty.shape() }.results().ok()
     }
 }
 

@@ -6,7 +6,7 @@ use super::fold::{Folder, decoded_weights};
 use super::merge::Merger;
 use super::rewrites::{Outcome, Site};
 use super::{CanonicalizeOptions, Trace};
-use crate::graph::{Candidate, Graph, Rebuild, Results, ValueId};
+use crate::graph::{Candidate, Graph, Rebuild, Results, Tensor, Type, ValueId};
 use crate::operators::OpKind;
 
 /// How often one operator is rewritten at most, which keeps the time linear on chains that many operators share.
@@ -46,9 +46,16 @@ impl Simplifier<'_, '_> {
                     return smallvec![value];
                 }
             }
-            candidate.constant = self.folder.as_mut().and_then(|folder| folder.fold(graph, op, ty));
         }
-        merger.add(graph, candidate)
+        let Candidate { op, types, constant } = &candidate;
+        let folder = self.folder.as_mut().filter(|_| constant.is_none());
+        let Some(results) = folder.and_then(|folder| folder.fold(graph, op, types.first()?)) else {
+            return merger.add(graph, candidate);
+        };
+        let add = |(tensor, ty): (Tensor, &Type)| {
+            merger.add(graph, Candidate { constant: Some(tensor), ..Candidate::new(op.clone(), ty.clone()) })[0]
+        };
+        results.into_iter().zip(types).map(add).collect()
     }
 
     /// Simplifies the regions. An operand that is constant throughout them moves inside, where it can be folded or

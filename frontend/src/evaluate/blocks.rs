@@ -63,7 +63,8 @@ fn quantize(input: &Tensor, element: ElementType) -> Tensor {
         let greatest = block.iter().fold(0.0, |greatest, number| number.abs().max(greatest));
         // The least scale at which no value rounds past the greatest of the type. Only in E4M3 does a tie round down.
         let fits = |scale: &f64| greatest < threshold * scale || element == F8E4M3 && greatest == threshold * scale;
-        let least = (-127..127).map(|exponent| 2f64.powi(exponent)).find(fits).unwrap_or(2f64.powi(127));
+        let lower = ((greatest / threshold).log2() as i32).clamp(-126, 127) - 1;
+        let least = (lower..127).map(|exponent| 2f64.powi(exponent)).find(fits).unwrap_or(2f64.powi(127));
         if block.iter().all(|number| number.is_finite()) { least } else { f64::NAN }
     };
     let scales: Vec<f64> = numbers.chunks(BLOCK).map(scale).collect();

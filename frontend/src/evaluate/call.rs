@@ -14,7 +14,7 @@ pub(crate) struct Call<'a> {
 
 impl Call<'_> {
     /// All results, or the REQUIRE that the operands break.
-    pub(super) fn results(&self) -> Rule<Vec<Tensor>> {
+    pub(crate) fn results(&self) -> Rule<Vec<Tensor>> {
         match self.op.kind {
             Fft2d | Rfft2d => Ok(self.fft()),
             _ if self.op.attributes.get(AttrName::BlockSize).is_some() => self.with_separate_scales(),

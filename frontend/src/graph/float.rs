@@ -23,7 +23,7 @@ enum Specials {
 
 impl Format {
     fn of(element: ElementType) -> Option<Self> {
-        let (exponent_bits, mantissa_bits, specials) = match element {
+        let (exponent_bits, mantissa_bits, specials) = match element.values() {
             ElementType::F16 => (5, 10, Specials::Infinity),
             ElementType::BF16 => (8, 7, Specials::Infinity),
             ElementType::F8E4M3 => (4, 3, Specials::Nan),
@@ -85,14 +85,14 @@ fn power_of_two(exponent: i64) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
 }
 
-/// The value of the low `bits` in a float type; none for any other type.
+/// The value of the low `bits` in a float type, without any scale; none for any other type.
 pub fn float_from_bits(element: ElementType, bits: i64) -> Option<f64> {
     match element {
         ElementType::F32 => Some(f32::from_bits(bits as u32).into()),
         ElementType::F64 => Some(f64::from_bits(bits as u64)),
         ElementType::F8E8M0 if bits as u8 == u8::MAX => Some(f64::NAN),
         ElementType::F8E8M0 => Some(power_of_two(i64::from(bits as u8) - 127)),
-        ElementType::MxInt8 => Some(f64::from(bits as i8) / 64.0),
+        ElementType::MxInt8 | ElementType::ScaledInt8 => Some(f64::from(bits as i8) / 64.0),
         _ => Format::of(element).map(|format| format.decode(bits)),
     }
 }
@@ -105,7 +105,7 @@ pub fn float_to_bits(element: ElementType, value: f64) -> Option<i64> {
         ElementType::F64 => Some(value.to_bits() as i64),
         ElementType::F8E8M0 if value.is_nan() => Some(255),
         ElementType::F8E8M0 => Some((((value.abs().to_bits() + (1 << 51)) >> 52) as i64 - 1023 + 127).clamp(0, 255)),
-        ElementType::MxInt8 => Some(((value * 64.0).round_ties_even() as i8).into()),
+        ElementType::MxInt8 | ElementType::ScaledInt8 => Some(((value * 64.0).round_ties_even() as i8).into()),
         _ => Format::of(element).map(|format| format.encode(value)),
     }
 }

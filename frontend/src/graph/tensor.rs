@@ -71,7 +71,7 @@ impl Tensor {
     /// Rounds each value to the nearest of the type.
     ///
     /// # Panics
-    /// If `element` is not a float type, or is block-scaled.
+    /// If `element` is not a float type.
     pub fn from_floats(element: ElementType, shape: &[usize], values: impl IntoIterator<Item = f64>) -> Self {
         let bits = |value| float_to_bits(element, value).expect("a float type");
         Self::from_bits(element, shape, values.into_iter().map(bits))
@@ -191,10 +191,8 @@ impl Tensor {
     /// Element `index` as a float, times its scale if it has one.
     pub fn float(&self, index: usize) -> f64 {
         let bits = self.int(index);
-        match &self.scales {
-            Some(scales) => float_from_bits(self.element.values(), bits).unwrap_or(0.0) * scales.float(index / BLOCK),
-            None => float_from_bits(self.element, bits).unwrap_or(bits as f64),
-        }
+        let value = float_from_bits(self.element, bits).unwrap_or(bits as f64);
+        self.scales.as_ref().map_or(value, |scales| value * scales.float(index / BLOCK))
     }
 
     /// Every element, as [`Tensor::int`] gives it.
@@ -232,7 +230,7 @@ impl fmt::Debug for Tensor {
         write!(f, "{}{} ", self.ty(), if self.splat { " splat" } else { "" })?;
         let mut list = f.debug_list();
         for bits in self.stored_ints().take(SHOWN) {
-            match float_from_bits(self.element.values(), bits) {
+            match float_from_bits(self.element, bits) {
                 Some(value) => list.entry(&value),
                 None => list.entry(&bits),
             };

@@ -154,3 +154,16 @@ fn only_weights_stay_in_blocks() {
     let product = format!("tosa.matmul_t %x, %d, %z, %z : ({both}, tensor<1xf32>, tensor<1xf32>)");
     assert_eq!(kinds(&product), [OpKind::CastFromBlockScaled, OpKind::MatmulT]);
 }
+
+#[test]
+fn constants_are_quantized_while_compiling() {
+    let canonical = specialize(&graph("cast | 64xf32=3.0 | | 64xFP4"), &[], &Default::default()).unwrap();
+    let parts: Vec<_> =
+        canonical.outputs().iter().map(|port| canonical.constant(port.value).unwrap().floats()).collect();
+    assert_eq!(parts, [vec![6.0; 64], vec![0.5; 2]]);
+}
+
+#[test]
+fn operators_from_before_blocks_refuse_them() {
+    assert_fails(verify(&graph("negate | 32xFP4 | | 32xFP4")), "no multiple of the block size");
+}

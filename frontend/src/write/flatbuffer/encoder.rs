@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use flatbuffers::{FlatBufferBuilder, UnionWIPOffset, WIPOffset, field_index_to_field_offset};
 
-use crate::graph::{Tensor, pack_bits};
+use crate::graph::{ElementType, Tensor, pack_bits};
 use crate::read::flatbuffer::schema::{self, Field};
 use crate::write::WriteError;
 
@@ -76,6 +76,7 @@ impl Encoder {
         write_data(tensor, &mut bytes)?;
         // The buffer grows downwards, so padded data that ends at an aligned word also starts aligned.
         self.0.push(0_u64);
+        bytes.drain(stated_size(tensor)..).for_each(|padding| _ = self.0.push(padding));
         self.bytes(&bytes)
     }
 
@@ -97,6 +98,11 @@ fn packed_size(tensor: &Tensor) -> usize {
 /// The bytes that [`write_data`] writes.
 pub(super) fn data_size(tensor: &Tensor) -> usize {
     packed_size(tensor).next_multiple_of(DATA_ALIGNMENT)
+}
+
+/// The size that the file gives for the data. It counts the padding, but tosa-translate would take that for more scales.
+pub(super) fn stated_size(tensor: &Tensor) -> usize {
+    if tensor.element() == ElementType::F8E8M0 { packed_size(tensor) } else { data_size(tensor) }
 }
 
 /// Writes every element, packed, and then padding.

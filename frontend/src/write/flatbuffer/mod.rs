@@ -8,7 +8,7 @@ use std::io::Write;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::encoder::{DATA_ALIGNMENT, Encoder, Offset, Value, data_size, write_data};
+use self::encoder::{DATA_ALIGNMENT, Encoder, Offset, Value, data_size, stated_size, write_data};
 use super::WriteError;
 use crate::graph::{Graph, Tensor};
 use crate::operators::Version;
@@ -107,10 +107,10 @@ impl<'g> Writer<'g> {
             self.inline_bytes = left;
             return Ok(vec![(fields[0], self.encoder.data(&data)?)]);
         }
+        let (offset, stated) = (Value::Long(self.end as u64), Value::Long(stated_size(&data) as u64));
         self.outside.push(data);
         self.end += size;
-        let (offset, size) = (Value::Long((self.end - size) as u64), Value::Long(size as u64));
-        Ok(vec![(fields[1], offset), (fields[2], size)])
+        Ok(vec![(fields[1], offset), (fields[2], stated)])
     }
 }
 
