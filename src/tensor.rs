@@ -174,13 +174,14 @@ pub(crate) struct Interface {
 
 impl Interface {
     pub(crate) fn of(graph: &frontend::Graph) -> Result<Self, Error> {
-        let describe = |port: &frontend::Port| {
+        let describe = |(port, scales): (&frontend::Port, Option<String>)| {
             let ty = graph.ty(port.value);
             let values = TensorInfo::new(port.name.clone(), &ty.with_element(ty.element().values()), port.unsigned);
-            let scales = || TensorInfo::new(frontend::name_of_scales(&port.name), &ty.scales(), false);
-            [values].into_iter().chain(ty.element().is_scaled().then(scales))
+            [values].into_iter().chain(scales.map(|name| TensorInfo::new(name, &ty.scales(), false)))
         };
-        let list = |ports: &[frontend::Port]| ports.iter().flat_map(describe).collect::<Result<_, _>>();
+        let list = |ports: &[frontend::Port]| {
+            ports.iter().zip(frontend::names_of_scales(graph, ports)).flat_map(describe).collect::<Result<_, _>>()
+        };
         Ok(Self { inputs: list(graph.inputs())?, outputs: list(graph.outputs())? })
     }
 

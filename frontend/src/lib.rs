@@ -54,7 +54,7 @@ mod verify;
 mod write;
 
 pub use canonicalize::{
-    CanonicalizeOptions, canonicalize, canonicalize_traced, name_of_scales, rewrite_names, specialize,
+    CanonicalizeOptions, canonicalize, canonicalize_traced, names_of_scales, rewrite_names, specialize,
 };
 pub use error::{Error, Escaped};
 pub use evaluate::{Evaluator, evaluate};

@@ -52,7 +52,10 @@ fn files_hold_one_element_in_a_byte_or_are_packed() {
         ]);
     }
     let (model, codes) = (scratch.file("m.mlir", decoding("32")), scratch.file("x.npy", npy("|u1", "32,", &[1; 32])));
-    fails(&["run", &model, "--input", &codes, "--input", &scales], &["packed", "view(ml_dtypes.float4_e2m1fn)"]);
+    fails(
+        &["run", &model, "--input", &codes, "--input", &scales],
+        &["read as packed", "view(ml_dtypes.float4_e2m1fn)"],
+    );
 }
 
 #[test]
@@ -115,4 +118,27 @@ fn constant_weights_stay_packed() {
         let stored = 256 * 8 * (4 * bits as usize + 1);
         assert!((stored..stored * 5 / 4).contains(&bytes), "{user} of {element}: {bytes} bytes for {stored}");
     }
+}
+
+#[test]
+fn scales_get_a_shape_and_a_name_of_their_own() {
+    let scratch = Scratch::new();
+    succeeds(&["bench", &scratch.file("m.mlir", decoding("?x64")), "--shape", "4x64", "--runs", "1"]);
+    let taken = decoding("32").replace("}) ->", r#"}, %other: tensor<i8> {tosa.tensor_name = "x_scale"}) ->"#);
+    let names: Vec<String> =
+        compile(&taken, &Options::new()).inputs().iter().map(|input| input.name().into()).collect();
+    assert_eq!(names, ["x", "x_scale_", "x_scale"]);
+}
+
+#[test]
+fn blocks_are_limited_by_their_own_size() {
+    let (x, w, y) = ("tensor<1x1x4096xf32>", format!("tensor<1x262144x4096x{FP4}>"), "tensor<1x1x262144xf32>");
+    let graph = Graph::from_bytes(format!(
+        "func.func @main(%x: {x}, %w: {w}) -> {y} {{
+           %z = tosa.const values(dense<0.0> : tensor<1xf32>) : () -> tensor<1xf32>
+           %y = tosa.matmul_t %x, %w, %z, %z : ({x}, {w}, tensor<1xf32>, tensor<1xf32>) -> {y}
+           return %y : {y}
+         }}"
+    ));
+    graph.unwrap().compile(&Options::new().memory_limit(usize::MAX)).unwrap();
 }

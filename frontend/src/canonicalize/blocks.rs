@@ -2,7 +2,7 @@
 //! as ordinary tensors, and whatever computes with them decodes them to f32 first. Of the operators that have a
 //! `block_size`, the two casts are left.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::smallvec;
 
 use crate::graph::ElementType::{F32, Shape};
@@ -12,9 +12,17 @@ use crate::graph::{
 };
 use crate::operators::OpKind::{self, *};
 
-/// The name of the input or output that follows a block-scaled one, and holds its scales.
-pub fn name_of_scales(name: &str) -> String {
-    format!("{name}_scale")
+/// For each of `ports` that is block-scaled, the name of one more that holds its scales. None of the others has it.
+pub fn names_of_scales(graph: &Graph, ports: &[Port]) -> Vec<Option<String>> {
+    let taken: FxHashSet<&str> = ports.iter().map(|port| port.name.as_str()).collect();
+    let name = |port: &Port| {
+        let mut name = format!("{}_scale", port.name);
+        while taken.contains(name.as_str()) {
+            name.push('_');
+        }
+        name
+    };
+    ports.iter().map(|port| graph.element(port.value).is_scaled().then(|| name(port))).collect()
 }
 
 fn scales_variable(name: &str) -> String {
@@ -27,22 +35,24 @@ pub(super) fn split_blocks(graph: Graph) -> Graph {
     if !graph.has_type(|ty| ty.element().is_scaled()) && !graph.has_op(has_block_size) {
         return graph;
     }
+    let [inputs, outputs] = [graph.inputs(), graph.outputs()].map(|ports| names_of_scales(&graph, ports));
     let (mut rebuild, mut scales) = (Rebuild::without_inputs(graph), FxHashMap::default());
-    for (index, port) in rebuild.old.inputs().to_vec().into_iter().enumerate() {
-        let ty = rebuild.old.ty(port.value).clone();
-        if !ty.element().is_scaled() {
+    for (index, name) in inputs.into_iter().enumerate() {
+        let Some(name) = name else {
             rebuild.keep_input(index);
             continue;
-        }
-        let values = rebuild.new.push_input(port.name.clone(), values_of(&ty));
-        scales.insert(values, rebuild.new.push_input(name_of_scales(&port.name), ty.scales()));
+        };
+        let port = rebuild.old.inputs()[index].clone();
+        let ty = rebuild.old.ty(port.value).clone();
+        let values = rebuild.new.push_input(port.name, values_of(&ty));
+        scales.insert(values, rebuild.new.push_input(name, ty.scales()));
         rebuild.define(port.value, values);
     }
     let mut graph = rebuild.run(|graph, candidate| {
         Splitter { graph, scales: &mut scales, location: candidate.op.location.clone() }.operator(candidate)
     });
-    graph.expand_outputs(|port| {
-        scales.get(&port.value).map(|&value| Port { name: name_of_scales(&port.name), value, unsigned: false })
+    graph.expand_outputs(|index, port| {
+        Some(Port { name: outputs[index].clone()?, value: scales[&port.value], unsigned: false })
     });
     graph.expand_variables(|variable| {
         let Variable { name, ty, initial, location } = variable;

@@ -13,7 +13,7 @@ mod rewrites;
 mod signless;
 mod simplify;
 
-pub use self::blocks::name_of_scales;
+pub use self::blocks::names_of_scales;
 pub use self::rewrites::rewrite_names;
 pub(crate) use self::signless::has_signless_form;
 use crate::error::Error;

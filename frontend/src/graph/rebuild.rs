@@ -134,9 +134,10 @@ impl Graph {
         self.ops.iter().any(|op| test(op) || op.regions.iter().any(|region| region.has_op(test)))
     }
 
-    /// Puts after each output the one that `follower` gives for it, if any.
-    pub(crate) fn expand_outputs(&mut self, follower: impl Fn(&Port) -> Option<Port>) {
-        self.outputs = self.outputs.iter().flat_map(|port| [Some(port.clone()), follower(port)]).flatten().collect();
+    /// Puts after each output the one that `follower` gives for its position and for it, if any.
+    pub(crate) fn expand_outputs(&mut self, follower: impl Fn(usize, &Port) -> Option<Port>) {
+        let both = |(index, port): (usize, &Port)| [Some(port.clone()), follower(index, port)];
+        self.outputs = self.outputs.iter().enumerate().flat_map(both).flatten().collect();
     }
 
     /// Lets `split` change each variable, and adds those that it gives.

@@ -81,14 +81,19 @@ const fn beyond(types: &'static [Set]) -> Row {
     row(&[], types)
 }
 
+/// These types, and the block-scaled ones.
+macro_rules! or_scaled {
+    ($($element:ident),*) => {
+        &[$($element,)* ScaledF8E4M3, ScaledF8E5M2, ScaledF6E2M3, ScaledF6E3M2, ScaledF4E2M1, ScaledInt8]
+    };
+}
+
 /// The element types that tensors may have.
-#[rustfmt::skip]
-pub const TENSOR_TYPES: Set = &[
-    Bool, I4, I8, I16, I32, I48, I64, F8E4M3, F8E5M2, F16, BF16, F32, F64, F8E8M0, F6E2M3, F6E3M2, F4E2M1, MxInt8,
-    ScaledF8E4M3, ScaledF8E5M2, ScaledF6E2M3, ScaledF6E3M2, ScaledF4E2M1, ScaledInt8,
+pub const TENSOR_TYPES: Set = or_scaled![
+    Bool, I4, I8, I16, I32, I48, I64, F8E4M3, F8E5M2, F16, BF16, F32, F64, F8E8M0, F6E2M3, F6E3M2, F4E2M1, MxInt8
 ];
-const UNSCALED: Set = TENSOR_TYPES.split_at(TENSOR_TYPES.len() - 6).0;
-const SCALED: Set = TENSOR_TYPES.split_at(UNSCALED.len()).1;
+const SCALED: Set = or_scaled![];
+const UNSCALED: Set = TENSOR_TYPES.split_at(TENSOR_TYPES.len() - SCALED.len()).0;
 /// What blocks are made of, and the types that exist only for blocks.
 const BLOCK_VALUES: Set = &[F8E4M3, F8E5M2, F6E2M3, F6E3M2, F4E2M1, MxInt8];
 const BLOCK_PARTS: Set = &[F8E8M0, F6E2M3, F6E3M2, F4E2M1, MxInt8];
@@ -99,13 +104,6 @@ const INDEX: Set = &[I32, I64];
 const FLOAT: Set = &[F16, BF16, F32];
 const FP8: Set = &[F8E4M3, F8E5M2];
 const ANY_FLOAT: Set = &[F8E4M3, F8E5M2, F16, BF16, F32];
-
-/// These types, and the block-scaled ones.
-macro_rules! or_scaled {
-    ($($element:ident),*) => {
-        &[$($element,)* ScaledF8E4M3, ScaledF8E5M2, ScaledF6E2M3, ScaledF6E3M2, ScaledF4E2M1, ScaledInt8]
-    };
-}
 
 const FACTOR_UP_TO_F16: Set = or_scaled![F8E4M3, F8E5M2, F16, BF16];
 const FACTOR_OF_F16: Set = or_scaled![F8E4M3, F8E5M2, F16];
@@ -244,7 +242,7 @@ pub(super) const TABLE: Rows = &[&[int(&[&[I8], &[I8]]), int16(&[&[I16], &[I32]]
 pub(super) const SELECT: Rows = &[&[either(&[&[Bool]])], INTEGERS, FLOATS];
 
 const MOVEMENT: &[Row] = &[either(&[&[Bool, I64]]), int(&[&[I8, I32]]), fp(&[ANY_FLOAT]), beyond(&[UNSCALED])];
-pub(super) const PAD: Rows = &[MOVEMENT, &[int(&[&[I16]])]];
+pub(super) const UNSCALED_LAYOUT: Rows = &[MOVEMENT, &[int(&[&[I16]])]];
 pub(super) const LAYOUT: Rows = &[MOVEMENT, &[int(&[&[I16]]), fp(&[SCALED])]];
 pub(super) const CONCAT: Rows = &[MOVEMENT, &[int16(&[&[I16]]), fp(&[SCALED])]];
 

@@ -201,7 +201,7 @@ operators! {
 
     // Data layout
     Concat "concat" V1_0 (input1: A RANKED; ...) -> (output: A RANKED) {Axis: Required} CONCAT;
-    Pad "pad" V1_0 (input1: A RANKED, padding: SHAPE R1, pad_const: A SINGLE CONSTANT) -> (output: A RANKED) {} PAD;
+    Pad "pad" V1_0 (input1: A RANKED, padding: SHAPE R1, pad_const: A SINGLE CONSTANT) -> (output: A RANKED) {} UNSCALED_LAYOUT;
     Reshape "reshape" V1_0 (input1: A ANY, shape: SHAPE R1) -> (output: A ANY) {} LAYOUT;
     Reverse "reverse" V1_0 (input1: A RANKED) -> (output: A RANKED) {Axis: Required} LAYOUT;
     Slice "slice" V1_0 (input1: A RANKED, start: SHAPE R1, size: SHAPE R1) -> (output: A RANKED) {} LAYOUT;
@@ -242,7 +242,7 @@ operators! {
         (input_data: A RANKED, input_scale: SCALE RANKED, new_value_shape: SHAPE R1)
         -> (output_data: A RANKED, output_scale: SCALE RANKED) {BlockSize: Required} BLOCKS;
     ReshapeUnscaled "reshape_block_scaled" V1_1 (input: A ANY, new_value_shape: SHAPE R1) -> (output: A ANY)
-        {BlockSize: Required} PAD;
+        {BlockSize: Required} UNSCALED_LAYOUT;
     RowGatherBlockScaled "row_gather_block_scaled" V1_1
         (values: A R3, scales: SCALE R3, indices: B R2, row_count: INT32 SINGLE CONSTANT)
         -> (output_data: A R3, output_scale: SCALE R3) {BlockSize: Required} ROWS_OF_BLOCKS;

@@ -4,14 +4,26 @@ use super::{Broken, Rule};
 use crate::canonicalize::has_signless_form;
 use crate::error::Error;
 use crate::graph::{Attr, AttrName, ElementType, Graph, Op, Type};
+use crate::operators::OpKind;
 
 /// The greatest rank of a tensor.
 pub const MAX_RANK: usize = 8;
 /// The greatest size of a tensor, so that any offset into one fits an `i32`.
 pub const MAX_TENSOR_BYTES: usize = i32::MAX as usize;
 
-/// For a graph in which inference found no fault. To be `runnable`, all its shapes must be known.
-pub(super) fn check(graph: &Graph, runnable: bool) -> Result<(), Error> {
+/// How far a graph has come.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stage {
+    Declared,
+    /// All its shapes must be known.
+    Specialized,
+    /// It may also decode blocks to f32 where the model did not, and those are limited as the blocks that they were.
+    Rewritten,
+}
+
+/// For a graph in which inference found no fault.
+pub(super) fn check(graph: &Graph, stage: Stage) -> Result<(), Error> {
+    let runnable = stage != Stage::Declared;
     for port in graph.inputs() {
         let about = |broken: Broken| broken.about(format_args!("input '{}'", port.name)).at(None, None);
         check_type(graph.ty(port.value), runnable).map_err(about)?;
@@ -28,13 +40,15 @@ pub(super) fn check(graph: &Graph, runnable: bool) -> Result<(), Error> {
         let about = |broken: Broken| broken.about(format_args!("variable '{}'", variable.name)).at(None, None);
         check_type(&variable.ty, runnable).map_err(about)?;
     }
-    check_operators(graph, runnable)
+    check_operators(graph, stage)
 }
 
-fn check_operators(graph: &Graph, runnable: bool) -> Result<(), Error> {
+fn check_operators(graph: &Graph, stage: Stage) -> Result<(), Error> {
     for op in graph.ops() {
-        op.regions.iter().try_for_each(|region| check_operators(region, runnable))?;
-        check_operator(graph, op, runnable).map_err(|broken| broken.of(op))?;
+        op.regions.iter().try_for_each(|region| check_operators(region, stage))?;
+        if stage != Stage::Rewritten || !matches!(op.kind, OpKind::CastFromBlockScaled | OpKind::Reshape) {
+            check_operator(graph, op, stage != Stage::Declared).map_err(|broken| broken.of(op))?;
+        }
     }
     Ok(())
 }

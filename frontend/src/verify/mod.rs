@@ -31,6 +31,7 @@ use rustc_hash::FxHashMap;
 pub(crate) use signature::{binding, element_types};
 pub(crate) use values::check_operand_values;
 
+use self::limits::Stage;
 use self::size::{Shape, shape_of, unknown};
 use crate::error::Error;
 use crate::graph::{ElementType, Graph, Op, Type, ValueId};
@@ -44,7 +45,7 @@ pub fn verify(graph: &Graph) -> Result<(), Error> {
 /// Verifies the graph, and gives it with each type as exact as its inputs' types allow.
 pub fn infer_shapes(mut graph: Graph) -> Result<Graph, Error> {
     first(infer(&mut graph, &mut |_, _, _| {}).faults)?;
-    limits::check(&graph, false)?;
+    limits::check(&graph, Stage::Declared)?;
     let does_something = |op: &Op| op.results.is_empty() || op.has_effects();
     let useful = !graph.outputs().is_empty() || graph.ops().iter().any(does_something);
     ensure!(useful, Error::Interface("the graph has no outputs".into()));
@@ -54,7 +55,7 @@ pub fn infer_shapes(mut graph: Graph) -> Result<Graph, Error> {
 /// Verifies a graph of static shapes once more, after the passes.
 pub(crate) fn verify_rewritten(mut graph: Graph) -> Result<Graph, Error> {
     first(infer(&mut graph, &mut |_, _, _| {}).faults)?;
-    limits::check(&graph, true).map(|()| graph)
+    limits::check(&graph, Stage::Rewritten).map(|()| graph)
 }
 
 /// Verifies the graph for inputs of these shapes, and gives it with every shape static and every shape value constant.
@@ -73,7 +74,7 @@ pub(crate) fn infer_static_shapes(graph: &Graph, input_shapes: &[&[usize]]) -> R
     let Findings { faults, undefined_shapes } = infer(&mut specialized, &mut |_, _, _| {});
     first(faults)?;
     first(undefined_shapes)?;
-    limits::check(&specialized, true)?;
+    limits::check(&specialized, Stage::Specialized)?;
     Ok(specialized)
 }
 

@@ -1,7 +1,7 @@
 //! Rules on the values of attributes, and of operands such as zero points and shifts.
 
 use super::{Broken, Checker, Rule};
-use crate::graph::ElementType::{F8E4M3, F8E5M2, I8, I16, I32, I48};
+use crate::graph::ElementType::{BF16, F8E4M3, F8E5M2, F16, F32, F64, I8, I16, I32, I48};
 use crate::graph::{AttrName, Graph, Op, ResizeMode, RoundingMode, Tensor, Type};
 use crate::operators::OpKind;
 
@@ -19,7 +19,7 @@ impl Checker<'_> {
                 let allowed = match (mode, input) {
                     (ResizeMode::NearestNeighbor, _) => output == input,
                     (ResizeMode::Bilinear, I8 | I16) => output != input,
-                    (ResizeMode::Bilinear, _) => matches!(input, F8E4M3 | F8E5M2) || input.bytes() > 1,
+                    (ResizeMode::Bilinear, _) => matches!(input, F8E4M3 | F8E5M2 | F16 | BF16 | F32 | F64),
                 };
                 ensure!(allowed, format!("{} cannot resize {input} to {output}", mode.name()));
                 Ok(())

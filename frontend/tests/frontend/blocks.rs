@@ -94,6 +94,7 @@ fn faults_of_blocks_are_located() {
     let source = fixture_text("blocks.mlir");
     assert_fails(verify(&read(source.replace("{0.25}", "{0.25, 1.0}"))), "needs 1 scales, found 2");
     assert_fails(read_bytes(source.replace("f4E2M1FN>\n", "f4E2M1FN, {1.0}>\n").into()), "may list scales");
+    assert_fails(read_bytes(source.replace("{0.25}", "{-0.25}").into()), "is not a value of f8E8M0FNU");
     let dynamic = graph("cast | ?xFP4 | | ?xf32");
     assert_fails(specialize(&dynamic, &[&[40]], &Default::default()), "no multiple of the block size");
 }

@@ -63,9 +63,8 @@ impl Bench {
         let start = Instant::now();
         let model = self.source.load()?.compile(&self.source.options())?;
         let mut compiling = start.elapsed();
-        let (files, mut shapes) =
-            (Files::open(Side::Input, model.inputs(), &self.inputs)?, self.shapes.resolve(model.inputs())?);
-        files.fill_in(model.inputs(), &mut shapes);
+        let files = Files::open(Side::Input, model.inputs(), &self.inputs)?;
+        let shapes = self.shapes.resolve(model.inputs(), &files.files)?;
         let start = Instant::now();
         let model = model.specialize(&tensors::as_slices(&shapes))?;
         let mut session = model.session()?;

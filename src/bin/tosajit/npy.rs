@@ -49,7 +49,8 @@ impl File {
     pub fn shape(&self, info: &TensorInfo) -> Vec<usize> {
         let mut shape: Vec<usize> = self.header.shape().iter().map(|&dimension| dimension as usize).collect();
         if let (Some(bits), Some(last)) = (self.packed_bits(info), shape.last_mut()) {
-            *last = last.saturating_mul(8) / bits;
+            let declared = info.shape().last().copied().filter(|size| size.saturating_mul(bits).div_ceil(8) == *last);
+            *last = declared.unwrap_or(last.saturating_mul(8) / bits);
         }
         shape
     }
@@ -90,8 +91,11 @@ pub fn write(path: &Path, array: &Array) -> Result<()> {
     write_as(path, kinds_of(&array.info)[0], array.width(), array.info.shape(), &array.bytes)
 }
 
-/// As `write`, but FP4 and FP6 are packed along the last axis, as Arm's tools want them.
+/// As `write`, but as Arm's tools want blocks: FP4, FP6 and mxint8 are `uint8`, and packed along the last axis.
 pub fn write_packed(path: &Path, array: &Array) -> Result<()> {
+    if array.info.element_type() == ElementType::MxInt8 {
+        return write_as(path, TypeChar::Uint, 1, array.info.shape(), &array.bytes);
+    }
     let Some(bits) = narrow_bits(&array.info) else { return write(path, array) };
     let mut shape = array.info.shape().to_vec();
     let row = shape.last_mut().map_or(1, |last| std::mem::replace(last, (*last * bits).div_ceil(8)));
@@ -124,13 +128,12 @@ fn decode(file: &File, shape_fits: bool, info: &TensorInfo) -> Result<Array> {
     let holds = format!("holds {type_name}{:?}", header.shape());
     ensure!(type_fits, "{holds}; convert it with `array.{}`", conversion(info));
     let packed = file.packed_bits(info);
-    let advice = || {
-        format!(
-            "{holds}, which is packed; view single elements with `array.{}`",
-            conversion(info).replace("astype", "view")
-        )
-    };
-    ensure!(shape_fits, if packed.is_some() { advice() } else { holds });
+    let is_unpacked =
+        packed.is_some() && header.shape().iter().map(|&size| size as usize).eq(info.shape().iter().copied());
+    let view = conversion(info).replace("astype", "view");
+    ensure!(shape_fits || !is_unpacked, "{holds}, which is read as packed; if it is not, save `array.{view}`");
+    ensure!(shape_fits || packed.is_none(), "{holds}, which unpacks to {:?}", file.shape(info));
+    ensure!(shape_fits, holds);
     let needed = header.shape().iter().fold(width, |bytes, &size| bytes.saturating_mul(size as usize));
     let found = data.len();
     ensure!(found >= needed, "is truncated: it has {found} bytes of data, not {needed}");
@@ -190,7 +193,7 @@ fn kinds_of(info: &TensorInfo) -> &'static [TypeChar] {
         ElementType::F16 | ElementType::F32 | ElementType::F64 => &[Float],
         ElementType::BF16 | ElementType::F8E4M3 | ElementType::F8E8M0 => &[RawData, Uint],
         ElementType::F6E2M3 | ElementType::F6E3M2 | ElementType::F4E2M1 => &[RawData, Uint],
-        ElementType::MxInt8 => &[Uint, Int, RawData],
+        ElementType::MxInt8 => &[Int, Uint, RawData],
         ElementType::F8E5M2 => &[Uint, RawData],
         _ if info.is_unsigned() => &[Uint, Int],
         _ => &[Int, Uint],
@@ -205,6 +208,7 @@ fn conversion(info: &TensorInfo) -> String {
         ElementType::BF16 => "astype(ml_dtypes.bfloat16)".into(),
         ElementType::F8E4M3 => "astype(ml_dtypes.float8_e4m3fn)".into(),
         ElementType::F8E5M2 => "astype(ml_dtypes.float8_e5m2)".into(),
+        ElementType::MxInt8 => "dot(64).round().astype(np.int8)".into(),
         ElementType::F8E8M0 => "astype(ml_dtypes.float8_e8m0fnu)".into(),
         ElementType::F6E2M3 => "astype(ml_dtypes.float6_e2m3fn)".into(),
         ElementType::F6E3M2 => "astype(ml_dtypes.float6_e3m2fn)".into(),

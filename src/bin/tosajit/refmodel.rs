@@ -88,7 +88,7 @@ impl Refmodel {
         let output_files = pair(&description, "ofm", [&self.ofm_name, &self.ofm_file], &graph, graph.outputs())?;
         let graph = internal::graph(graph)?;
 
-        let (mut files, mut shapes) = (Vec::new(), Shapes::default().resolve(graph.inputs())?);
+        let (mut files, mut shapes) = (Vec::new(), Shapes::default().resolve(graph.inputs(), &[])?);
         for (index, input) in graph.inputs().iter().enumerate() {
             let (_, name) = input_files
                 .iter()
@@ -179,7 +179,7 @@ fn pair(
         let port = port.with_context(|| format!("{side}_name has '{name}', which the graph lacks"))?;
         let index = port + ports[..port].iter().filter(|port| is_scaled(port)).count();
         if is_scaled(&ports[port]) {
-            let stem = frontend::name_of_scales(&file.file_stem().unwrap_or_default().to_string_lossy());
+            let stem = format!("{}_scale", file.file_stem().unwrap_or_default().display());
             pairs.push((
                 index + 1,
                 file.with_file_name(stem).with_added_extension(file.extension().unwrap_or_default()),

@@ -38,8 +38,7 @@ impl Run {
         drop(graph);
         let files = Files::open(Side::Input, model.inputs(), &self.inputs)?;
         files.require_all(model.inputs())?;
-        let mut shapes = Shapes::default().resolve(model.inputs())?;
-        files.fill_in(model.inputs(), &mut shapes);
+        let shapes = Shapes::default().resolve(model.inputs(), &files.files)?;
         let model = model.specialize(&tensors::as_slices(&shapes))?;
         let inputs: Vec<Array> = files.decode(model.inputs())?.into_iter().flatten().collect();
         let expected = Files::open(Side::Output, model.outputs(), &self.expected)?.decode(model.outputs())?;

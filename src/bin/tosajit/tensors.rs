@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
-use tosajit::TensorInfo;
+use tosajit::{ElementType, TensorInfo, internal};
+use tosajit_frontend::Type;
 use tosajit_runtime::Side;
 
 use crate::array::Array;
@@ -13,7 +14,7 @@ use crate::{npy, npz};
 /// The files for a model's inputs or outputs, with a slot for each tensor.
 pub struct Files {
     side: Side,
-    files: Vec<Option<npy::File>>,
+    pub files: Vec<Option<npy::File>>,
 }
 
 impl Files {
@@ -43,15 +44,6 @@ impl Files {
         let found = self.files.iter().flatten().count();
         ensure!(found == tensors.len(), wrong_count(self.side, tensors, found));
         Ok(())
-    }
-
-    /// Gives each input that has dynamic dimensions, and a file, the shape of that file.
-    pub fn fill_in(&self, inputs: &[TensorInfo], shapes: &mut [Vec<usize>]) {
-        for ((file, input), shape) in self.files.iter().zip(inputs).zip(shapes) {
-            if let Some(file) = file.as_ref().filter(|_| !input.is_static()) {
-                *shape = file.shape(input);
-            }
-        }
     }
 
     /// `tensors` are static.
@@ -107,18 +99,27 @@ pub struct Shapes {
 }
 
 impl Shapes {
-    /// One for each of `inputs`.
-    pub fn resolve(&self, inputs: &[TensorInfo]) -> Result<Vec<Vec<usize>>> {
-        let shape = |(given, input): (Option<&Path>, &TensorInfo)| match given.map(Path::to_string_lossy) {
-            Some(text) => text
-                .split('x')
-                .map(str::parse)
-                .collect::<Result<_, _>>()
-                .with_context(|| format!("'{text}' is not a shape such as 2x3")),
-            None => Ok(input.shape().iter().map(|&size| if size == TensorInfo::DYNAMIC { 1 } else { size }).collect()),
-        };
+    /// One for each of `inputs`. If an input has dynamic dimensions, its file decides, if it has one among `files`.
+    pub fn resolve(&self, inputs: &[TensorInfo], files: &[Option<npy::File>]) -> Result<Vec<Vec<usize>>> {
         let given = self.shapes.iter().map(|argument| named(Side::Input, inputs, argument)).collect::<Result<_>>()?;
-        assign(Side::Input, inputs, given)?.into_iter().zip(inputs).map(shape).collect()
+        let mut shapes: Vec<Vec<usize>> = Vec::new();
+        for (index, (given, input)) in assign(Side::Input, inputs, given)?.into_iter().zip(inputs).enumerate() {
+            let file = files.get(index).and_then(Option::as_ref).filter(|_| !input.is_static());
+            let are_scales = input.element_type() == ElementType::F8E8M0 && !input.is_static();
+            shapes.push(match (file, given.map(Path::to_string_lossy), shapes.last()) {
+                (Some(file), ..) => file.shape(input),
+                (_, Some(text), _) => {
+                    let sizes = text.split('x').map(str::parse).collect::<Result<_, _>>();
+                    sizes.with_context(|| format!("'{text}' is not a shape such as 2x3"))?
+                }
+                // Scales follow their values.
+                (.., Some(values)) if are_scales => {
+                    Type::new(internal::element(ElementType::I8), values).scales().shape().into()
+                }
+                _ => input.shape().iter().map(|&size| if size == TensorInfo::DYNAMIC { 1 } else { size }).collect(),
+            });
+        }
+        Ok(shapes)
     }
 }
 

@@ -115,7 +115,8 @@ impl Printer<'_> {
     fn variable(&mut self, variable: &Variable) -> Result<(), WriteError> {
         let Variable { name, ty, initial, .. } = variable;
         let initial = initial.as_ref().map(|tensor| Dense(tensor, ty));
-        if self.syntax != Syntax::Generic {
+        // LLVM's custom form takes the type from the data, which for blocks would include their scales.
+        if self.syntax != Syntax::Generic && !ty.element().is_scaled() {
             return match initial {
                 Some(initial) => self.line(format_args!("tosa.variable {} = {initial}", Symbol(name))),
                 None => self.line(format_args!("tosa.variable {} : {ty}", Symbol(name))),

@@ -19,6 +19,7 @@ impl<'a> Parser<'a> {
         let integer = match (text, text.strip_prefix("0x")) {
             ("true" | "false", _) => (element == ElementType::Bool).then_some(i128::from(text == "true")),
             (_, Some(hex)) => u64::from_str_radix(hex, 16).ok().map(i128::from),
+            _ if element == ElementType::F8E8M0 && text.starts_with('-') => None,
             _ if element.is_float() && element != ElementType::MxInt8 => {
                 text.parse().ok().and_then(|value| float_to_bits(element, value)).map(i128::from)
             }

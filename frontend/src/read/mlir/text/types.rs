@@ -83,7 +83,8 @@ impl Parser<'_> {
 
     /// LLVM prints a NaN here as `0xFF`, but reads hex as the bits of an f64. Both are taken.
     fn scale(&mut self) -> Result<i64, Error> {
-        if self.peek().text.len() <= "0xFF".len() {
+        let is_double = self.peek().name().strip_prefix("0x").is_some_and(|digits| digits.len() == 16);
+        if !is_double {
             return self.element(F8E8M0);
         }
         let number = f64::from_bits(self.element(ElementType::F64)? as u64);
