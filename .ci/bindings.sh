@@ -3,9 +3,9 @@
 cbindgen_version=0.29.4
 bindings=$target_dir/bindings
 
-# Selecting the tests too keeps the features, and so the built dependencies, that `cargo test --workspace` has.
+# Selecting a test too keeps the features, and so the built dependencies, that `cargo test --workspace` has.
 build_bindings() {
-    PYO3_BUILD_EXTENSION_MODULE=1 cargo build --locked --workspace --lib --tests "$@"
+    PYO3_BUILD_EXTENSION_MODULE=1 cargo build --locked --workspace --lib --test kernels "$@"
 }
 
 check_header() {
