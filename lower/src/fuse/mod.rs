@@ -49,6 +49,14 @@ struct OpenFeed {
     wish: Wish,
 }
 
+impl OpenFeed {
+    /// The walk that reaches through `layout` what `access` reaches, if it keeps the channels adjacent, as anchors need.
+    fn through(&mut self, access: Access, layout: &Layout) -> Option<Access> {
+        let composed = self.domain.compose(access, layout)?;
+        (self.domain.dims[3].extent == 1 || self.domain.stride(composed, 3) == 1).then_some(composed)
+    }
+}
+
 pub fn fuse(tensors: &Tensors) -> Fused {
     let plain = |(index, tensor): (usize, &Tensor)| Storage {
         tensor: Id(index),
@@ -176,9 +184,8 @@ impl Fuser<'_, '_> {
                 computed
             }
             (Demand::Feed { feed, access }, Def::View { source, layout }) => {
-                let OpenFeed { domain, wish } = &mut self.open_feeds[feed];
-                let composed = domain.compose(Access(access), layout).filter(|_| wish.padding.is_none());
-                let composed = composed.filter(|&access| domain.dims[3].extent == 1 || domain.stride(access, 3) == 1);
+                let open = &mut self.open_feeds[feed];
+                let composed = open.through(Access(access), layout).filter(|_| open.wish.padding.is_none());
                 self.demands[source.0].extend(composed.map(|access| Demand::Feed { feed, access: access.0 }));
                 composed.is_some()
             }
@@ -232,7 +239,7 @@ impl Fuser<'_, '_> {
                     .entry(group)
                     .or_insert_with(|| self.fused.groups[group].domain.clone())
                     .compose(Access(access), &layout)?,
-                Demand::Feed { feed, access } => self.open_feeds[feed].domain.compose(Access(access), &layout)?,
+                Demand::Feed { feed, access } => self.open_feeds[feed].through(Access(access), &layout)?,
                 Demand::Dense => Domain::IDENTITY,
             });
         }

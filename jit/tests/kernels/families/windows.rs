@@ -1,14 +1,14 @@
 //! Convolutions, matrix products, pools and RESIZE.
 
 use tosajit_frontend::ElementType::{self, BF16, F8E4M3, F8E5M2, F16, F32, F64, I8, I16};
-use tosajit_frontend::OpKind::{AvgPool2d, Floor, MaxPool2d, Pad};
+use tosajit_frontend::OpKind::{AvgPool2d, Floor, MaxPool2d, Maximum, Pad};
 use tosajit_frontend::ResizeMode::{Bilinear, NearestNeighbor};
 use tosajit_frontend::{Attributes, ValueId};
 
 use crate::case::{Approximation, Case};
 use crate::harness::check;
-use crate::operators::elementwise::rows;
-use crate::operators::movement::{rearrange, transpose};
+use crate::operators::elementwise::{binary, constant_like, rows};
+use crate::operators::movement::{rearrange, reshape, transpose};
 use crate::operators::windows::{self, activate, epilogue, kernel, residual_add};
 
 fn image_shape(c: &Case, max_side: usize, max_channels: usize) -> [usize; 4] {
@@ -92,6 +92,21 @@ fn window_chains() {
             layers.push(y);
         }
         unread.into_iter().for_each(|layer| c.output(layer));
+    });
+}
+
+/// One window wants a tensor padded, which would part the elements that another, after a reshape, reads as channels.
+#[test]
+fn windows_over_other_shapes_of_one_tensor() {
+    check("windows_over_other_shapes_of_one_tensor", 12, |c| {
+        let shape = [1, 2 * c.size(6), c.size(2), c.pick(&[1, 1, 2])];
+        let input = c.input(c.exact(c.in_turn(&[I8, F32]), &shape));
+        let x = binary(c, Maximum, input, constant_like(c, input, -1));
+        c.output(windows::pool(c, MaxPool2d, x, [3, 3]));
+        c.output(match c.one_in(3) {
+            true => windows::pool(c, MaxPool2d, reshape(c, x, 4), [1, 1]),
+            false => windows::matmul(c, reshape(c, x, 3), c.size(9)),
+        });
     });
 }
 
