@@ -54,8 +54,13 @@ def reference_seconds(tosajit: str, folder: Path, inputs: list[Path], results: i
         subprocess.run(command, check=True, capture_output=True, env=os.environ | {"TOSA_MODEL_NO_BACKTRACE": "1"})
         return time.perf_counter() - start
 
-    first = seconds(1)
-    return min([first] + [seconds(1) for _ in range(4 if first < 0.05 else 0)]) - min(seconds(0) for _ in range(5))
+    # A short evaluation can drown in the noise of starting a process. A time that is not positive is taken again.
+    for _ in range(5):
+        first = seconds(1)
+        whole = min([first] + [seconds(1) for _ in range(4 if first < 0.05 else 0)])
+        if (evaluation := whole - min(seconds(0) for _ in range(5))) > 0:
+            break
+    return evaluation
 
 
 def measure(case: Case, command: list[str], reference: bool) -> tuple[float, int, float, float | None]:
