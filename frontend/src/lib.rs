@@ -59,9 +59,9 @@ pub use canonicalize::{
 pub use error::{Error, Escaped};
 pub use evaluate::{Evaluator, evaluate};
 pub use graph::{
-    Attr, AttrName, Attributes, BLOCK, BlockSize, Capture, ElementType, Encoding, FloatBits, Graph, Location,
-    MAX_NESTING, NanMode, Nest, NestedValue, Op, Port, ResizeMode, RoundingMode, Tensor, TensorNames, Type, ValueId,
-    Variable, float_from_bits, float_to_bits, overflow_threshold, pack_bits, unpack_bits,
+    Attr, AttrName, Attributes, BLOCK, BlockSize, Capture, ElementType, Encoding, FloatBits, FloatFormat, Graph,
+    Location, MAX_NESTING, NanMode, Nest, NestedValue, Op, Port, ResizeMode, RoundingMode, Specials, Tensor,
+    TensorNames, Type, ValueId, Variable, float_from_bits, float_to_bits, overflow_threshold, pack_bits, unpack_bits,
 };
 pub use operators::{
     Element, Extension, Level, OpKind, Parameter, Presence, Profile, Rank, Requirement, Row, Signature, TENSOR_TYPES,

@@ -4,15 +4,15 @@ use super::ElementType;
 
 /// A binary format of fewer than 32 bits: a sign, an exponent and a mantissa, with subnormals.
 #[derive(Clone, Copy)]
-struct Format {
-    exponent_bits: u32,
-    mantissa_bits: u32,
-    specials: Specials,
+pub struct FloatFormat {
+    pub exponent_bits: i32,
+    pub mantissa_bits: i32,
+    pub specials: Specials,
 }
 
 /// What a format spends its greatest codes on, which is also what a value too large for it becomes.
 #[derive(Clone, Copy, PartialEq)]
-enum Specials {
+pub enum Specials {
     /// The greatest exponent holds the infinities and the NaNs, as in IEEE 754.
     Infinity,
     /// The one greatest code is NaN.
@@ -21,9 +21,9 @@ enum Specials {
     None,
 }
 
-impl Format {
-    fn of(element: ElementType) -> Option<Self> {
-        let (exponent_bits, mantissa_bits, specials) = match element.values() {
+impl FloatFormat {
+    pub fn of(element: ElementType) -> Option<Self> {
+        let (exponent_bits, mantissa_bits, specials) = match element {
             ElementType::F16 => (5, 10, Specials::Infinity),
             ElementType::BF16 => (8, 7, Specials::Infinity),
             ElementType::F8E4M3 => (4, 3, Specials::Nan),
@@ -93,7 +93,7 @@ pub fn float_from_bits(element: ElementType, bits: i64) -> Option<f64> {
         ElementType::F8E8M0 if bits as u8 == u8::MAX => Some(f64::NAN),
         ElementType::F8E8M0 => Some(power_of_two(i64::from(bits as u8) - 127)),
         ElementType::MxInt8 | ElementType::ScaledInt8 => Some(f64::from(bits as i8) / 64.0),
-        _ => Format::of(element).map(|format| format.decode(bits)),
+        _ => FloatFormat::of(element.values()).map(|format| format.decode(bits)),
     }
 }
 
@@ -106,13 +106,13 @@ pub fn float_to_bits(element: ElementType, value: f64) -> Option<i64> {
         ElementType::F8E8M0 if value.is_nan() => Some(255),
         ElementType::F8E8M0 => Some((((value.abs().to_bits() + (1 << 51)) >> 52) as i64 - 1023 + 127).clamp(0, 255)),
         ElementType::MxInt8 | ElementType::ScaledInt8 => Some(((value * 64.0).round_ties_even() as i8).into()),
-        _ => Format::of(element).map(|format| format.encode(value)),
+        _ => FloatFormat::of(element.values()).map(|format| format.encode(value)),
     }
 }
 
 /// Of a type that blocks are made of, the magnitude halfway from its greatest number to what would be the next.
 pub fn overflow_threshold(element: ElementType) -> f64 {
-    let Some(format) = Format::of(element) else { return 127.5 / 64.0 };
+    let Some(format) = FloatFormat::of(element.values()) else { return 127.5 / 64.0 };
     let greatest = format.overflow() - i64::from(format.specials != Specials::None);
     1.5 * format.decode(greatest) - 0.5 * format.decode(greatest - 1)
 }

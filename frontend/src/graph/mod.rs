@@ -15,7 +15,7 @@ mod types;
 
 pub(crate) use attributes::AttrKind;
 pub use attributes::{Attr, AttrName, Attributes, BlockSize, FloatBits, NanMode, ResizeMode, RoundingMode};
-pub use float::{float_from_bits, float_to_bits, overflow_threshold};
+pub use float::{FloatFormat, Specials, float_from_bits, float_to_bits, overflow_threshold};
 pub use nest::{MAX_NESTING, Nest, NestedValue};
 pub use op::{Location, Op, TensorNames};
 pub use packing::{pack_bits, unpack_bits};

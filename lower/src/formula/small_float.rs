@@ -1,6 +1,7 @@
 //! Floats of 16 bits and fewer. They are stored as integers that hold their bits, and computed with as f32.
+//! The bits of the types of 6 and 4 bits are zero-extended.
 
-use tosajit_frontend::ElementType;
+use tosajit_frontend::{ElementType, FloatFormat, Specials};
 
 use crate::expr::{Expr, Exprs, Range};
 use crate::ir::{Binary, Compare, Elem, Unary};
@@ -14,28 +15,9 @@ pub struct SmallFloat {
     specials: Specials,
 }
 
-/// What the greatest magnitudes stand for, which is also what overflows.
-#[derive(Clone, Copy, PartialEq)]
-enum Specials {
-    Infinity,
-    /// One NaN, of all ones.
-    Nan,
-    /// Numbers. These are the types of 6 and 4 bits, whose bits are zero-extended.
-    None,
-}
-
 impl SmallFloat {
     pub fn of(element: ElementType) -> Option<SmallFloat> {
-        let (exponent_bits, mantissa_bits, specials) = match element {
-            ElementType::F16 => (5, 10, Specials::Infinity),
-            ElementType::BF16 => (8, 7, Specials::Infinity),
-            ElementType::F8E5M2 => (5, 2, Specials::Infinity),
-            ElementType::F8E4M3 => (4, 3, Specials::Nan),
-            ElementType::F6E3M2 => (3, 2, Specials::None),
-            ElementType::F6E2M3 => (2, 3, Specials::None),
-            ElementType::F4E2M1 => (2, 1, Specials::None),
-            _ => return None,
-        };
+        let FloatFormat { exponent_bits, mantissa_bits, specials } = FloatFormat::of(element)?;
         Some(SmallFloat { exponent_bits, mantissa_bits, specials })
     }
 
