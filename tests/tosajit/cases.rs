@@ -7,30 +7,39 @@
 use std::fs;
 
 use serde_json::Value;
-use tosajit::{Backend, Error, Input, Model, Options, Output};
 
-use crate::support::{Scratch, compile, finish, succeeds};
+use crate::support::{Scratch, finish, npy, succeeds};
 
-fn bytes(dtype: &str, values: &Value) -> Vec<u8> {
-    match (values.as_array(), dtype.strip_prefix("int")) {
-        (Some(list), _) => list.iter().flat_map(|value| bytes(dtype, value)).collect(),
-        (None, Some(bits)) => values.as_i64().unwrap().to_le_bytes()[..bits.parse::<usize>().unwrap() / 8].to_vec(),
-        (None, None) => (values.as_f64().unwrap() as f32).to_le_bytes().to_vec(),
-    }
+/// The shape and the elements of nested lists.
+fn flatten(values: &Value) -> (Vec<usize>, Vec<&Value>) {
+    let Some(list) = values.as_array() else { return (Vec::new(), vec![values]) };
+    let inner = list.first().map(|first| flatten(first).0).unwrap_or_default();
+    ([vec![list.len()], inner].concat(), list.iter().flat_map(|entry| flatten(entry).1).collect())
 }
 
-fn tensors(list: &Value) -> Vec<Vec<u8>> {
-    let literals = list.as_array().unwrap().iter().flat_map(|tensor| tensor.as_object().unwrap());
-    literals.map(|(dtype, values)| bytes(dtype, values)).collect()
+/// The `.npy` file of `{"NumPy's type": nested lists}`.
+fn file_of(literal: &Value) -> Vec<u8> {
+    let (dtype, values) = literal.as_object().unwrap().iter().next().unwrap();
+    let (kind, bits) = dtype.split_at(dtype.find(char::is_numeric).unwrap_or(dtype.len()));
+    let width = bits.parse().map_or(1, |bits: usize| bits / 8);
+    let bytes = |value: &Value| match (kind, width) {
+        ("bool", _) => vec![value.as_bool().unwrap().into()],
+        ("int" | "uint", _) => value.as_i64().unwrap().to_le_bytes()[..width].to_vec(),
+        ("float", 4) => (value.as_f64().unwrap() as f32).to_le_bytes().to_vec(),
+        ("float", 8) => value.as_f64().unwrap().to_le_bytes().to_vec(),
+        _ => panic!("a case cannot hold {dtype}"),
+    };
+    let (shape, elements) = flatten(values);
+    let shape: Vec<_> = shape.iter().map(ToString::to_string).collect();
+    let shape = shape.join(", ") + if shape.len() == 1 { "," } else { "" };
+    let dtype = format!("{}{}{width}", if width == 1 { '|' } else { '<' }, &kind[..1]);
+    npy(&dtype, &shape, &elements.into_iter().flat_map(bytes).collect::<Vec<_>>())
 }
 
-fn run(model: &Model, inputs: &[Vec<u8>]) -> Result<Vec<Vec<u8>>, Error> {
-    let mut outputs: Vec<_> = model.outputs().iter().map(|info| vec![0; info.byte_len()]).collect();
-    model.session()?.run(
-        &inputs.iter().map(|input| Input::from_bytes(input)).collect::<Vec<_>>(),
-        &mut outputs.iter_mut().map(|output| Output::from_bytes(output)).collect::<Vec<_>>(),
-    )?;
-    Ok(outputs)
+/// The header of a `.npy` file without its padding, and the data.
+fn parts(file: &[u8]) -> (&str, &[u8]) {
+    let (header, data) = file[10..].split_at(u16::from_le_bytes([file[8], file[9]]).into());
+    (str::from_utf8(header).unwrap().trim_end(), data)
 }
 
 /// Each case of one kind, with its file's name and its graph. There is at least one.
@@ -56,12 +65,23 @@ fn words(list: &Value) -> Vec<&str> {
 #[test]
 fn every_run_case_holds_on_both_back_ends() {
     for (name, text, case) in cases("run") {
-        for backend in [Backend::Auto, Backend::Cranelift] {
-            let model = compile(&text, &Options::new().backend(backend));
-            let result = run(&model, &tensors(&case["run"])).map_err(|error| error.to_string());
-            match case["refused"].as_str() {
-                Some(word) => assert!(result.is_err_and(|error| error.contains(word)), "{name} {backend:?}"),
-                None => assert_eq!(result, Ok(tensors(&case["gives"])), "{name} {backend:?}"),
+        for backend in ["auto", "cranelift"] {
+            let scratch = Scratch::new();
+            let mut arguments = vec![scratch.file("graph.mlir", &text), format!("--output-dir={}", scratch.path(""))];
+            for (index, input) in case["run"].as_array().unwrap().iter().enumerate() {
+                arguments.extend(["--input".into(), scratch.file(&format!("input_{index}.npy"), file_of(input))]);
+            }
+            let arguments = ["run", "--backend", backend].into_iter().chain(arguments.iter().map(String::as_str));
+            let output = finish(&arguments.collect::<Vec<_>>());
+            let error = String::from_utf8(output.stderr).unwrap().to_lowercase();
+            assert_eq!(output.status.code(), Some(case.get("refused").is_some().into()), "{name} {backend}: {error}");
+            if let Some(word) = case["refused"].as_str() {
+                assert!(error.contains(word), "{name} {backend}: {error}");
+                continue;
+            }
+            for (index, expected) in case["gives"].as_array().unwrap().iter().enumerate() {
+                let found = fs::read(scratch.path(&format!("output_{index}.npy"))).unwrap();
+                assert_eq!(parts(&found), parts(&file_of(expected)), "{name} {backend}: output {index}");
             }
         }
     }
