@@ -106,8 +106,70 @@ fn expect_is_exact_for_integers_and_close_for_floats() {
     let model = scratch.file("model.mlir", identity("4xf32"));
     let input = scratch.file("x.npy", f32_npy("4,", &[100.0, 1.0, f32::NAN, f32::INFINITY]));
     let expect = |values: [f32; 4]| scratch.file("y.npy", f32_npy("4,", &values));
-    succeeds(&["run", &model, "--input", &input, "--expect", &expect([100.0, 1.005, f32::NAN, f32::INFINITY])]);
+    succeeds(&["run", &model, "--input", &input, "--expect", &expect([100.0, 1.0001, f32::NAN, f32::INFINITY])]);
     fails(&["run", &model, "--input", &input, "--expect", &expect([100.0, 1.02, 0.0, f32::INFINITY])], &["2 of 4"]);
+}
+
+#[test]
+fn masks_do_not_loosen_the_check_of_other_values() {
+    let scratch = Scratch::new();
+    let model = scratch.file("model.mlir", identity("?xf32"));
+    let file = |name: &str, values: [f32; 4], masks: &[f32]| {
+        scratch.file(name, f32_npy(&format!("{},", 4 + masks.len()), &[&values, masks].concat()))
+    };
+    let added: Vec<f32> = (0..1000).map(|score| -1e4 + score as f32 / 100.0).collect();
+    for masks in [&[-1e9][..], &[f32::MIN; 1000], &[f32::NEG_INFINITY; 1000], &[-100.0; 1000], &added, &[0.0; 1000]] {
+        let expected = file("y.npy", [1.0, 2.0, 3.0, 1e-7], masks);
+        let run = ["run", &model, "--input", &scratch.path("x.npy"), "--expect", &expected];
+        file("x.npy", [-5000.0, 7.0, 3.002, 1e-3], masks);
+        fails(&run, &["4 of", "at [0], is -5000.0 and not 1.0"]);
+        // A value near zero has the rounding error of its larger terms.
+        file("x.npy", [1.00001, 2.0, 3.0, -1e-6], masks);
+        succeeds(&run);
+    }
+}
+
+#[test]
+fn no_output_replaces_a_file_that_the_command_reads() {
+    let scratch = Scratch::new();
+    let content = i32_npy("2,", &[7, 8]);
+    let (model, input) = (scratch.file("m.mlir", identity("2xi32")), scratch.file("x.npy", i32_npy("2,", &[1, 2])));
+    let (folder, kept) = (scratch.path("new/.."), scratch.file("output_0.npy", &content));
+    let (link, named) = (scratch.path("link.npy"), format!("output_0={kept}"));
+    fs::hard_link(&kept, &link).unwrap();
+    let run = ["run", &model, "--output-dir", &folder];
+    for expected in [&kept, &link, &named] {
+        fails(&[&run[..], &["--input", &input, "--expect", expected]].concat(), &["would replace the expected output"]);
+    }
+    fails(&[&run[..], &["--input", &kept]].concat(), &["would replace the input"]);
+    fails(&["bench", &model, "--input", &kept, "--trace", &link], &["would replace the input"]);
+    fails(&["bench", &model, "--trace", &model], &["would replace the model"]);
+    let files = ["--ifm_name=input_0", "--ifm_file", &kept, "--ofm_name=output_0", "--ofm_file", &link];
+    let refusal = finish(&[&["refmodel", "--tosa_file", &model], &files[..]].concat());
+    assert!(String::from_utf8(refusal.stderr).unwrap().contains("would replace the test's file"));
+    assert_eq!(fs::read(&kept).unwrap(), content);
+
+    fs::copy(&model, &kept).unwrap();
+    fails(&["run", &kept, "--input", &input, "--output-dir", &folder], &["would replace the model"]);
+}
+
+#[test]
+fn outputs_are_replaced_together_or_not_at_all() {
+    let scratch = Scratch::new();
+    let two = "func.func @main(%x: tensor<1xi32>) -> (tensor<1xi32>, tensor<1xi32>) {
+                 return %x, %x : tensor<1xi32>, tensor<1xi32>
+               }";
+    let (model, input) = (scratch.file("m.mlir", two), scratch.file("x.npy", i32_npy("1,", &[1])));
+    let (folder, first) = (scratch.path(""), scratch.file("output_0.npy", "old"));
+    fs::create_dir(scratch.path("output_1.npy")).unwrap();
+    fails(&["run", &model, "--input", &input, "--output-dir", &folder], &["cannot write", "output_1.npy"]);
+
+    // Here the second fails only once the first is written.
+    let names = ["--ifm_name=input_0", "--ofm_name=output_0,output_1", "--ofm_file=output_0.npy,absent/y.npy"];
+    let flags = ["refmodel", "--tosa_file", &model, "--ifm_file", &input, "--output_dir", &folder];
+    assert!(String::from_utf8(finish(&[&flags[..], &names].concat()).stderr).unwrap().contains("cannot write"));
+    assert_eq!(fs::read(first).unwrap(), b"old");
+    assert_eq!(fs::read_dir(folder).unwrap().count(), 4);
 }
 
 #[test]

@@ -82,6 +82,9 @@ fn no_such_function<'a>(wanted: Option<&str>, names: impl ExactSizeIterator<Item
     Error::Interface(match wanted {
         _ if names.is_empty() => "the file has no function".into(),
         Some(wanted) => format!("the file has no function '{wanted}', only {names}"),
-        None => format!("the file has no function 'main': choose one of {names}"),
+        None => format!(
+            "the file has no function 'main': choose one of {names} with --function (from Rust, \
+             `Graph::load_function`; from C, `tosajit_options_set_function`; from Python, `function=`)"
+        ),
     })
 }

@@ -14,7 +14,7 @@ use crate::array::Array;
 use crate::profile::{self, Report};
 use crate::progress::Progress;
 use crate::tensors::{Files, Shapes};
-use crate::{Source, tensors};
+use crate::{Source, output, tensors};
 
 /// Every run's time is kept, to find the percentiles.
 const MAX_RUNS: u32 = 10_000_000;
@@ -64,6 +64,10 @@ impl Bench {
         let model = self.source.load()?.compile(&self.source.options())?;
         let mut compiling = start.elapsed();
         let files = Files::open(Side::Input, model.inputs(), &self.inputs)?;
+        if let Some(trace) = &self.trace {
+            output::spare(trace, "model", &[&self.source.model])?;
+            output::spare(trace, "input", &files.paths)?;
+        }
         let shapes = self.shapes.resolve(model.inputs(), &files.files)?;
         let start = Instant::now();
         let model = model.specialize(&tensors::as_slices(&shapes))?;

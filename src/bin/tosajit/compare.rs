@@ -2,11 +2,15 @@
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use tosajit::internal;
 
 use crate::array::{Array, Number};
 
-/// How far a float may be from the expected one by default, as a share of the largest expected magnitude.
+/// How far a float may be from the expected one by default, as a share of its own magnitude plus a typical one.
 const DEFAULT_SHARE: f64 = 1e-4;
+
+/// A magnitude from here up may be a mask, such as -1000 or -1e9 added to a score, and so is never typical.
+const LEAST_MASK: f64 = 500.0;
 
 #[derive(Args)]
 pub struct Tolerance {
@@ -27,8 +31,10 @@ fn parse_tolerance(text: &str) -> Result<f64> {
 impl Tolerance {
     /// How two arrays of one type and shape differ, if they do by more than is allowed.
     pub fn difference(&self, output: &Array, expected: &Array) -> Option<String> {
+        let is_float = internal::element(expected.info.element_type()).is_float();
         let (atol, rtol) = match (self.atol, self.rtol) {
-            (None, None) => (DEFAULT_SHARE * largest_float(expected), 0.0),
+            (None, None) if !is_float => (0.0, 0.0),
+            (None, None) => (DEFAULT_SHARE * typical_magnitude(expected), DEFAULT_SHARE),
             (atol, rtol) => (atol.unwrap_or(0.0), rtol.unwrap_or(0.0)),
         };
         let pairs = output.numbers().zip(expected.numbers()).enumerate();
@@ -49,10 +55,15 @@ impl Tolerance {
     }
 }
 
-/// The greatest finite magnitude; 0 for integers.
-fn largest_float(array: &Array) -> f64 {
-    let floats = array.numbers().filter(|number| !matches!(number, Number::Int(_)));
-    floats.map(|number| number.to_f64().abs()).filter(|magnitude| magnitude.is_finite()).fold(0.0, f64::max)
+/// The size of the terms that a value near zero is likely the sum of, which is what its rounding error goes by.
+///
+/// It is the median of the distinct magnitudes, so that a mask or a filler counts once however many places it takes.
+fn typical_magnitude(array: &Array) -> f64 {
+    let magnitudes = array.numbers().map(|number| number.to_f64().abs());
+    let mut magnitudes: Vec<f64> = magnitudes.filter(|&magnitude| magnitude > 0.0 && magnitude < LEAST_MASK).collect();
+    magnitudes.sort_unstable_by(f64::total_cmp);
+    magnitudes.dedup();
+    magnitudes.get(magnitudes.len().saturating_sub(1) / 2).copied().unwrap_or(0.0)
 }
 
 /// The distance between two values. A NaN or an infinity is infinitely far from all but its like.

@@ -14,6 +14,7 @@ mod profile;
 mod progress;
 mod refmodel;
 mod run;
+mod signals;
 mod tensors;
 
 use std::io::{self, BufWriter, Write};

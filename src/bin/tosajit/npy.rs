@@ -1,6 +1,7 @@
 //! NumPy's `.npy` files.
 
 use std::fs;
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -9,7 +10,6 @@ use tosajit::{ElementType, TensorInfo, internal};
 use tosajit_frontend::{pack_bits, unpack_bits};
 
 use crate::array::Array;
-use crate::output;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 
@@ -87,24 +87,24 @@ fn narrow_bits(info: &TensorInfo) -> Option<usize> {
     (element.is_float() && element.bits() < 8).then(|| element.bits() as usize)
 }
 
-pub fn write(path: &Path, array: &Array) -> Result<()> {
-    write_as(path, kinds_of(&array.info)[0], array.width(), array.info.shape(), &array.bytes)
+pub fn write(out: &mut dyn Write, array: &Array) -> Result<()> {
+    write_as(out, kinds_of(&array.info)[0], array.width(), array.info.shape(), &array.bytes)
 }
 
 /// As `write`, but as Arm's tools want blocks: FP4, FP6 and mxint8 are `uint8`, and packed along the last axis.
-pub fn write_packed(path: &Path, array: &Array) -> Result<()> {
+pub fn write_packed(out: &mut dyn Write, array: &Array) -> Result<()> {
     if array.info.element_type() == ElementType::MxInt8 {
-        return write_as(path, TypeChar::Uint, 1, array.info.shape(), &array.bytes);
+        return write_as(out, TypeChar::Uint, 1, array.info.shape(), &array.bytes);
     }
-    let Some(bits) = narrow_bits(&array.info) else { return write(path, array) };
+    let Some(bits) = narrow_bits(&array.info) else { return write(out, array) };
     let mut shape = array.info.shape().to_vec();
     let row = shape.last_mut().map_or(1, |last| std::mem::replace(last, (*last * bits).div_ceil(8)));
     let packed: Vec<u8> = array.bytes.chunks(row).flat_map(|row| pack_bits(row, bits)).collect();
-    write_as(path, TypeChar::Uint, 1, &shape, &packed)
+    write_as(out, TypeChar::Uint, 1, &shape, &packed)
 }
 
 /// The header is spelled exactly as NumPy spells it, since Arm's tools misread the trailing comma in `npyz`'s shapes.
-fn write_as(path: &Path, kind: TypeChar, width: usize, shape: &[usize], data: &[u8]) -> Result<()> {
+fn write_as(out: &mut dyn Write, kind: TypeChar, width: usize, shape: &[usize], data: &[u8]) -> Result<()> {
     let order = if width == 1 && kind != TypeChar::RawData { '|' } else { '<' };
     let sizes: Vec<String> = shape.iter().map(ToString::to_string).collect();
     let shape = sizes.join(", ") + if sizes.len() == 1 { "," } else { "" };
@@ -114,7 +114,7 @@ fn write_as(path: &Path, kind: TypeChar, width: usize, shape: &[usize], data: &[
     let length = (10 + fields.len() + 1).next_multiple_of(64) - 10;
     let header = format!("{fields:0$}\n", length - 1);
     let parts = [MAGIC, &[1, 0], &u16::try_from(length)?.to_le_bytes(), header.as_bytes(), data];
-    output::replace(path, |out| Ok(parts.iter().try_for_each(|part| out.write_all(part))?))
+    Ok(parts.iter().try_for_each(|part| out.write_all(part))?)
 }
 
 fn decode(file: &File, shape_fits: bool, info: &TensorInfo) -> Result<Array> {

@@ -1,6 +1,7 @@
 //! `tosajit refmodel`: the flags, files and statuses of Arm's `tosa_reference_model`.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -13,7 +14,7 @@ use tosajit_frontend::{self as frontend, Conformance, Fault, FaultKind, Level, P
 
 use crate::array::Array;
 use crate::tensors::{self, Shapes};
-use crate::{Compilation, npy};
+use crate::{Compilation, npy, output};
 
 #[derive(Args)]
 #[command(rename_all = "snake_case", args_override_self = true)]
@@ -79,13 +80,16 @@ impl Refmodel {
         let [source, destination] =
             [&self.flatbuffer_dir, &self.output_dir].map(|folder| given(folder).unwrap_or(home));
         let tosa_file = given(&self.tosa_file).or(description["tosa_file"].as_str().map(Path::new));
-        let graph =
-            self.judge(&source.join(tosa_file.context("there is no graph: give --test_desc or --tosa_file")?))?;
+        let tosa_file = source.join(tosa_file.context("there is no graph: give --test_desc or --tosa_file")?);
+        let graph = self.judge(&tosa_file)?;
         if self.validate_only {
             return Ok(());
         }
         let input_files = pair(&description, "ifm", [&self.ifm_name, &self.ifm_file], &graph, graph.inputs())?;
         let output_files = pair(&description, "ofm", [&self.ofm_name, &self.ofm_file], &graph, graph.outputs())?;
+        let given = input_files.iter().map(|(_, name)| source.join(name));
+        let read: Vec<PathBuf> = given.chain([tosa_file]).chain(self.test_desc.clone()).collect();
+        output_files.iter().try_for_each(|(_, name)| output::spare(&destination.join(name), "test's file", &read))?;
         let graph = internal::graph(graph)?;
 
         let (mut files, mut shapes) = (Vec::new(), Shapes::default().resolve(graph.inputs(), &[])?);
@@ -113,9 +117,10 @@ impl Refmodel {
             Err(error @ tosajit::Error::IndexOutOfRange { .. }) => bail!(Unpredictable(error.to_string())),
             other => other?,
         }
-        output_files
-            .into_iter()
-            .try_for_each(|(index, name)| npy::write_packed(&destination.join(name), &outputs[index]))
+        output::replace_together(output_files.into_iter().map(|(index, name)| {
+            let array = &outputs[index];
+            (destination.join(name), |out: &mut dyn Write| npy::write_packed(out, array))
+        }))
     }
 
     /// Reads a graph that is valid and within the level.

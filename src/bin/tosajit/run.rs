@@ -11,7 +11,7 @@ use tosajit_runtime::Side;
 use crate::array::Array;
 use crate::compare::Tolerance;
 use crate::tensors::{Files, Shapes};
-use crate::{Source, npy, tensors};
+use crate::{Source, npy, output, tensors};
 
 #[derive(Args)]
 pub struct Run {
@@ -21,8 +21,8 @@ pub struct Run {
     /// Write output_0.npy, output_1.npy and so on to this folder, instead of printing a summary
     #[arg(long, value_name = "DIR")]
     output_dir: Option<PathBuf>,
-    /// Fail unless an output agrees with this. By default integers must be equal, and floats within 1e-4 of the largest
-    /// expected magnitude
+    /// Fail unless an output agrees with this. By default integers must be equal, and each float within 1e-4 of the
+    /// sum of its expected magnitude and a typical one
     #[arg(long = "expect", value_name = "[NAME=]Y.npy")]
     expected: Vec<PathBuf>,
     #[command(flatten)]
@@ -40,8 +40,19 @@ impl Run {
         files.require_all(model.inputs())?;
         let shapes = Shapes::default().resolve(model.inputs(), &files.files)?;
         let model = model.specialize(&tensors::as_slices(&shapes))?;
+        let expected = Files::open(Side::Output, model.outputs(), &self.expected)?;
+        let read = [
+            ("model", vec![self.source.model.clone()]),
+            ("input", files.paths.clone()),
+            ("expected output", expected.paths.clone()),
+        ];
+        let names = |folder: &PathBuf| {
+            (0..model.outputs().len()).map(|index| folder.join(format!("output_{index}.npy"))).collect()
+        };
+        let paths: Vec<PathBuf> = self.output_dir.as_ref().map(names).unwrap_or_default();
+        spare_all(&paths, &read)?;
         let inputs: Vec<Array> = files.decode(model.inputs())?.into_iter().flatten().collect();
-        let expected = Files::open(Side::Output, model.outputs(), &self.expected)?.decode(model.outputs())?;
+        let expected = expected.decode(model.outputs())?;
 
         let mut outputs = model.outputs().iter().map(Array::zeros).collect::<Result<Vec<_>>>()?;
         model.session()?.run(
@@ -49,11 +60,14 @@ impl Run {
             &mut outputs.iter_mut().map(Array::as_output).collect::<Vec<_>>(),
         )?;
 
-        for (index, output) in outputs.iter().enumerate() {
-            if let Some(folder) = &self.output_dir {
-                fs::create_dir_all(folder).with_context(|| format!("cannot create '{}'", folder.display()))?;
-                npy::write(&folder.join(format!("output_{index}.npy")), output)?;
-            } else {
+        if let Some(folder) = &self.output_dir {
+            fs::create_dir_all(folder).with_context(|| format!("cannot create '{}'", folder.display()))?;
+            // Until now a path through a new folder, such as `new/../old`, led nowhere.
+            spare_all(&paths, &read)?;
+            let writers = outputs.iter().map(|array| |out: &mut dyn Write| npy::write(out, array));
+            output::replace_together(paths.into_iter().zip(writers))?;
+        } else {
+            for (index, output) in outputs.iter().enumerate() {
                 writeln!(out, "output {index}: {}", output.info)?;
                 output.print(out)?;
             }
@@ -70,4 +84,9 @@ impl Run {
         ensure!(faults.is_empty(), faults.join("; "));
         Ok(())
     }
+}
+
+/// Refuses `outputs` that are among the files that are `read`, which come by their roles.
+fn spare_all(outputs: &[PathBuf], read: &[(&str, Vec<PathBuf>)]) -> Result<()> {
+    outputs.iter().try_for_each(|path| read.iter().try_for_each(|(role, files)| output::spare(path, role, files)))
 }

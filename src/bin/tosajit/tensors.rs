@@ -15,15 +15,18 @@ use crate::{npy, npz};
 pub struct Files {
     side: Side,
     pub files: Vec<Option<npy::File>>,
+    /// Where they were read from.
+    pub paths: Vec<PathBuf>,
 }
 
 impl Files {
     /// Opens `arguments`, each `FILE` or `NAME=FILE`. A `.npz` file stands for its arrays: those that NumPy named `arr_0`
     /// and so on go by position, and the others by name. `NAME=` takes one array out of it.
     pub fn open(side: Side, tensors: &[TensorInfo], arguments: &[PathBuf]) -> Result<Self> {
-        let mut given = Vec::new();
+        let (mut given, mut paths) = (Vec::new(), Vec::new());
         for argument in arguments {
             let (index, path) = named(side, tensors, argument)?;
+            paths.push(path.to_owned());
             if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npz")) {
                 given.extend(
                     from_archive(side, tensors, index, path)?.into_iter().map(|(index, file)| (index, Ok(file))),
@@ -36,6 +39,7 @@ impl Files {
             |(index, file): (usize, Option<Result<_>>)| file.transpose().map_err(about(side, index, &tensors[index]));
         Ok(Self {
             side,
+            paths,
             files: assign(side, tensors, given)?.into_iter().enumerate().map(check).collect::<Result<_>>()?,
         })
     }
