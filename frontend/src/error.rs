@@ -1,9 +1,8 @@
 //! What can go wrong, each as one line.
 
-use std::fmt::{self, Write};
 use std::path::PathBuf;
 
-use crate::graph::Location;
+use crate::source::{Escaped, Location};
 
 /// A failure to read, verify or evaluate a graph. Text from the model is escaped when it is displayed.
 #[derive(Debug, thiserror::Error)]
@@ -50,16 +49,4 @@ pub enum Error {
     /// Evaluation met values for which the specification leaves the result unpredictable.
     #[error("{name} at {location} breaks a REQUIRE of the specification: {rule}")]
     Require { name: &'static str, location: Location, rule: String },
-}
-
-/// Displays text from a model with its control characters escaped, so that it cannot steer a terminal.
-pub struct Escaped<'a>(pub &'a str);
-
-impl fmt::Display for Escaped<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|c| match c {
-            '\'' | '"' | '\\' => f.write_char(c),
-            _ => write!(f, "{}", c.escape_debug()),
-        })
-    }
 }

@@ -47,8 +47,11 @@ mod canonicalize;
 mod error;
 mod evaluate;
 mod graph;
+mod normalize;
 mod operators;
 mod read;
+mod source;
+mod types;
 mod validate;
 mod verify;
 mod write;
@@ -56,7 +59,7 @@ mod write;
 pub use canonicalize::{
     CanonicalizeOptions, canonicalize, canonicalize_traced, names_of_scales, rewrite_names, specialize,
 };
-pub use error::{Error, Escaped};
+pub use error::Error;
 pub use evaluate::{Evaluator, evaluate};
 pub use graph::{
     Attr, AttrName, Attributes, BLOCK, BlockSize, Capture, ElementType, Encoding, FloatBits, FloatFormat, Graph,
@@ -68,6 +71,7 @@ pub use operators::{
     Version,
 };
 pub use read::{read_bytes, read_bytes_function, read_file, read_file_function};
+pub use source::Escaped;
 pub use validate::{Conformance, Smallest, Summary, validate};
 pub use verify::{Fault, FaultKind, MAX_RANK, MAX_TENSOR_BYTES, infer_shapes, verify};
 pub use write::{Syntax, WriteError, write_flatbuffer, write_text};

@@ -7,17 +7,15 @@
 mod batches;
 mod blocks;
 mod fold;
-mod isolate;
 mod merge;
 mod rewrites;
-mod signless;
 mod simplify;
 
 pub use self::blocks::names_of_scales;
 pub use self::rewrites::rewrite_names;
-pub(crate) use self::signless::has_signless_form;
 use crate::error::Error;
-use crate::graph::{Encoding, Graph};
+use crate::graph::Graph;
+use crate::normalize::normalize;
 use crate::verify::{infer, infer_static_shapes, verify_rewritten};
 
 #[derive(Clone, Copy, Debug)]
@@ -55,12 +53,4 @@ pub fn specialize(graph: &Graph, input_shapes: &[&[usize]], options: &Canonicali
     let graph = blocks::split_blocks(normalize(infer_static_shapes(graph, input_shapes)?));
     // Folding can turn a bad zero point or shift into a constant, and a broadcast can pass the limit on sizes.
     verify_rewritten(simplify::simplify(batches::flatten_batches(graph), *options, &mut |_| {}))
-}
-
-/// Removes the two things that exporters write and the specification lacks: captures, and types with a sign.
-pub(crate) fn normalize(mut graph: Graph) -> Graph {
-    if graph.ops().iter().any(|op| !op.regions.is_empty()) {
-        graph = isolate::isolate_regions(graph);
-    }
-    if graph.has_type(|ty| ty.encoding() != Encoding::Signless) { signless::make_signless(graph) } else { graph }
 }

@@ -17,9 +17,9 @@ mod reduction;
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::call::Call;
-use crate::canonicalize::normalize;
 use crate::error::Error;
 use crate::graph::{AttrName, Graph, Op, Tensor, Type, ValueId};
+use crate::normalize::normalize;
 use crate::operators::OpKind::*;
 use crate::verify::{check_operand_values, infer_static_shapes, unify};
 

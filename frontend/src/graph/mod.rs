@@ -4,28 +4,23 @@
 //! exist. So every value has one definition, and the operators are in topological order. A region is a graph
 //! with values of its own.
 
-mod attributes;
-mod float;
 mod nest;
 mod op;
 mod packing;
 mod rebuild;
 mod tensor;
-mod types;
 
-pub(crate) use attributes::AttrKind;
-pub use attributes::{Attr, AttrName, Attributes, BlockSize, FloatBits, NanMode, ResizeMode, RoundingMode};
-pub use float::{FloatFormat, Specials, float_from_bits, float_to_bits, overflow_threshold};
 pub use nest::{MAX_NESTING, Nest, NestedValue};
-pub use op::{Location, Op, TensorNames};
+pub use op::Op;
 pub use packing::{pack_bits, unpack_bits};
 pub(crate) use rebuild::{Candidate, Rebuild, Results};
 pub use tensor::Tensor;
 pub(crate) use tensor::{SharedBytes, sign_extended};
-pub use types::{BLOCK, ElementType, Encoding, Type};
-pub(crate) use types::{Dims, element_count};
 
 use crate::operators::{OpKind, Presence, Version};
+// Whoever works with a graph needs these too.
+pub use crate::source::{Location, TensorNames};
+pub use crate::types::*;
 
 /// A value of one graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

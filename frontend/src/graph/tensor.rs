@@ -5,8 +5,7 @@ use std::fmt;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
-use super::float::{float_from_bits, float_to_bits};
-use super::types::{BLOCK, Dims, ElementType, Type, element_count};
+use crate::types::{BLOCK, Dims, ElementType, Type, element_count, float_from_bits, float_to_bits};
 
 /// A slice of a mapped file or of owned bytes. Cloning it copies nothing.
 #[derive(Clone)]

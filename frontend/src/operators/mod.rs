@@ -9,7 +9,7 @@ pub use rows::{Row, TENSOR_TYPES};
 use smallvec::SmallVec;
 pub use table::OpKind;
 
-use crate::graph::{Attr, AttrName, ElementType};
+use crate::types::{Attr, AttrName, ElementType};
 
 impl OpKind {
     /// Whether this is `const` or `const_shape`.

@@ -1,6 +1,6 @@
 //! The parts that the specification is divided into: versions, profiles, extensions and levels.
 
-use crate::graph::ElementType;
+use crate::types::ElementType;
 
 named_enum! {
     /// A version of the specification. 1.1 is a draft.

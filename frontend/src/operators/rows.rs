@@ -4,7 +4,7 @@
 //! bring their extensions, and an extension brings its version.
 
 use super::profiles::{Extension, Profile, Requirement, Version};
-use crate::graph::ElementType::{self, *};
+use crate::types::ElementType::{self, *};
 
 pub(super) type Set = &'static [ElementType];
 

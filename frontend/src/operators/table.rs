@@ -8,8 +8,8 @@
 use super::Presence::{Implied, Required};
 use super::Version::{V1_0, V1_1};
 use super::{Element, Parameter, Presence, Rank, Signature, rows};
-use crate::graph::AttrName::{self, *};
-use crate::graph::{self, Attr, ElementType};
+use crate::types::AttrName::{self, *};
+use crate::types::{self, Attr, ElementType};
 
 const A: Element = Element::Variable(0);
 const B: Element = Element::Variable(1);
@@ -35,7 +35,7 @@ const R5: Rank = Rank::Exactly(5);
 const CONSTANT: bool = true;
 
 const FALSE: Presence = Presence::Default(Attr::Flag(false));
-const PROPAGATE: Presence = Presence::Default(Attr::NanMode(graph::NanMode::Propagate));
+const PROPAGATE: Presence = Presence::Default(Attr::NanMode(types::NanMode::Propagate));
 
 macro_rules! operators {
     ($(

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use crate::error::{Error, Escaped};
+use crate::error::Error;
 use crate::graph::{Location, Op};
 use crate::operators::OpKind;
+use crate::source::Escaped;
 
 /// What sort of rule is broken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,9 +1,9 @@
 //! What tosajit asks of a graph beyond the specification.
 
 use super::{Broken, Rule};
-use crate::canonicalize::has_signless_form;
 use crate::error::Error;
 use crate::graph::{Attr, AttrName, ElementType, Graph, Op, Type};
+use crate::normalize::has_signless_form;
 use crate::operators::OpKind;
 
 /// The greatest rank of a tensor.

@@ -2,27 +2,18 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-
 use super::lexer::{Kind, Token};
 use super::parser::Parser;
 use crate::error::Error;
 use crate::read::mlir::syntax::{MlirType, Value};
 
-/// The names that are visible. One name stands for several values after `%name:2 =`.
-#[derive(Default)]
-pub(super) struct Names<'a> {
-    values: FxHashMap<&'a [u8], Range<Value>>,
-    in_order: Vec<&'a [u8]>,
-}
-
 impl<'a> Parser<'a> {
     /// Runs `parse`, and then forgets the names that it defined.
     pub(super) fn scoped<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T, Error>) -> Result<T, Error> {
-        let outer = self.names.in_order.len();
+        let outer = self.names_in_order.len();
         let result = self.nested(parse);
-        for name in self.names.in_order.drain(outer..) {
-            self.names.values.remove(name);
+        for name in self.names_in_order.drain(outer..) {
+            self.names.remove(name);
         }
         result
     }
@@ -34,9 +25,9 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn define(&mut self, name: Token<'a>, values: Range<Value>) -> Result<(), Error> {
-        let fresh = self.names.values.insert(name.text, values).is_none();
+        let fresh = self.names.insert(name.text, values).is_none();
         ensure!(fresh, self.error(name.start, format!("{} is defined twice", name.quoted())));
-        self.names.in_order.push(name.text);
+        self.names_in_order.push(name.text);
         Ok(())
     }
 
@@ -48,7 +39,7 @@ impl<'a> Parser<'a> {
             self.next()?;
         }
         let problem = |what: &str| self.error(name.start, format!("{} {what}", name.quoted()));
-        let values = self.names.values.get(name.text).ok_or_else(|| problem("is not defined before this use"))?;
+        let values = self.names.get(name.text).ok_or_else(|| problem("is not defined before this use"))?;
         values.clone().nth(number.unwrap_or(0)).ok_or_else(|| problem("has no result of that number"))
     }
 

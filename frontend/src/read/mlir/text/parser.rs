@@ -1,14 +1,13 @@
 //! What every part of the grammar uses: lists, nesting, aliases, and skipping what does not matter.
 
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
 use super::lexer::{Kind, Lexer, Token};
-use super::names::Names;
 use crate::error::Error;
-use crate::read::mlir::syntax::{Attribute, MAX_DEPTH, Module};
+use crate::read::mlir::syntax::{Attribute, MAX_DEPTH, Module, Value};
 
 pub(super) struct Parser<'a> {
     lexer: Lexer<'a>,
@@ -19,7 +18,9 @@ pub(super) struct Parser<'a> {
     aliases: FxHashMap<&'a [u8], (Attribute, usize)>,
     /// The names of operations and attributes, which recur.
     words: FxHashMap<&'a [u8], Rc<str>>,
-    pub names: Names<'a>,
+    /// The names of values that are visible. One name stands for several values after `%name:2 =`.
+    pub names: FxHashMap<&'a [u8], Range<Value>>,
+    pub names_in_order: Vec<&'a [u8]>,
     pub module: Module,
 }
 
@@ -45,7 +46,8 @@ impl<'a> Parser<'a> {
             deepest: 0,
             aliases: FxHashMap::default(),
             words: FxHashMap::default(),
-            names: Names::default(),
+            names: FxHashMap::default(),
+            names_in_order: Vec::new(),
             module: Module::default(),
         })
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::types::{BLOCK, ElementType};
+use super::tensor_type::{BLOCK, ElementType};
 
 named_enum! {
     /// The name of an attribute, which also decides what kind of value it takes.

@@ -1,6 +1,6 @@
 //! Conversions between `f64` and the bits of every float type.
 
-use super::ElementType;
+use super::tensor_type::ElementType;
 
 /// A binary format of fewer than 32 bits: a sign, an exponent and a mantissa, with subnormals.
 #[derive(Clone, Copy)]
