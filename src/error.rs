@@ -109,6 +109,7 @@ impl Error {
         let message = error.to_string();
         match error {
             Frontend::Io { path, cause } => Self::Io { path, cause },
+            Frontend::Memory(_) => Self::Resources { message },
             Frontend::UnsupportedOperator { .. } | Frontend::Unsupported(_) => Self::Unsupported { message },
             _ => Self::InvalidModel { message },
         }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::memory::OutOfMemory;
 use crate::source::{Escaped, Location};
 
 /// A failure to read, verify or evaluate a graph. Text from the model is escaped when it is displayed.
@@ -10,6 +11,9 @@ pub enum Error {
     /// The file is missing or cannot be read.
     #[error("cannot read '{}': {cause}", Escaped(&path.to_string_lossy()))]
     Io { path: PathBuf, cause: std::io::Error },
+
+    #[error(transparent)]
+    Memory(#[from] OutOfMemory),
 
     #[error("the model file is empty")]
     Empty,

@@ -47,6 +47,7 @@ mod canonicalize;
 mod error;
 mod evaluate;
 mod graph;
+pub mod memory;
 mod normalize;
 mod operators;
 mod read;
