@@ -3,7 +3,7 @@
 //! Coefficients come lowest power first. Those written out are weighted minimax fits, whose own error is under 5e-9,
 //! and one Chebyshev fit with an error of 2e-17. The rest are Taylor series.
 
-use std::f64::consts::{FRAC_2_SQRT_PI, FRAC_PI_2, LN_2};
+use std::f64::consts::{FRAC_2_SQRT_PI, FRAC_PI_2, LN_2, TAU};
 use std::sync::LazyLock;
 
 use crate::ir::Elem;
@@ -15,7 +15,10 @@ pub struct Precision {
     pub exp_domain: [f64; 2],
     /// All parts but the last are short enough for their products with a moderate integer to be exact.
     pub ln_2: [f64; 2],
+    /// No part is negative, so that subtracting none of them keeps the sign of a zero.
     pub half_pi: [f64; 3],
+    /// Whole turns that come to an integer and a tiny rest. Taking those out first leaves few enough quarter turns.
+    pub many_turns: Option<[f64; 2]>,
     /// `exp(r)` for `|r| <= ln(2) / 2`.
     pub exp: Vec<f64>,
     /// `ln((1 + s) / (1 - s)) / s - 2`, `sin(r) / r - 1` and `cos(r)`, as functions of the square.
@@ -46,8 +49,8 @@ impl Precision {
     }
 
     fn single() -> Precision {
-        let (ln_2, half_pi) = (cut(LN_2, 9), cut(FRAC_PI_2, 7));
-        let more_pi = cut(FRAC_PI_2 - half_pi, 21);
+        let (ln_2, half_pi) = (cut(LN_2, 9), cut_down(FRAC_PI_2, 7));
+        let more_pi = cut_down(FRAC_PI_2 - half_pi, 21);
         let erf = vec![1.2837917e-1, -3.7612626e-1, 1.12836e-1, -2.6854444e-2, 5.189535e-3, -8.0208405e-4, 7.889117e-5];
         let tanh = vec![0.0, -3.3333284e-1, 1.3331491e-1, -5.3743497e-2, 2.0650584e-2, -5.7170424e-3];
         Precision {
@@ -56,10 +59,12 @@ impl Precision {
             exp_domain: [-87.33654, 88.72283],
             ln_2: [ln_2, LN_2 - ln_2],
             half_pi: [half_pi, more_pi, FRAC_PI_2 - half_pi - more_pi],
+            // 103993 / 33102 is a convergent of π. Its multiples up to 2^24 are exact.
+            many_turns: Some([103_993.0, 16_551.0 * TAU - 103_993.0]),
             exp: vec![1.0, 1.0, 4.9999994e-1, 1.6666521e-1, 4.166839e-2, 8.368736e-3, 1.3814559e-3],
             log: log_series(5),
-            sin: sin_series(5),
-            cos: cos_series(6),
+            sin: vec![0.0, -1.6666654e-1, 8.332071e-3, -1.9503069e-4],
+            cos: vec![1.0, -0.5, 4.1666616e-2, -1.388651e-3, 2.43677e-5],
             erf: OddSigmoid { near: erf, split: 1.0, flat: 4.0 },
             erf_far: vec![
                 -7.3359854e-4,
@@ -79,7 +84,7 @@ impl Precision {
         // What the f64 nearest to each constant leaves out.
         const LN_2_REST: f64 = 2.319_046_813_846_299_6e-17;
         const HALF_PI_REST: f64 = 6.123_233_995_736_766e-17;
-        let (ln_2, half_pi) = (cut(LN_2, 32), cut(FRAC_PI_2, 26));
+        let (ln_2, half_pi) = (cut(LN_2, 32), cut_down(FRAC_PI_2, 26));
         let mut erf = series(20, |n| FRAC_2_SQRT_PI * alternating(n) / factorial(n) / (2 * n + 1) as f64);
         erf[0] -= 1.0;
         // The derivative of tanh is 1 - tanh².
@@ -94,6 +99,7 @@ impl Precision {
             exp_domain: [-708.396_418_532_264, 709.782_712_893_383],
             ln_2: [ln_2, LN_2 - ln_2 + LN_2_REST],
             half_pi: [half_pi, FRAC_PI_2 - half_pi, HALF_PI_REST],
+            many_turns: None,
             exp: series(14, |n| 1.0 / factorial(n)),
             log: log_series(11),
             sin: sin_series(9),
@@ -120,6 +126,10 @@ const ERF_FAR_DOUBLE: [f64; 26] = [
 /// `value`, rounded to so many binary places.
 fn cut(value: f64, places: i32) -> f64 {
     (value * 2f64.powi(places)).round() / 2f64.powi(places)
+}
+
+fn cut_down(value: f64, places: i32) -> f64 {
+    (value * 2f64.powi(places)).floor() / 2f64.powi(places)
 }
 
 fn series(terms: usize, coefficient: impl Fn(usize) -> f64) -> Vec<f64> {

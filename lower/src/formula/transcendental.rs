@@ -78,18 +78,30 @@ pub fn power(e: &mut Exprs, x: Expr, y: Expr) -> Expr {
 }
 
 pub fn sin(e: &mut Exprs, x: Expr) -> Expr {
-    let result = shifted_sine(e, x, 0);
-    flip_by_sign(e, result, x)
+    shifted_sine(e, x, 0)
 }
 
 pub fn cos(e: &mut Exprs, x: Expr) -> Expr {
     shifted_sine(e, x, 1)
 }
 
-/// `sin(|x| + quarters * π/2)`.
+/// `sin(x + quarters * π/2)`. In f32 it is within 1e-6 up to 2^24.
 fn shifted_sine(e: &mut Exprs, x: Expr, quarters: i32) -> Expr {
-    let (precision, magnitude) = (Precision::of(e.elem(x)), absolute(e, x));
-    let (count, remainder) = reduce(e, magnitude, FRAC_2_PI, &precision.half_pi);
+    let precision = Precision::of(e.elem(x));
+    let in_quarters = |e: &mut Exprs, angle: Expr| {
+        let count = Count::nearest(e, angle, FRAC_2_PI, quarters);
+        (count.in_low_bits, count.subtract(e, angle, &precision.half_pi))
+    };
+    let (quadrant, remainder) = match precision.many_turns {
+        Some([whole, rest]) => {
+            let turns = Count::nearest(e, x, 1.0 / whole, 0);
+            let smaller = turns.subtract(e, x, &[whole]);
+            // Only the small remainder has places for the rest.
+            let (quadrant, remainder) = in_quarters(e, smaller);
+            (quadrant, turns.subtract(e, remainder, &[rest]))
+        }
+        None => in_quarters(e, x),
+    };
     // Where floats are further apart than a period, the remainder is anything. The result is then in -1..1 at least.
     let (least, greatest) = (e.float_like(x, -1.0), e.float_like(x, 1.0));
     let remainder = e.binary(Binary::Max, least, remainder);
@@ -98,7 +110,6 @@ fn shifted_sine(e: &mut Exprs, x: Expr, quarters: i32) -> Expr {
         (even_polynomial(e, &precision.sin, remainder), even_polynomial(e, &precision.cos, remainder));
     let sine = e.multiply_add(remainder, correction, remainder);
 
-    let quadrant = e.with(Binary::Add, count, quarters);
     let (odd, zero) = (e.with(Binary::And, quadrant, 1), e.int_like(x, 0));
     let unsigned = e.select(Compare::Equal, [odd, zero], [sine, cosine]);
     let second_half = e.with(Binary::Shl, quadrant, width(e, x) - 2);
@@ -155,26 +166,38 @@ fn flip_by_sign(e: &mut Exprs, x: Expr, other: Expr) -> Expr {
 /// `2^n * exp(x - n ln 2)`, for an `x` whose result is a normal number.
 fn exp_of_normal(e: &mut Exprs, x: Expr) -> Expr {
     let precision = Precision::of(e.elem(x));
-    let (n, remainder) = reduce(e, x, LOG2_E, &precision.ln_2);
+    let count = Count::nearest(e, x, LOG2_E, 0);
+    let (n, remainder) = (count.in_low_bits, count.subtract(e, x, &precision.ln_2));
     let mantissa = polynomial(e, &precision.exp, remainder);
     let (mantissa, exponent) = (e.bits(mantissa, e.elem(n)), e.with(Binary::Shl, n, precision.mantissa_bits));
     let scaled = e.binary(Binary::Add, mantissa, exponent);
     e.bits(scaled, e.elem(x))
 }
 
-/// Takes the nearest multiple of a period, the sum of `parts`, out of `x`. Returns an integer whose low bits count the
-/// periods, and the remainder.
-fn reduce(e: &mut Exprs, x: Expr, frequency: f64, parts: &[f64]) -> (Expr, Expr) {
-    // Adding this rounds to an integer, and leaves it in the low bits.
-    let shifter = 1.5 * 2f64.powi(Precision::of(e.elem(x)).mantissa_bits);
-    let [frequency, shifter] = [frequency, shifter].map(|value| e.float_like(x, value));
-    let shifted = e.multiply_add(x, frequency, shifter);
-    let count = e.binary(Binary::Sub, shifted, shifter);
-    let remainder = parts.iter().fold(x, |rest, part| {
-        let part = e.float_like(x, -part);
-        e.multiply_add(count, part, rest)
-    });
-    (e.bits(shifted, e.elem(x).as_integer()), remainder)
+/// A whole number of periods.
+#[derive(Clone, Copy)]
+struct Count {
+    float: Expr,
+    /// An integer whose low bits are the count, plus an offset.
+    in_low_bits: Expr,
+}
+
+impl Count {
+    fn nearest(e: &mut Exprs, x: Expr, frequency: f64, offset: i32) -> Count {
+        // Adding this rounds to an integer, and leaves it in the low bits.
+        let shifter = 1.5 * 2f64.powi(Precision::of(e.elem(x)).mantissa_bits) + f64::from(offset);
+        let [frequency, shifter] = [frequency, shifter].map(|value| e.float_like(x, value));
+        let shifted = e.multiply_add(x, frequency, shifter);
+        Count { float: e.binary(Binary::Sub, shifted, shifter), in_low_bits: e.bits(shifted, e.elem(x).as_integer()) }
+    }
+
+    /// `x`, less this many of a period that is the sum of `parts`.
+    fn subtract(self, e: &mut Exprs, x: Expr, parts: &[f64]) -> Expr {
+        parts.iter().fold(x, |rest, part| {
+            let part = e.float_like(x, -part);
+            e.multiply_add(self.float, part, rest)
+        })
+    }
 }
 
 fn even_polynomial(e: &mut Exprs, coefficients: &[f64], x: Expr) -> Expr {

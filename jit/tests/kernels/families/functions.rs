@@ -19,7 +19,7 @@ fn sweep(c: &Case, element: ElementType) -> Tensor {
     let grid = |reach: f64| (-2048..2048).map(move |step| ((f64::from(step) + c.fraction()) / 2048.0 * reach) as f32);
     let neighbours = |x: &f32| (x.to_bits() - 16..x.to_bits() + 16).map(f32::from_bits).flat_map(|x| [x, -x]);
     let special = SPECIAL_FLOATS.iter().copied().chain([f32::NAN, -f32::NAN]);
-    let points = binades.chain(grid(1.5)).chain(grid(10.0)).chain(grid(110.0));
+    let points = binades.chain(grid(1.5)).chain(grid(10.0)).chain(grid(110.0)).chain(grid(16_777_216.0));
     let mut points: Vec<f64> =
         points.chain(THRESHOLDS.iter().flat_map(neighbours)).chain(special).map(f64::from).collect();
     if element == F64 {

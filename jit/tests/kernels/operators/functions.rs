@@ -56,7 +56,9 @@ fn approximation(kind: OpKind, element: ElementType, x: f64) -> Approximation {
         Rsqrt => 2.0 * ulp,
         _ => ulp,
     };
-    Approximation { reference, bound }
+    // The specification allows far more for large angles.
+    let is_resolved_angle = matches!(kind, Sin | Cos) && element == F32 && x.abs() <= f64::from(1 << 24);
+    Approximation { reference, bound: if is_resolved_angle { bound.min(1e-6) } else { bound } }
 }
 
 /// One of [`KINDS`] on `x`, and where its elements may lie.
