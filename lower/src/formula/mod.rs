@@ -1,5 +1,6 @@
 //! The elementwise operators, each as one expression. Map kernels and the epilogues of all other kernels share them.
 
+pub mod binades;
 pub mod blocks;
 mod cast;
 mod fixed_point;

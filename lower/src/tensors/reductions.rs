@@ -9,8 +9,9 @@ use super::window::Slide;
 use super::{Anchor, AnchorKind, Def, Id, Window};
 use crate::budget::SPENT;
 use crate::expr::{Range, Reducer};
+use crate::formula::binades::{self, MAX_FRACTIONS};
 use crate::formula::{Scale, range_of};
-use crate::ir::{Binary, Compare};
+use crate::ir::{Binary, Compare, Elem};
 use crate::layout::Layout;
 
 impl<'a> Decomposer<'a> {
@@ -24,7 +25,42 @@ impl<'a> Decomposer<'a> {
             _ => Reducer::Sum,
         };
         let source = self.number(op.operands[0]);
-        self.reduce(source, reducer, self.around_axis(op))
+        match self.around_axis(op) {
+            shape if reducer == Reducer::Product && shape[1] > 1 => self.product(source, shape),
+            shape => self.reduce(source, reducer, shape),
+        }
+    }
+
+    /// Multiplies the fractions and adds the exponents, so that the order of the factors cannot make it overflow.
+    fn product(&mut self, source: Id, shape: [usize; 3]) -> Id {
+        let (elem, parts) = (self.tensors[source].elem, self.split_product(source, shape));
+        self.map_within(elem, Range::ALL, parts.to_vec(), |e, x| binades::join(e, x[0], x[1]))
+    }
+
+    /// The product as one of few fractions, and an exponent.
+    fn split_product(&mut self, source: Id, shape @ [outer, count, inner]: [usize; 3]) -> [Id; 2] {
+        let elem = self.tensors[source].elem;
+        // An exponent has at most 11 bits.
+        let integer = if count < 1 << 20 { elem.as_integer() } else { Elem::I64 };
+        let fractions = self.map_within(elem, Range::ALL, vec![source], |e, x| binades::split(e, x[0])[0]);
+        let exponents = self.map_within(integer, Range::ALL, vec![source], move |e, x| {
+            let exponent = binades::split(e, x[0])[1];
+            e.resized(exponent, integer)
+        });
+        let exponent = self.reduce(exponents, Reducer::Sum, shape);
+        if count <= MAX_FRACTIONS {
+            return [self.reduce(fractions, Reducer::Product, shape), exponent];
+        }
+        let (runs, one) = (count.div_ceil(MAX_FRACTIONS), self.splat(elem, 1, 1));
+        let run = count.div_ceil(runs);
+        let padded = self.surrounded(fractions, one, &[outer, runs * run, inner], &[0; 3], &shape);
+        let products = self.reduce(padded, Reducer::Product, [outer * runs, run, inner]);
+        let [product, more] = self.split_product(products, [outer, runs, inner]);
+        let total = self.map_within(integer, Range::ALL, vec![exponent, more], move |e, x| {
+            let more = e.resized(x[1], integer);
+            e.binary(Binary::Add, x[0], more)
+        });
+        [product, total]
     }
 
     /// The first operand's shape as `[outer, axis, inner]`.

@@ -1,6 +1,6 @@
 //! Reductions and ARGMAX, alone and with their results broadcast back.
 
-use tosajit_frontend::ElementType::{Bool, F32, I8, I16, I32};
+use tosajit_frontend::ElementType::{Bool, F32, F64, I8, I16, I32};
 use tosajit_frontend::OpKind::*;
 use tosajit_frontend::{Attributes, Tensor, ValueId};
 
@@ -61,6 +61,32 @@ fn output_within(c: &Case, y: ValueId, epsilons: f64) {
     let near =
         |reference: f64| Approximation { reference, bound: reference.abs() * epsilons * f64::from(f32::EPSILON) };
     c.approximate_output(y, c.data(y).floats().into_iter().map(near));
+}
+
+#[test]
+fn products_overflow_in_no_order() {
+    check("products_overflow_in_no_order", 8, |c| {
+        let (element, apart) = (c.in_turn(&[F32, F64]), c.pick(&[1, 2, 4]));
+        let (count, outer, inner) = (8 * c.pick(&[c.size(16), c.size(200), 2500]), c.size(2), c.pick(&[1, 1, 3]));
+        // Large factors are followed by as many small ones, which may be subnormal.
+        let exponent = c.pick(&[3, 60, 127]);
+        let factor = |index: usize| {
+            let sign = if (index / inner / apart).is_multiple_of(2) { 1 } else { -1 };
+            c.pick(&[1.0, -1.0, 1.0 + 1.0 / 1024.0]) * 2f64.powi(sign * exponent)
+        };
+        let data = Tensor::from_floats(element, &[outer, count, inner], (0..outer * count * inner).map(factor));
+        output_within(c, reduce(c, ReduceProduct, c.input(data), 1), count as f64 / 2.0);
+    });
+}
+
+#[test]
+fn products_reach_the_ends_of_the_floats() {
+    check("products_reach_the_ends_of_the_floats", 8, |c| {
+        let ends = [0.0, -0.0, f64::INFINITY, f64::NAN, 2f64.powi(-149), 2f64.powi(-75), -2f64.powi(127), 2.0, 1.0];
+        let shape = [67, c.count(2..=5)];
+        let data = Tensor::from_floats(F32, &shape, (0..shape[0] * shape[1]).map(|_| c.pick(&ends)));
+        c.output(reduce(c, ReduceProduct, c.input(data), 1));
+    });
 }
 
 #[test]
