@@ -6,26 +6,35 @@ use crate::graph::{Dims, ElementType, Tensor};
 use crate::operators::OpKind::*;
 
 /// A running sum of products.
-trait Accumulator: Copy + Default + std::ops::Sub<Output = Self> + std::ops::Mul<Output = Self> {
+trait Accumulator: Copy + Default + std::ops::Sub<Output = Self> {
     fn elements(tensor: &Tensor) -> Vec<Self>;
+    fn plus_product(self, a: Self, b: Self, element: ElementType) -> Rule<Self>;
     fn plus(self, term: Self, element: ElementType) -> Rule<Self>;
 }
 
-/// Every partial sum must fit the result's type, which has at most 48 bits.
+/// Every partial sum must fit the result's type.
 impl Accumulator for i64 {
     fn elements(tensor: &Tensor) -> Vec<Self> {
         tensor.ints()
     }
 
+    fn plus_product(self, a: Self, b: Self, element: ElementType) -> Rule<Self> {
+        let sum = i128::from(self) + i128::from(a) * i128::from(b);
+        if i32::try_from(sum).is_ok() { Ok(sum as i64) } else { arithmetic::fit(element, sum) }
+    }
+
     fn plus(self, term: Self, element: ElementType) -> Rule<Self> {
-        let sum = self + term;
-        if sum as i32 as i64 == sum { Ok(sum) } else { arithmetic::fit(element, sum.into()) }
+        arithmetic::add(element, self, term)
     }
 }
 
 impl Accumulator for f64 {
     fn elements(tensor: &Tensor) -> Vec<Self> {
         tensor.floats()
+    }
+
+    fn plus_product(self, a: Self, b: Self, _: ElementType) -> Rule<Self> {
+        Ok(self + a * b)
     }
 
     fn plus(self, term: Self, _: ElementType) -> Rule<Self> {
@@ -69,7 +78,7 @@ impl Call<'_> {
                 let mut sums = vec![T::default(); width];
                 for (c, &value) in row.iter().enumerate() {
                     for (w, sum) in sums.iter_mut().enumerate() {
-                        *sum = sum.plus(value * b[c * depth_stride + w * width_stride], self.element)?;
+                        *sum = sum.plus_product(value, b[c * depth_stride + w * width_stride], self.element)?;
                     }
                 }
                 output.extend(sums);
@@ -91,12 +100,12 @@ impl Call<'_> {
                 let mut sum = T::default();
                 for &(tap, pixel) in &taps {
                     if depthwise {
-                        let product = input[pixel + channel / dims[3]] * weight[tap * channels + channel];
-                        sum = sum.plus(product, self.element)?;
+                        let value = input[pixel + channel / dims[3]];
+                        sum = sum.plus_product(value, weight[tap * channels + channel], self.element)?;
                     } else {
                         let filter = channel * filter_size + tap * dims[last];
                         for c in 0..dims[last] {
-                            sum = sum.plus(input[pixel + c] * weight[filter + c], self.element)?;
+                            sum = sum.plus_product(input[pixel + c], weight[filter + c], self.element)?;
                         }
                     }
                 }

@@ -202,6 +202,7 @@ const PRODUCT: &[Row] = &[
 ];
 pub(super) const MATMUL: Rows = &[
     PRODUCT,
+    &[beyond(&[&[I32], &[I32], INDEX]), beyond(&[&[I64], &[I64], &[I64]])],
     &[fp(&[&[F8E4M3], &[F8E4M3], &[F16]]), fp(&[&[F8E5M2], &[F8E5M2], &[F16]]), fp(&[FP8, FP8, &[F16, F32]]).v1_1()],
 ];
 pub(super) const MATMUL_T: Rows = &[

@@ -5,6 +5,7 @@ use std::ops::Range;
 use tosajit_frontend::{AttrName, ElementType, Op, OpKind};
 
 use super::decompose::{Decomposed, Decomposer};
+use super::operands::elem_of;
 use super::products::{Factor, Matrix, Sums};
 use super::window::{Slide, bounded};
 use super::{Def, Id, Piece, Window};
@@ -178,7 +179,13 @@ impl Decomposer<'_> {
 
     /// A convolution of 1×1 over one row of pixels, with weights of its own for each batch, or the same for all.
     pub fn matmul(&mut self, op: &Op) -> Decomposed {
-        let [input, weights] = self.factors(op, 2);
+        let [input, weights] = match self.graph.element(op.operands[0]) {
+            ElementType::I32 | ElementType::I64 => match [0, 1].map(|index| self.narrowed(op.operands[index])) {
+                [Some(input), Some(weights)] => self.in_one_type([input, weights]),
+                _ => return Ok(self.wide_matmul(op)),
+            },
+            _ => self.factors(op, 2),
+        };
         let (shape, batches, columns) =
             (self.graph.shape(op.operands[0]), self.graph.shape(op.operands[1])[0], self.graph.shape(op.result())[2]);
         let (slides, depth) = ([Slide::plain(1, 1), Slide::plain(shape[1], 1)], shape[2]);
@@ -187,7 +194,24 @@ impl Decomposer<'_> {
         let strides = [if batches > 1 { depth * columns } else { 0 }, position, channel];
         let matrix = Matrix { weights, extents: [batches, depth, columns], strides };
         let sums = self.sum_products(op, Sums { input: input.id, window, matrix, depthwise: false })?;
-        Ok(if self.graph.element(op.result()) == ElementType::I48 { self.widened(sums) } else { sums })
+        Ok(if elem_of(self.graph.element(op.result())) == Elem::I64 { self.widened(sums) } else { sums })
+    }
+
+    /// No CPU has a dot product for integers of 32 or 64 bits, so those are multiplied and then reduced.
+    fn wide_matmul(&mut self, op: &Op) -> Id {
+        let (result, depth) = (self.graph.shape(op.result()), self.graph.shape(op.operands[0])[2]);
+        let (element, [batches, rows, columns]) = (self.graph.element(op.result()), [0, 1, 2].map(|axis| result[axis]));
+        let all = [batches, rows, depth, columns];
+        let shapes = [[batches, rows, depth, 1], [self.graph.shape(op.operands[1])[0], 1, depth, columns]];
+        let operands = [0, 1].map(|index| {
+            let id = self.id(op.operands[index]);
+            self.view(id, Layout::broadcast(&shapes[index], &all))
+        });
+        let products = self.map(element, operands.to_vec(), move |e, x| {
+            let [a, b] = [x[0], x[1]].map(|factor| e.resized(factor, elem_of(element)));
+            e.binary(Binary::Mul, a, b)
+        });
+        self.reduce(products, expr::Reducer::Sum, [batches * rows, depth, columns])
     }
 
     /// Sums of i48 come as i32 where they fit, and stay so if the bias lets them.

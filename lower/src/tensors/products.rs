@@ -3,7 +3,7 @@
 //! An anchor multiplies the input as it is stored. The input's zero point is taken out afterwards, as its product with
 //! each channel's sum of weights, which merges with the bias when the weights are constant.
 
-use tosajit_frontend::{BLOCK, ElementType, Op, ValueId};
+use tosajit_frontend::{self as frontend, AttrName, BLOCK, ElementType, Op, OpKind, ValueId};
 
 use super::decompose::{Decomposed, Decomposer};
 use super::{Anchor, AnchorKind, Def, Id, Multiply, Product, Weights, Window, storage_bias};
@@ -49,10 +49,33 @@ impl Decomposer<'_> {
     /// The first two operands in one type. Their zero points are the operands from `zero_points` on.
     pub fn factors(&mut self, op: &Op, zero_points: usize) -> [Factor; 2] {
         let factors = [0, 1].map(|index| self.factor(op.operands[index], op.operands[zero_points + index]));
+        self.in_one_type(factors)
+    }
+
+    pub fn in_one_type(&mut self, factors: [Factor; 2]) -> [Factor; 2] {
         if self.tensors[factors[0].id].elem == self.tensors[factors[1].id].elem {
             return factors;
         }
         factors.map(|factor| Factor { id: self.centred(factor, Elem::I16), zero_point: 0 })
+    }
+
+    /// A wide integer operand as i8 or i16, if it was cast from those or is a constant that fits them.
+    pub fn narrowed(&mut self, value: ValueId) -> Option<Factor> {
+        const NARROW: [ElementType; 2] = [ElementType::I8, ElementType::I16];
+        let id = match self.graph.constant(value) {
+            Some(data) => {
+                let stored = (0..if data.is_splat() { 1 } else { data.len() }).map(|index| data.int(index));
+                let element = NARROW.into_iter().find(|narrow| stored.clone().all(|int| narrow.wrap(int) == int))?;
+                let narrow = frontend::Tensor::from_ints(element, &[stored.len()], stored);
+                self.constant(if data.is_splat() { narrow.splat(data.shape()) } else { narrow }, false)
+            }
+            None => {
+                let extends = |op: &&Op| op.kind == OpKind::Cast && !op.flag(AttrName::InputUnsigned);
+                let source = self.graph.producer(value).filter(extends)?.operands[0];
+                NARROW.contains(&self.graph.element(source)).then(|| self.id(source))?
+            }
+        };
+        Some(Factor { id, zero_point: 0 })
     }
 
     /// A zero point that arrives at run time is subtracted at once, which makes the numbers i16.
@@ -77,7 +100,8 @@ impl Decomposer<'_> {
         if self.data(weights).is_some_and(|data| data.is_splat()) && !self.budget.takes_splat(packed) {
             sums.matrix.weights.id = self.add_moved(weights, self.tensors[weights].len, Def::copy_of(weights));
         }
-        if self.graph.element(op.result()) == ElementType::I48 { self.wide_sums(sums) } else { Ok(self.anchored(sums)) }
+        let is_wide = matches!(self.graph.element(op.result()), ElementType::I48 | ElementType::I64);
+        if is_wide { self.wide_sums(sums) } else { Ok(self.anchored(sums)) }
     }
 
     /// The sums in 32 bits, or as floats.

@@ -1,13 +1,13 @@
 //! Convolutions, matrix products, pools and RESIZE.
 
-use tosajit_frontend::ElementType::{self, BF16, F8E4M3, F8E5M2, F16, F32, F64, I8, I16};
-use tosajit_frontend::OpKind::{AvgPool2d, Floor, MaxPool2d, Maximum, Pad};
+use tosajit_frontend::ElementType::{self, BF16, F8E4M3, F8E5M2, F16, F32, F64, I8, I16, I32, I64};
+use tosajit_frontend::OpKind::{AvgPool2d, Floor, Matmul, MaxPool2d, Maximum, Pad};
 use tosajit_frontend::ResizeMode::{Bilinear, NearestNeighbor};
 use tosajit_frontend::{Attributes, ValueId};
 
 use crate::case::{Approximation, Case};
 use crate::harness::check;
-use crate::operators::elementwise::{binary, constant_like, rows};
+use crate::operators::elementwise::{binary, cast, constant_like, rows};
 use crate::operators::movement::{rearrange, reshape, transpose};
 use crate::operators::windows::{self, activate, epilogue, kernel, residual_add};
 
@@ -123,6 +123,23 @@ fn matmul() {
         };
         let y = epilogue(c, windows::matmul(c, a, columns));
         c.output(if c.one_in(3) { transpose(c, y, &c.shuffled(0..3)) } else { y });
+    });
+}
+
+#[test]
+fn matmul_of_wide_integers() {
+    check("matmul_of_wide_integers", 12, |c| {
+        let (element, result) = c.in_turn(&[(I32, I64), (I32, I32), (I64, I64)]);
+        let [batches, rows, depth, columns] = [2, 9, 67, 33].map(|max| c.size(max));
+        let reach = if result == I32 { 1 << 12 } else { 1 << 28 };
+        let factor = |shape: [usize; 3]| match c.count(0..=3) {
+            0 => c.operand(c.ints(element, &shape, -reach, reach)),
+            1 => cast(c, c.operand(c.ints(I16, &shape, -reach.min(32768), reach.min(32767))), element),
+            _ => cast(c, c.operand(c.any(I8, &shape)), element),
+        };
+        let zero = c.scalar(element, 0);
+        let operands = [factor([batches, rows, depth]), factor([batches, depth, columns]), zero, zero];
+        c.output(c.op(Matmul, &operands, Attributes::new(), result, &[batches, rows, columns]));
     });
 }
 
