@@ -104,15 +104,15 @@ class Network:
         texts = {syntax: self.scratch / f"{syntax}.mlir" for syntax in READERS}
         flatbuffer, bytecode = self.scratch / "written.tosa", self.scratch / "written.mlirbc"
         for syntax, text in texts.items():
-            yield f"write {syntax}", step(call, *self.command, "opt", source, "--syntax", syntax, "-o", text)
+            flags = ["--signless", "--syntax", syntax, "-o", str(text)]
+            yield f"write {syntax}", step(call, *self.command, "opt", source, *flags)
             yield f"run {syntax}", step(self.run, text)
         for syntax, tools in READERS.items():
             for tool in tools:
                 yield f"{tool} reads {syntax}", step(call, tool, texts[syntax], "--emit-bytecode", "-o", bytecode)
                 yield f"run {tool}'s bytecode of {syntax}", step(self.run, bytecode)
-        if "xf64>" not in texts["llvm22"].read_text():
-            yield "write a flatbuffer", step(call, *self.command, "opt", source, "-o", flatbuffer)
-            yield "run the flatbuffer", step(self.run, flatbuffer)
+        yield "write a flatbuffer", step(call, *self.command, "opt", source, "--narrow-f64", "-o", flatbuffer)
+        yield "run the flatbuffer", step(self.run, flatbuffer)
         # The result of `opt` is judged, since it may remove what is outside the profiles.
         if subprocess.run([*self.command, "check", texts["llvm22"]], capture_output=True).returncode != 0:
             print(f"{source}: outside the profiles, so the reference model is not asked")

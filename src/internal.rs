@@ -16,6 +16,10 @@ pub fn graph(graph: frontend::Graph) -> Result<Graph, Error> {
     Graph::verified(graph)
 }
 
+pub fn frontend_graph(graph: &Graph) -> &frontend::Graph {
+    &graph.graph
+}
+
 pub fn element(element: ElementType) -> frontend::ElementType {
     element.to_frontend()
 }

@@ -63,16 +63,21 @@ pub use canonicalize::{
 pub use error::Error;
 pub use evaluate::{Evaluator, evaluate};
 pub use graph::{
-    Attr, AttrName, Attributes, BLOCK, BlockSize, Capture, ElementType, Encoding, FloatBits, FloatFormat, Graph,
-    Location, MAX_NESTING, NanMode, Nest, NestedValue, Op, Port, ResizeMode, RoundingMode, Specials, Tensor,
-    TensorNames, Type, ValueId, Variable, float_from_bits, float_to_bits, overflow_threshold, pack_bits, unpack_bits,
+    Attr, AttrName, Attributes, BLOCK, BlockSize, Capture, DeclaredPort, DeclaredPorts, ElementType, Encoding,
+    FloatBits, FloatFormat, Function, Graph, Location, MAX_NESTING, NanMode, Nest, NestedValue, Op, Port, ResizeMode,
+    RoundingMode, Specials, Tensor, TensorNames, Type, ValueId, Variable, float_from_bits, float_to_bits,
+    overflow_threshold, pack_bits, unpack_bits,
 };
 pub use operators::{
     Element, Extension, Level, OpKind, Parameter, Presence, Profile, Rank, Requirement, Row, Signature, TENSOR_TYPES,
     Version,
 };
-pub use read::{read_bytes, read_bytes_function, read_file, read_file_function};
+pub use read::{
+    Contents, read_bytes, read_bytes_function, read_contents, read_declared_ports, read_file, read_file_function,
+};
 pub use source::Escaped;
 pub use validate::{Conformance, Smallest, Summary, validate};
-pub use verify::{Fault, FaultKind, MAX_RANK, MAX_TENSOR_BYTES, infer_shapes, verify};
-pub use write::{Syntax, WriteError, write_flatbuffer, write_text};
+pub use verify::{
+    Fault, FaultKind, MAX_RANK, MAX_TENSOR_BYTES, complete_shapes, infer_shapes, verify, with_input_shapes,
+};
+pub use write::{Syntax, WriteError, write_flatbuffer, write_functions, write_text};

@@ -14,7 +14,7 @@ func.func @main(%x: tensor<2x3xi8>, %y: tensor<4xf32>) -> (tensor<2x3xi8>, tenso
 #[track_caller]
 fn report(model: &str, flags: &[&str]) -> String {
     let output = finish(&[&["check", model], flags].concat());
-    assert!(output.status.code() == Some(1) && output.stdout.is_empty(), "{output:?}");
+    assert!(output.status.code() == Some(1), "{output:?}");
     String::from_utf8(output.stderr).unwrap().replace(model, "MODEL")
 }
 
@@ -30,6 +30,7 @@ version     1.1
 profiles    pro_int or pro_fp
 extensions  int64
 level       8k
+runs        yes
 ";
     let scratch = Scratch::new();
     let model = scratch.file("sub.mlir", subtraction("i64"));
@@ -96,4 +97,50 @@ fn a_report_stays_short_and_cannot_steer_a_terminal() {
         assert!(report.len() < 2000 && report.contains("MODEL:3:"), "{report}");
         assert!(!report.contains(|c: char| c.is_control() && c != '\n'), "{report:?}");
     }
+}
+
+/// The status, and what is printed on standard output.
+fn summary(text: &str) -> (i32, String) {
+    let output = finish(&["check", &Scratch::new().file("model.mlir", text)]);
+    (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
+}
+
+#[test]
+fn the_interface_and_whether_it_runs_do_not_depend_on_the_status() {
+    let unary = |operation: &str| {
+        format!(
+            "func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {{
+               %y = {operation} : (tensor<2xf32>) -> tensor<2xf32>
+               return %y : tensor<2xf32>
+             }}"
+        )
+    };
+    let custom = r#"tosa.custom %x {domain_name = "acme", operator_name = "warp", implementation_attrs = ""}"#;
+    let cases = [
+        (identity("2xui8"), 1, "2xui8", "yes\n", ""),
+        (identity("?x2xui8"), 1, "?x2xui8", "yes, tried with inputs of [1, 2]\n", ""),
+        (unary(custom), 0, "2xf32", "no: ", "warp"),
+        (unary(r#""tfl.gelu"(%x)"#), 1, "2xf32", "no: ", "an operator of TensorFlow Lite"),
+        (unary("tosa.reverse %x {axis = 1 : i32}"), 1, "2xf32", "no: ", "axis must be"),
+        (identity("65536x65536xi8"), 0, "65536x65536xi8", "no: ", "the limit for one tensor"),
+    ];
+    for (text, status, ty, verdict, reason) in cases {
+        let (found, printed) = summary(&text);
+        let interface = format!("input       'input_0' tensor<{ty}>\noutput      'output_0' tensor<{ty}>\n");
+        assert!(found == status && printed.starts_with(&interface), "{found}: {printed}");
+        let (_, said) = printed.split_once("runs        ").unwrap();
+        assert!(said.starts_with(verdict) && said.contains(reason), "{printed}");
+    }
+}
+
+#[test]
+fn a_size_that_was_only_guessed_does_not_condemn_a_model() {
+    let (status, printed) = summary(
+        "func.func @main(%x: tensor<1x?x3x1xf32>) -> tensor<1x?x1x1xf32> {
+           %y = tosa.max_pool2d %x {kernel = array<i64: 3, 3>, stride = array<i64: 1, 1>, pad = array<i64: 0, 0, 0, 0>}
+             : (tensor<1x?x3x1xf32>) -> tensor<1x?x1x1xf32>
+           return %y : tensor<1x?x1x1xf32>
+         }",
+    );
+    assert!(status == 0 && printed.contains("not with inputs of [1, 1, 3, 1], but other shapes may do"), "{printed}");
 }

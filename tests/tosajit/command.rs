@@ -254,6 +254,26 @@ fn bench_reports_json_and_makes_up_valid_indices() {
 }
 
 #[test]
+fn an_open_size_is_what_another_input_makes_it() {
+    let scratch = Scratch::new();
+    let product = |rows: &str| {
+        let (a, b, y) = (format!("tensor<1x2x{rows}xf32>"), "tensor<1x?x3xf32>", "tensor<1x2x3xf32>");
+        format!(
+            r#"func.func @main(%a: {a}, %b: {b}) -> {y} {{
+                 %z = "tosa.const"() <{{values = dense<0.0> : tensor<1xf32>}}> : () -> tensor<1xf32>
+                 %y = tosa.matmul %a, %b, %z, %z : ({a}, {b}, tensor<1xf32>, tensor<1xf32>) -> {y}
+                 return %y : {y}
+               }}"#
+        )
+    };
+    let (fixed, open) = (scratch.file("fixed.mlir", product("7")), scratch.file("open.mlir", product("?")));
+    succeeds(&["bench", &fixed, "--runs", "1"]);
+    succeeds(&["bench", &open, "--runs", "1", "--input", &scratch.file("a.npy", f32_npy("1, 2, 7", &[0.0; 14]))]);
+    let plan = |flags: &[&str]| succeeds(&[&["emit", "--stage", "plan"], flags].concat());
+    assert_eq!(plan(&[&open, "--shape", "input_1=1x7x3"]), plan(&[&fixed]));
+}
+
+#[test]
 fn a_profile_names_each_step_and_its_shares_add_up() {
     let flags = ["bench", DIGITS, "--input", DIGITS_INPUT, "--runs", "3", "--profile", "--backend", "cranelift"];
     let table = succeeds(&flags);

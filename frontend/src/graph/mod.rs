@@ -4,12 +4,15 @@
 //! exist. So every value has one definition, and the operators are in topological order. A region is a graph
 //! with values of its own.
 
+mod function;
+mod narrow;
 mod nest;
 mod op;
 mod packing;
 mod rebuild;
 mod tensor;
 
+pub use function::{DeclaredPort, DeclaredPorts, Function};
 pub use nest::{MAX_NESTING, Nest, NestedValue};
 pub use op::Op;
 pub use packing::{pack_bits, unpack_bits};

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use self::budget::Budget;
 use crate::error::Error;
-use crate::graph::{Graph, SharedBytes};
+use crate::graph::{DeclaredPorts, Function, Graph, SharedBytes};
 
 /// Reads a model. Its constants share the mapped file, which must not change while any of them lives.
 pub fn read_file(path: &Path) -> Result<Graph, Error> {
@@ -47,11 +47,52 @@ fn map_file(path: &Path) -> io::Result<SharedBytes> {
 
 fn read(file: &SharedBytes, function: Option<&str>) -> Result<Graph, Error> {
     let budget = &Budget::for_file(file);
+    match recognize(file)? {
+        Format::Flatbuffer => flatbuffer::read(file, function, budget),
+        Format::Mlir(form) => mlir::read(file, form, function, budget),
+    }
+}
+
+/// All that a file holds, for a conversion that must not lose any of it unawares.
+pub struct Contents {
+    /// The function that was asked for, or the default one. It is an error only if the file has no default.
+    pub chosen: Result<Function, Error>,
+    /// The rest by their names, but for the private functions and the regions that are now part of another.
+    pub others: Vec<(String, Result<Function, Error>)>,
+    /// The names of the attributes that were passed over.
+    pub annotations: Vec<String>,
+    /// Whether a value has quantization parameters that no input or output of these functions keeps.
+    pub has_inner_quantization: bool,
+}
+
+/// [`read_file_function`], with the rest of the file.
+pub fn read_contents(path: &Path, function: Option<&str>) -> Result<Contents, Error> {
+    let file = &map_file(path).map_err(|cause| Error::Io { path: path.to_owned(), cause })?;
+    let budget = &Budget::for_file(file);
+    match recognize(file)? {
+        Format::Flatbuffer => flatbuffer::read_all(file, function, budget),
+        Format::Mlir(form) => mlir::read_all(file, form, function, budget),
+    }
+}
+
+/// The inputs and outputs of a function of MLIR, even if its body is not TOSA.
+pub fn read_declared_ports(bytes: Vec<u8>, function: Option<&str>) -> Option<DeclaredPorts> {
+    let file = &SharedBytes::new(bytes);
+    let Ok(Format::Mlir(form)) = recognize(file) else { return None };
+    mlir::read_ports(file, form, function, &Budget::for_file(file)).ok()
+}
+
+enum Format {
+    Flatbuffer,
+    Mlir(mlir::Form),
+}
+
+fn recognize(file: &[u8]) -> Result<Format, Error> {
     let refuse = |what| Err(Error::Unrecognized(what));
-    match **file {
+    match *file {
         // A flatbuffer opens with an aligned offset, which the `/` of a comment about TOSA is not.
-        [offset, _, _, _, b'T', b'O', b'S', b'A', ..] if offset != b'/' => flatbuffer::read(file, function, budget),
-        [b'M', b'L', 0xEF, b'R', ..] => mlir::read_bytecode(file, function, budget),
+        [offset, _, _, _, b'T', b'O', b'S', b'A', ..] if offset != b'/' => Ok(Format::Flatbuffer),
+        [b'M', b'L', 0xEF, b'R', ..] => Ok(Format::Mlir(mlir::Form::Bytecode)),
         [_, _, _, 0, b'T', b'F', b'L', b'3', ..] => refuse(
             "a TensorFlow Lite file, not TOSA: convert it with `tosa-converter-for-tflite MODEL.tflite -o MODEL.mlirbc`",
         ),
@@ -70,7 +111,7 @@ fn read(file: &SharedBytes, function: Option<&str>) -> Result<Graph, Error> {
         _ if file.iter().take(64).any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()) => refuse(
             "truncated, or a binary file of an unknown format; expected a TOSA flatbuffer, MLIR text or MLIR bytecode",
         ),
-        _ => mlir::read_text(file, function, budget),
+        _ => Ok(Format::Mlir(mlir::Form::Text)),
     }
 }
 

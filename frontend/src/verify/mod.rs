@@ -15,6 +15,7 @@ mod blocks;
 mod fault;
 mod infer;
 mod limits;
+mod open_sizes;
 mod regions;
 mod shape_values;
 mod shapes;
@@ -27,6 +28,7 @@ pub(crate) use fault::{Broken, Rule};
 pub use fault::{Fault, FaultKind};
 pub(crate) use infer::{Findings, infer, unify};
 pub use limits::{MAX_RANK, MAX_TENSOR_BYTES};
+pub use open_sizes::complete_shapes;
 use rustc_hash::FxHashMap;
 pub(crate) use signature::{binding, element_types};
 pub(crate) use values::check_operand_values;
@@ -62,8 +64,23 @@ pub(crate) fn verify_rewritten(mut graph: Graph) -> Result<Graph, Error> {
 pub(crate) fn infer_static_shapes(graph: &Graph, input_shapes: &[&[usize]]) -> Result<Graph, Error> {
     let (expected, found) = (graph.inputs().len(), input_shapes.len());
     ensure!(expected == found, Error::Interface(format!("the graph takes {expected} inputs, but got {found}")));
+    let mut specialized = given_inputs(graph, input_shapes.iter().copied().map(Some))?;
+    let Findings { faults, undefined_shapes } = infer(&mut specialized, &mut |_, _, _| {});
+    first(faults)?;
+    first(undefined_shapes)?;
+    limits::check(&specialized, Stage::Specialized)?;
+    Ok(specialized)
+}
+
+/// Verifies the graph for the inputs whose shapes are given, and gives it as [`infer_shapes`] does.
+pub fn with_input_shapes(graph: &Graph, input_shapes: &[Option<&[usize]>]) -> Result<Graph, Error> {
+    infer_shapes(given_inputs(graph, input_shapes.iter().copied())?)
+}
+
+/// The graph with these shapes in the types of its inputs, and nothing inferred from them yet.
+fn given_inputs<'a>(graph: &Graph, shapes: impl Iterator<Item = Option<&'a [usize]>>) -> Result<Graph, Error> {
     let mut specialized = graph.clone();
-    for (port, &shape) in graph.inputs().iter().zip(input_shapes) {
+    for (port, shape) in graph.inputs().iter().zip(shapes).filter_map(|(port, shape)| Some((port, shape?))) {
         let declared = graph.ty(port.value);
         let given = Type::new(declared.element(), shape).with_encoding(declared.encoding());
         blocks::check_blocks(&given)
@@ -71,10 +88,6 @@ pub(crate) fn infer_static_shapes(graph: &Graph, input_shapes: &[&[usize]]) -> R
         let wrong = |_| Error::Interface(format!("input '{}' must be a {declared}, found {given}", port.name));
         specialized.set_type(port.value, infer::refine(declared, shape_of(&given)).map_err(wrong)?);
     }
-    let Findings { faults, undefined_shapes } = infer(&mut specialized, &mut |_, _, _| {});
-    first(faults)?;
-    first(undefined_shapes)?;
-    limits::check(&specialized, Stage::Specialized)?;
     Ok(specialized)
 }
 

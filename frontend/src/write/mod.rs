@@ -6,7 +6,7 @@ mod text;
 use std::io;
 
 pub use flatbuffer::write_flatbuffer;
-pub use text::{Syntax, write_text};
+pub use text::{Syntax, write_functions, write_text};
 
 /// Why a graph was not written.
 #[derive(Debug, thiserror::Error)]

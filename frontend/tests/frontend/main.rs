@@ -6,6 +6,7 @@ mod control_flow;
 mod evaluate;
 mod formats;
 mod notation;
+mod open_sizes;
 mod operators;
 mod read;
 mod rewrites;

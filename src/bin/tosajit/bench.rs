@@ -61,14 +61,16 @@ fn parse_seconds(text: &str) -> Result<Duration> {
 impl Bench {
     pub fn execute(&self, out: &mut dyn Write) -> Result<()> {
         let start = Instant::now();
-        let model = self.source.load()?.compile(&self.source.options())?;
+        let graph = self.source.load()?;
+        let model = graph.compile(&self.source.options())?;
         let mut compiling = start.elapsed();
         let files = Files::open(Side::Input, model.inputs(), &self.inputs)?;
         if let Some(trace) = &self.trace {
             output::spare(trace, "model", &[&self.source.model])?;
             output::spare(trace, "input", &files.paths)?;
         }
-        let shapes = self.shapes.resolve(model.inputs(), &files.files)?;
+        let shapes = self.shapes.resolve(&graph, &files.files)?;
+        drop(graph);
         let start = Instant::now();
         let model = model.specialize(&tensors::as_slices(&shapes))?;
         let mut session = model.session()?;

@@ -1,7 +1,7 @@
 //! `tosajit check`.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::io::Write;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -10,11 +10,12 @@ use annotate_snippets::{self as snippets, AnnotationKind, Group, Origin, Rendere
 use anyhow::{Result, bail};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use memmap2::Mmap;
 use tosajit_frontend::{
     self as frontend, Conformance, Error, Escaped, Extension, Fault, FaultKind, Graph, Level, Location, Profile,
-    Summary, Version,
+    Summary, Type, Version,
 };
+
+use crate::verdict::Verdict;
 
 #[derive(Args)]
 pub struct Check {
@@ -57,30 +58,63 @@ impl Check {
         };
         let conformance =
             Conformance { version: self.spec, profiles: self.profiles.clone(), extensions, level: self.level };
-        let reports = match frontend::read_file_function(&self.model, self.function.as_deref()) {
-            Ok(graph) => match frontend::validate(&graph, &conformance) {
-                Ok(summary) => return print_summary(out, &summary),
-                Err(faults) => faults.into_iter().map(Report::of_fault).collect(),
-            },
-            Err(error) => vec![Report::of_error(error)?],
+        let (reports, verdict) = match frontend::read_file_function(&self.model, self.function.as_deref()) {
+            Ok(graph) => {
+                let faults = match frontend::validate(&graph, &conformance) {
+                    Ok(summary) => print_summary(out, &summary).map(|()| Vec::new())?,
+                    Err(faults) => {
+                        print_graph(out, frontend::infer_shapes(graph.clone()).as_ref().unwrap_or(&graph))?;
+                        faults
+                    }
+                };
+                (Ok(faults.into_iter().map(Report::of_fault).collect()), Verdict::of(graph))
+            }
+            Err(error @ Error::Io { .. }) => return Err(error.into()),
+            Err(error) => {
+                let ports = frontend::read_declared_ports(read_again(&self.model), self.function.as_deref());
+                for (role, ports) in
+                    ports.iter().flat_map(|ports| [("input", &ports.inputs), ("output", &ports.outputs)])
+                {
+                    ports.iter().try_for_each(|port| print_port(out, role, &port.name, &port.ty))?;
+                }
+                let verdict = Verdict::No(vec![error.to_string()]);
+                (Report::of_error(error).map(|report| vec![report]), verdict)
+            }
         };
-        let (path, text) = (Escaped(&self.model.to_string_lossy()).to_string(), map_text(&self.model));
-        for report in &reports {
-            // The status tells of the faults even if nobody reads this.
-            let _ = writeln!(anstream::stderr(), "{}\n", report.render(&path, text.as_deref().unwrap_or_default()));
+        verdict.print(out)?;
+        out.flush()?;
+        self.report(&reports?, &verdict)
+    }
+
+    /// Shows the faults, and fails if there are any.
+    fn report(&self, reports: &[Report], verdict: &Verdict) -> Result<()> {
+        if reports.is_empty() {
+            return Ok(());
         }
-        bail!("'{}' has {} fault{}", self.model.display(), reports.len(), if reports.len() == 1 { "" } else { "s" })
+        let quotes = reports.iter().any(|report| matches!(report.location, Some(Location::Text { .. })));
+        let text = if quotes { read_again(&self.model) } else { Vec::new() };
+        let path = Escaped(&self.model.to_string_lossy()).to_string();
+        for report in reports {
+            // The status tells of the faults even if nobody reads this.
+            let _ = writeln!(anstream::stderr(), "{}\n", report.render(&path, &text));
+        }
+        let plural = if reports.len() == 1 { "" } else { "s" };
+        let comfort =
+            if matches!(verdict, Verdict::Yes(_)) { " by the specification, but tosajit can run it" } else { "" };
+        bail!("'{}' has {} fault{plural}{comfort}", self.model.display(), reports.len())
     }
 }
 
-fn print_summary(out: &mut dyn Write, Summary { graph, needs, level }: &Summary) -> Result<()> {
+fn print_port(out: &mut dyn Write, role: &str, name: &str, ty: &Type) -> Result<()> {
+    Ok(writeln!(out, "{role:<12}'{}' {ty}", Escaped(name))?)
+}
+
+fn print_graph(out: &mut dyn Write, graph: &Graph) -> Result<()> {
     for (role, ports) in [("input", graph.inputs()), ("output", graph.outputs())] {
-        for port in ports {
-            writeln!(out, "{role:<12}'{}' {}", Escaped(&port.name), graph.ty(port.value))?;
-        }
+        ports.iter().try_for_each(|port| print_port(out, role, &port.name, graph.ty(port.value)))?;
     }
     for variable in graph.variables() {
-        writeln!(out, "variable    '{}' {}", Escaped(&variable.name), variable.ty)?;
+        print_port(out, "variable", &variable.name, &variable.ty)?;
     }
     let mut counts = BTreeMap::new();
     count_operators(graph, &mut counts);
@@ -88,6 +122,11 @@ fn print_summary(out: &mut dyn Write, Summary { graph, needs, level }: &Summary)
     for (name, count) in counts {
         writeln!(out, "  {count:>8}  {name}")?;
     }
+    Ok(())
+}
+
+fn print_summary(out: &mut dyn Write, Summary { graph, needs, level }: &Summary) -> Result<()> {
+    print_graph(out, graph)?;
     let list = |names: Vec<&str>, empty: &str| if names.is_empty() { empty.into() } else { names.join(",") };
     writeln!(out, "version     {}", needs.version.name())?;
     writeln!(out, "profiles    {}", list(needs.profiles.iter().map(|p| p.name()).collect(), "pro_int or pro_fp"))?;
@@ -102,11 +141,9 @@ fn count_operators(graph: &Graph, counts: &mut BTreeMap<&str, usize>) {
     }
 }
 
-/// The model's bytes again, to quote from. A pipe cannot be read twice.
-fn map_text(path: &Path) -> Option<Mmap> {
-    let file = fs::metadata(path).ok()?.is_file().then(|| File::open(path).ok())??;
-    // SAFETY: the mapping is read-only, and a model's file must not change while the command reads it.
-    unsafe { Mmap::map(&file) }.ok()
+/// The model's bytes again, or none. A pipe cannot be read twice.
+fn read_again(path: &Path) -> Vec<u8> {
+    if path.is_file() { fs::read(path).unwrap_or_default() } else { Vec::new() }
 }
 
 /// One fault, ready to be shown. Its text is escaped.

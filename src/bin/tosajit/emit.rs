@@ -59,7 +59,7 @@ impl Emit {
         ensure!(self.stage != Stage::Plan || self.kernel.is_none(), "--kernel does not apply to --stage plan");
         ensure!(self.stage == Stage::Plan || self.format == Format::Text, "--format dot applies only to --stage plan");
         let graph = self.source.load()?;
-        let shapes = self.shapes.resolve(graph.inputs(), &[])?;
+        let shapes = self.shapes.resolve(&graph, &[])?;
         let (plan, Machine { cpu, backend, threads }) =
             internal::lower(&graph, &tensors::as_slices(&shapes), &self.source.options())?;
         let count = plan.kernels.len();

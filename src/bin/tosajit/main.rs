@@ -16,6 +16,7 @@ mod refmodel;
 mod run;
 mod signals;
 mod tensors;
+mod verdict;
 
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
@@ -43,7 +44,7 @@ enum Command {
     Run(run::Run),
     /// Time the compilation and the runs of a model
     Bench(bench::Bench),
-    /// Check a model against the specification, and report every fault
+    /// Check a model against the specification, list its inputs and outputs, and say whether it runs
     Check(check::Check),
     /// Simplify a model, and write it as MLIR text or as a flatbuffer
     Opt(opt::Opt),

@@ -3,17 +3,23 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
+use clap::builder::styling::AnsiColor;
 use clap::{Args, ValueEnum};
-use tosajit_frontend::{self as frontend, CanonicalizeOptions, Syntax};
+use tosajit::internal;
+use tosajit_frontend::{
+    self as frontend, CanonicalizeOptions, Conformance, Contents, DeclaredPorts, Escaped, Function, Graph, Syntax,
+    Version, WriteError,
+};
 
 use crate::output;
+use crate::tensors::Shapes;
 
 #[derive(Args)]
 pub struct Opt {
     /// A TOSA flatbuffer (.tosa), MLIR text (.mlir) or MLIR bytecode (.mlirbc)
     model: PathBuf,
-    /// The function to take, if not `main` or the only one
+    /// Write only this function, as `main`
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
     /// Write this file, not standard output: a flatbuffer if its name ends in .tosa, and else text
@@ -22,6 +28,14 @@ pub struct Opt {
     /// How text is spelled [default: llvm22]
     #[arg(long)]
     syntax: Option<SyntaxName>,
+    #[command(flatten)]
+    shapes: Shapes,
+    /// Compute in f32 what the model computes in f64, which TOSA lacks
+    #[arg(long)]
+    narrow_f64: bool,
+    /// Write unsigned and quantized inputs and outputs as signless integers, as Arm's tosa-translate wants them
+    #[arg(long)]
+    signless: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -46,16 +60,128 @@ impl Opt {
             SyntaxName::Generic => Syntax::Generic,
         };
 
-        let graph = frontend::read_file_function(&self.model, self.function.as_deref())?;
-        frontend::verify(&graph)?;
-        let graph = frontend::canonicalize(graph, CanonicalizeOptions::default());
+        let contents = frontend::read_contents(&self.model, self.function.as_deref())?;
+        let in_place = self.output.as_ref().is_some_and(|output| output::is_same_file(output, &self.model));
+        let (functions, losses) = self.convert(contents, flatbuffer, in_place)?;
+        let all: Vec<_> = losses.surprising.iter().chain(&losses.expected).map(String::as_str).collect();
+        ensure!(
+            !in_place || all.is_empty(),
+            "replacing '{}' would lose {}: write another file",
+            self.model.display(),
+            all.join("; ")
+        );
         let write = |out: &mut dyn Write| match flatbuffer {
-            true => Ok(frontend::write_flatbuffer(&graph, frontend::Version::V1_1, out)?),
-            false => Ok(frontend::write_text(&graph, syntax, out)?),
+            true => write_flatbuffer(&functions[0].graph, out),
+            false => Ok(frontend::write_functions(&functions, syntax, out)?),
         };
         match &self.output {
-            Some(path) => output::replace(path, write),
-            None => write(out),
+            Some(path) => output::replace(path, write)?,
+            None => write(out)?,
         }
+        let yellow = AnsiColor::Yellow.on_default().bold();
+        for loss in &losses.surprising {
+            let _ = writeln!(anstream::stderr(), "{yellow}warning:{yellow:#} the output lacks {}", Escaped(loss));
+        }
+        Ok(())
     }
+
+    /// The functions to write, of which there is at least one, and what they lack of the `contents`.
+    fn convert(&self, contents: Contents, flatbuffer: bool, in_place: bool) -> Result<(Vec<Function>, Losses)> {
+        let Contents { chosen, others, annotations, has_inner_quantization } = contents;
+        let (mut functions, mut losses) = (Vec::new(), Losses::default());
+        let mut no_default = None;
+        match chosen {
+            Ok(mut function) => {
+                if !in_place {
+                    (function.name, function.public) = ("main".into(), true);
+                } else if flatbuffer && function.name != "main" {
+                    losses.expected.push(format!("the name '{}'", function.name));
+                }
+                let function = self.with_shapes(function, &mut losses)?;
+                functions.push(self.simplify(function, flatbuffer, &mut losses)?);
+            }
+            Err(error) if flatbuffer || !self.shapes.is_empty() => return Err(error.into()),
+            Err(error) => no_default = Some(error),
+        }
+
+        if self.function.is_none() && !flatbuffer {
+            for (name, function) in others {
+                match function.and_then(|function| self.simplify(function, flatbuffer, &mut losses)) {
+                    Ok(function) => functions.push(function),
+                    Err(error) => losses.surprising.push(format!("the function '{name}' ({error})")),
+                }
+            }
+        } else if !others.is_empty() {
+            let list = if self.function.is_some() { &mut losses.expected } else { &mut losses.surprising };
+            list.push(listed("function", others.iter().map(|(name, _)| name)));
+        }
+        if let Some(error) = no_default.filter(|_| functions.is_empty()) {
+            return Err(error.into());
+        }
+
+        if has_inner_quantization {
+            losses.expected.push("the quantization parameters of tensors inside the graph".into());
+        }
+        if !annotations.is_empty() {
+            losses.expected.push(listed("attribute", annotations.iter()));
+        }
+        Ok((functions, losses))
+    }
+
+    fn with_shapes(&self, function: Function, losses: &mut Losses) -> Result<Function> {
+        if self.shapes.is_empty() {
+            return Ok(function);
+        }
+        let open = &internal::graph(function.graph)?;
+        let (graph, open) = (self.shapes.apply(open)?, internal::frontend_graph(open));
+        let fixed = graph.inputs().iter().filter(|port| graph.ty(port.value) != open.ty(port.value));
+        losses.expected.extend(fixed.map(|port| format!("the dynamic sizes of '{}'", port.name)));
+        Ok(Function { graph, ..function })
+    }
+
+    fn simplify(&self, function: Function, flatbuffer: bool, losses: &mut Losses) -> Result<Function, frontend::Error> {
+        let Function { graph, mut declared, .. } = function;
+        frontend::verify(&graph)?;
+        // Constants are folded before they are narrowed, and the casts that narrowing makes idle go after it.
+        let mut graph = frontend::canonicalize(graph, CanonicalizeOptions::default());
+        if self.narrow_f64 && graph.has_f64() {
+            losses.expected.push(format!("the f64 precision of '{}'", function.name));
+            graph.narrow_f64();
+            graph = frontend::canonicalize(graph, CanonicalizeOptions::default());
+        }
+        if flatbuffer || self.signless {
+            let typed: Vec<_> = declared.iter().filter(|port| !port.is_signless()).map(|port| &port.name).collect();
+            if !typed.is_empty() {
+                let list = if self.signless { &mut losses.expected } else { &mut losses.surprising };
+                list.push(format!("the unsigned or quantized type of {}", listed("tensor", typed.into_iter())));
+            }
+            declared = DeclaredPorts::default();
+        }
+        Ok(Function { graph, declared, ..function })
+    }
+}
+
+/// What the model's file has and the output will not, each in words. With any of it, the output may not be that file.
+#[derive(Default)]
+struct Losses {
+    /// A user of the output may miss it, and is warned.
+    surprising: Vec<String>,
+    /// A flag asks for it, or it has no bearing on how the model is used.
+    expected: Vec<String>,
+}
+
+/// `the nouns 'a', 'b'`.
+fn listed<'a>(noun: &str, names: impl ExactSizeIterator<Item = &'a String>) -> String {
+    const SHOWN: usize = 10;
+    let (plural, more) = (if names.len() == 1 { "" } else { "s" }, if names.len() > SHOWN { ", ..." } else { "" });
+    let names: Vec<_> = names.take(SHOWN).map(|name| format!("'{name}'")).collect();
+    format!("the {noun}{plural} {}{more}", names.join(", "))
+}
+
+fn write_flatbuffer(graph: &Graph, out: &mut dyn Write) -> Result<()> {
+    let lowest = frontend::validate(graph, &Conformance::default()).map_or(Version::V1_1, |valid| valid.needs.version);
+    frontend::write_flatbuffer(graph, lowest, out).map_err(|error| match error {
+        WriteError::Inexpressible(_) if graph.has_f64() => anyhow!("{error}, or add --narrow-f64 to compute in f32"),
+        error => error.into(),
+    })
 }

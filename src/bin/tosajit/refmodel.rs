@@ -92,7 +92,7 @@ impl Refmodel {
         output_files.iter().try_for_each(|(_, name)| output::spare(&destination.join(name), "test's file", &read))?;
         let graph = internal::graph(graph)?;
 
-        let (mut files, mut shapes) = (Vec::new(), Shapes::default().resolve(graph.inputs(), &[])?);
+        let (mut files, mut shapes) = (Vec::new(), Shapes::default().resolve(&graph, &[])?);
         for (index, input) in graph.inputs().iter().enumerate() {
             let (_, name) = input_files
                 .iter()

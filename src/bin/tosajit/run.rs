@@ -35,10 +35,10 @@ impl Run {
     pub fn execute(&self, out: &mut dyn Write) -> Result<()> {
         let graph = self.source.load()?;
         let model = graph.compile(&self.source.options())?;
-        drop(graph);
         let files = Files::open(Side::Input, model.inputs(), &self.inputs)?;
         files.require_all(model.inputs())?;
-        let shapes = Shapes::default().resolve(model.inputs(), &files.files)?;
+        let shapes = Shapes::default().resolve(&graph, &files.files)?;
+        drop(graph);
         let model = model.specialize(&tensors::as_slices(&shapes))?;
         let expected = Files::open(Side::Output, model.outputs(), &self.expected)?;
         let read = [

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
-use tosajit::{ElementType, TensorInfo, internal};
-use tosajit_frontend::Type;
+use tosajit::{Graph, TensorInfo, internal};
+use tosajit_frontend::{self as frontend, Type};
 use tosajit_runtime::Side;
 
 use crate::array::Array;
@@ -97,34 +97,68 @@ fn about(side: Side, index: usize, info: &TensorInfo) -> impl Fn(anyhow::Error) 
 
 #[derive(Args, Default)]
 pub struct Shapes {
-    /// The shape of an input that has dynamic dimensions, such as 8x224x224x3. They are otherwise taken to be 1
+    /// The shape of an input that has dynamic dimensions, such as 8x224x224x3
     #[arg(long = "shape", value_name = "[NAME=]SHAPE")]
     shapes: Vec<PathBuf>,
 }
 
 impl Shapes {
-    /// One for each of `inputs`. If an input has dynamic dimensions, its file decides, if it has one among `files`.
-    pub fn resolve(&self, inputs: &[TensorInfo], files: &[Option<npy::File>]) -> Result<Vec<Vec<usize>>> {
-        let given = self.shapes.iter().map(|argument| named(Side::Input, inputs, argument)).collect::<Result<_>>()?;
-        let mut shapes: Vec<Vec<usize>> = Vec::new();
-        for (index, (given, input)) in assign(Side::Input, inputs, given)?.into_iter().zip(inputs).enumerate() {
-            let file = files.get(index).and_then(Option::as_ref).filter(|_| !input.is_static());
-            let are_scales = input.element_type() == ElementType::F8E8M0 && !input.is_static();
-            shapes.push(match (file, given.map(Path::to_string_lossy), shapes.last()) {
-                (Some(file), ..) => file.shape(input),
-                (_, Some(text), _) => {
-                    let sizes = text.split('x').map(str::parse).collect::<Result<_, _>>();
-                    sizes.with_context(|| format!("'{text}' is not a shape such as 2x3"))?
-                }
-                // Scales follow their values.
-                (.., Some(values)) if are_scales => {
-                    Type::new(internal::element(ElementType::I8), values).scales().shape().into()
-                }
-                _ => input.shape().iter().map(|&size| if size == TensorInfo::DYNAMIC { 1 } else { size }).collect(),
-            });
+    pub fn is_empty(&self) -> bool {
+        self.shapes.is_empty()
+    }
+
+    /// A static shape for each input. If an input has dynamic dimensions, its file decides, if it has one among `files`;
+    /// else its `--shape`; else what the other inputs imply; else they are 1.
+    pub fn resolve(&self, graph: &Graph, files: &[Option<npy::File>]) -> Result<Vec<Vec<usize>>> {
+        let (given, ports) = (self.given(graph, files)?, internal::frontend_graph(graph));
+        let mut shapes = Vec::new();
+        for (port, values) in ports.inputs().iter().zip(frontend::complete_shapes(ports, &of_ports(ports, &given))) {
+            let ty = Type::new(ports.element(port.value), &values);
+            shapes.push(values);
+            // Scales follow their values.
+            if ty.element().is_scaled() {
+                shapes.push(given[shapes.len()].clone().unwrap_or_else(|| ty.scales().shape().into()));
+            }
         }
         Ok(shapes)
     }
+
+    /// The graph with the shapes that `--shape` gives. The other inputs stay as they are.
+    pub fn apply(&self, graph: &Graph) -> Result<frontend::Graph> {
+        let (given, ports) = (self.given(graph, &[])?, internal::frontend_graph(graph));
+        frontend::with_input_shapes(ports, &of_ports(ports, &given)).context("--shape does not suit the model")
+    }
+
+    /// For each input, the shape of its file or its `--shape`.
+    fn given(&self, graph: &Graph, files: &[Option<npy::File>]) -> Result<Vec<Option<Vec<usize>>>> {
+        let inputs = graph.inputs();
+        let texts = self.shapes.iter().map(|argument| named(Side::Input, inputs, argument)).collect::<Result<_>>()?;
+        let shape = |(index, (text, input)): (usize, (Option<&Path>, &TensorInfo))| match files
+            .get(index)
+            .and_then(Option::as_ref)
+            .filter(|_| !input.is_static())
+        {
+            Some(file) => Ok(Some(file.shape(input))),
+            None => text.map(|text| parse_shape(&text.to_string_lossy())).transpose(),
+        };
+        assign(Side::Input, inputs, texts)?.into_iter().zip(inputs).enumerate().map(shape).collect()
+    }
+}
+
+fn parse_shape(text: &str) -> Result<Vec<usize>> {
+    let sizes = text.split('x').map(str::parse).collect::<Result<_, _>>();
+    sizes.with_context(|| format!("'{text}' is not a shape such as 2x3"))
+}
+
+/// Of the `shapes` of a model's inputs, those of the `graph`'s. In it, a block-scaled input and its scales are one.
+fn of_ports<'a>(graph: &frontend::Graph, shapes: &'a [Option<Vec<usize>>]) -> Vec<Option<&'a [usize]>> {
+    let mut index = 0;
+    let values = |port: &frontend::Port| {
+        let values = shapes[index].as_deref();
+        index += 1 + usize::from(graph.element(port.value).is_scaled());
+        values
+    };
+    graph.inputs().iter().map(values).collect()
 }
 
 pub fn as_slices(shapes: &[Vec<usize>]) -> Vec<&[usize]> {

@@ -241,6 +241,7 @@ impl<'a> Builder<'_, 'a> {
                 let rule = format!("its {role} is '{name}', which is no region of the file");
                 return Err(Error::InvalidOperator { name: kind.name(), location: location.clone(), rule });
             };
+            self.reader.used.insert(name);
             op.regions.push(self.reader.graph(block, self.depth + 1)?);
         }
         Ok(self.graph.push(op, results).to_vec())

@@ -13,23 +13,25 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::schema::{Field, compatibility, region, root, version};
 use self::table::{List, Table};
 use super::budget::Budget;
-use super::no_such_function;
+use super::{Contents, no_such_function};
 use crate::error::Error;
-use crate::graph::{Graph, SharedBytes, Variable};
+use crate::graph::{DeclaredPorts, Function, Graph, SharedBytes, Variable};
 use crate::operators::Version;
 
 pub(super) fn read(file: &SharedBytes, wanted: Option<&str>, budget: &Budget) -> Result<Graph, Error> {
-    let root = Table::root(file)?;
-    let version = declared_version(root)?;
-    let (blocks, variables, variable_names) = Default::default();
-    let mut reader = Reader { file, budget, blocks, variables, variable_names };
-    let names = reader.index_regions(root)?;
-    let name = wanted.or_else(|| names.contains(&"main").then_some("main"));
-    let main = name.or(names.first().copied()).and_then(|name| reader.blocks.get(name).copied());
-    let mut graph = reader.graph(main.ok_or_else(|| no_such_function(wanted, names.iter().copied()))?, 0)?;
-    reader.variables.into_iter().for_each(|variable| graph.add_variable(variable));
-    graph.declared_version = Some(version);
-    Ok(graph)
+    let (mut reader, names) = Reader::open(file, budget)?;
+    Ok(reader.chosen(wanted, &names)?.graph)
+}
+
+pub(super) fn read_all(file: &SharedBytes, wanted: Option<&str>, budget: &Budget) -> Result<Contents, Error> {
+    let (mut reader, names) = Reader::open(file, budget)?;
+    let (chosen, mut others) = (reader.chosen(wanted, &names)?, Vec::new());
+    for name in names {
+        if name != chosen.name && !reader.used.contains(name) {
+            others.push((name.to_owned(), reader.function(name, reader.blocks[name])));
+        }
+    }
+    Ok(Contents { chosen: Ok(chosen), others, annotations: Vec::new(), has_inner_quantization: false })
 }
 
 fn declared_version(root: Table) -> Result<Version, Error> {
@@ -56,14 +58,42 @@ fn declared_version(root: Table) -> Result<Version, Error> {
 struct Reader<'a> {
     file: &'a SharedBytes,
     budget: &'a Budget,
+    version: Version,
     /// The first block of each region by the region's name, and any other block by its own.
     blocks: FxHashMap<&'a str, Table<'a>>,
+    /// The names of those that an operator has as a region.
+    used: FxHashSet<&'a str>,
     /// Each block declares every variable again.
     variables: Vec<Variable>,
     variable_names: FxHashSet<&'a str>,
 }
 
 impl<'a> Reader<'a> {
+    /// A reader, and the names of the file's regions.
+    fn open(file: &'a SharedBytes, budget: &'a Budget) -> Result<(Self, Vec<&'a str>), Error> {
+        let root = Table::root(file)?;
+        let version = declared_version(root)?;
+        let (blocks, used, variables, variable_names) = Default::default();
+        let mut reader = Self { file, budget, version, blocks, used, variables, variable_names };
+        reader.index_regions(root).map(|names| (reader, names))
+    }
+
+    /// The region that is `wanted`; by default `main`, or else the first of the `names`.
+    fn chosen(&mut self, wanted: Option<&str>, names: &[&str]) -> Result<Function, Error> {
+        let name = wanted.or_else(|| names.contains(&"main").then_some("main")).or(names.first().copied());
+        let found = name.and_then(|name| Some((name, *self.blocks.get(name)?)));
+        let (name, block) = found.ok_or_else(|| no_such_function(wanted, names.iter().copied()))?;
+        self.function(name, block)
+    }
+
+    fn function(&mut self, name: &str, block: Table<'a>) -> Result<Function, Error> {
+        (self.variables, self.variable_names) = Default::default();
+        let mut graph = self.graph(block, 0)?;
+        self.variables.drain(..).for_each(|variable| graph.add_variable(variable));
+        graph.declared_version = Some(self.version);
+        Ok(Function { name: name.into(), public: true, graph, declared: DeclaredPorts::default() })
+    }
+
     fn list(&self, table: Table<'a>, field: Field) -> Result<List<'a>, Error> {
         let list: List = table.get_or_default(field)?;
         self.budget.spend(list.range().len())?;

@@ -6,14 +6,42 @@ mod import;
 mod syntax;
 mod text;
 
+use super::Contents;
 use super::budget::Budget;
 use crate::error::Error;
-use crate::graph::{Graph, SharedBytes};
+use crate::graph::{DeclaredPorts, Graph, SharedBytes};
 
-pub(super) fn read_text(file: &[u8], function: Option<&str>, budget: &Budget) -> Result<Graph, Error> {
-    import::import(&text::parse(file)?, function, budget)
+#[derive(Clone, Copy)]
+pub(super) enum Form {
+    Text,
+    Bytecode,
 }
 
-pub(super) fn read_bytecode(file: &SharedBytes, function: Option<&str>, budget: &Budget) -> Result<Graph, Error> {
-    import::import(&bytecode::decode(file, budget)?, function, budget)
+pub(super) fn read(file: &SharedBytes, form: Form, function: Option<&str>, budget: &Budget) -> Result<Graph, Error> {
+    import::import(&decode(file, form, budget)?, function, budget)
+}
+
+pub(super) fn read_all(
+    file: &SharedBytes,
+    form: Form,
+    function: Option<&str>,
+    budget: &Budget,
+) -> Result<Contents, Error> {
+    import::import_all(&decode(file, form, budget)?, function, budget)
+}
+
+pub(super) fn read_ports(
+    file: &SharedBytes,
+    form: Form,
+    function: Option<&str>,
+    budget: &Budget,
+) -> Result<DeclaredPorts, Error> {
+    import::import_ports(&decode(file, form, budget)?, function, budget)
+}
+
+fn decode(file: &SharedBytes, form: Form, budget: &Budget) -> Result<syntax::Module, Error> {
+    match form {
+        Form::Text => text::parse(file),
+        Form::Bytecode => bytecode::decode(file, budget),
+    }
 }

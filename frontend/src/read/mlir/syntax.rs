@@ -5,6 +5,7 @@
 
 use std::fmt;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
@@ -69,6 +70,20 @@ impl Element {
     }
 }
 
+/// A quantized element type with its parameters, as text; none for any other, and for one that cannot be written back.
+///
+/// Operators do not read the parameters, and they have many spellings, so they take no part in comparing types.
+#[derive(Clone, Default)]
+pub(super) struct QuantizedText(pub Option<Arc<str>>);
+
+impl PartialEq for QuantizedText {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for QuantizedText {}
+
 /// The type of a tensor or of a shape.
 #[derive(Clone, PartialEq, Eq)]
 pub(super) struct ValueType {
@@ -77,6 +92,7 @@ pub(super) struct ValueType {
     pub dims: Option<Vec<usize>>,
     /// The type of a block-scaled constant's data holds its scales.
     pub scales: Option<Rc<Tensor>>,
+    pub quantized: QuantizedText,
 }
 
 impl ValueType {
@@ -113,6 +129,7 @@ pub(super) enum MlirType {
     Element(Element),
     /// A block-scaled element type with the scales of a constant.
     Scaled(Element, Rc<Tensor>),
+    Quantized(Element, QuantizedText),
     Value(Rc<ValueType>),
     Function(Rc<FunctionType>),
     /// The name of a type, or of a tensor's element type, that no graph has.
@@ -121,9 +138,11 @@ pub(super) enum MlirType {
 
 impl MlirType {
     pub(super) fn tensor(element: Self, dims: Option<Vec<usize>>) -> Self {
+        let value = |element, scales, quantized| Self::Value(Rc::new(ValueType { element, dims, scales, quantized }));
         match element {
-            Self::Element(element) => Self::Value(Rc::new(ValueType { element, dims, scales: None })),
-            Self::Scaled(element, scales) => Self::Value(Rc::new(ValueType { element, dims, scales: Some(scales) })),
+            Self::Element(element) => value(element, None, QuantizedText::default()),
+            Self::Scaled(element, scales) => value(element, Some(scales), QuantizedText::default()),
+            Self::Quantized(element, text) => value(element, None, text),
             Self::Other(_) => element,
             _ => Self::Other("tensor of tensors".into()),
         }
@@ -133,7 +152,7 @@ impl MlirType {
 impl fmt::Display for MlirType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Element(element) | Self::Scaled(element, _) => {
+            Self::Element(element) | Self::Scaled(element, _) | Self::Quantized(element, _) => {
                 write!(f, "{}{}", if element.unsigned { "u" } else { "" }, element.ty)
             }
             Self::Value(value) => {

@@ -6,10 +6,14 @@ mod literal;
 use std::fmt::{self, Display};
 use std::io::Write;
 
+use rustc_hash::FxHashMap;
+
 use self::attributes::attributes;
 use self::literal::{Dense, Quoted, Symbol, element_name, joined};
 use super::WriteError;
-use crate::graph::{AttrName, ElementType, Graph, Op, Port, Tensor, Type, ValueId, Variable};
+use crate::graph::{
+    AttrName, DeclaredPort, DeclaredPorts, ElementType, Function, Graph, Op, Port, Tensor, Type, ValueId, Variable,
+};
 use crate::operators::OpKind;
 
 /// A spelling of the TOSA dialect. LLVM 22 and 24 do not read each other's; both read the generic form.
@@ -22,13 +26,58 @@ pub enum Syntax {
 
 /// Writes a module whose one function is the verified `graph`.
 pub fn write_text(graph: &Graph, syntax: Syntax, out: &mut dyn Write) -> Result<(), WriteError> {
+    let main = Definition { name: "main", public: true, graph, declared: &DeclaredPorts::default() };
+    write_module(&[main], syntax, out)
+}
+
+/// Writes a module of verified functions, whose inputs and outputs get the element types that they were declared with.
+pub fn write_functions(functions: &[Function], syntax: Syntax, out: &mut dyn Write) -> Result<(), WriteError> {
+    let definitions = functions.iter().map(|Function { name, public, graph, declared }| Definition {
+        name,
+        public: *public,
+        graph,
+        declared,
+    });
+    write_module(&definitions.collect::<Vec<_>>(), syntax, out)
+}
+
+/// A borrowed [`Function`].
+struct Definition<'a> {
+    name: &'a str,
+    public: bool,
+    graph: &'a Graph,
+    declared: &'a DeclaredPorts,
+}
+
+fn write_module(functions: &[Definition], syntax: Syntax, out: &mut dyn Write) -> Result<(), WriteError> {
     let too_new = || WriteError::Inexpressible("LLVM 22 has no block-scaled types: write for LLVM 24".into());
-    ensure!(syntax != Syntax::Llvm22 || !graph.has_type(|ty| ty.element().is_scaled()), too_new());
+    let is_scaled = |function: &Definition| function.graph.has_type(|ty| ty.element().is_scaled());
+    ensure!(syntax != Syntax::Llvm22 || !functions.iter().any(is_scaled), too_new());
     let mut printer = Printer { out, syntax, indent: 0, arguments: 0, results: 0 };
     let generic = syntax == Syntax::Generic;
     printer.open(if generic { "\"builtin.module\"() ({" } else { "module {" })?;
-    graph.variables().iter().try_for_each(|variable| printer.variable(variable))?;
-    printer.function(graph)?;
+    // Each graph has its own copy of the variables that the functions share.
+    let mut variables = FxHashMap::<&str, &Variable>::default();
+    for variable in functions.iter().flat_map(|function| function.graph.variables()) {
+        match variables.insert(&variable.name, variable) {
+            None => printer.variable(variable)?,
+            Some(other) => {
+                let clash = || format!("two functions have different variables named '{}'", variable.name);
+                ensure!(
+                    other.ty == variable.ty && other.initial == variable.initial,
+                    WriteError::Inexpressible(clash())
+                );
+            }
+        }
+    }
+    for function in functions {
+        // Functions and variables share their names.
+        let mut name = function.name.to_owned();
+        while variables.contains_key(&*name) {
+            name.push('_');
+        }
+        printer.function(&Definition { name: &name, ..*function })?;
+    }
     printer.close(if generic { "}) : () -> ()" } else { "}" })
 }
 
@@ -57,16 +106,33 @@ impl Scope<'_> {
     }
 
     fn function_type(&self, operands: &[ValueId], results: &[ValueId]) -> String {
-        match results {
-            [_] => format!("({}) -> {}", self.types(operands), self.types(results)),
-            _ => format!("({}) -> ({})", self.types(operands), self.types(results)),
-        }
+        function_type(&self.types(operands), &self.types(results), results.len())
     }
 
     /// `%arg0: type`.
     fn argument(&self, port: &Port) -> String {
         format!("{}: {}", self.names[port.value.index()], self.graph.ty(port.value))
     }
+}
+
+/// From the two lists of types, and the length of the second.
+fn function_type(operands: &str, results: &str, count: usize) -> String {
+    if count == 1 { format!("({operands}) -> {results}") } else { format!("({operands}) -> ({results})") }
+}
+
+/// The type of each of the `ports` of `graph`, with the element type that it was `declared` with, if it was.
+fn port_types(graph: &Graph, ports: &[Port], declared: &[DeclaredPort]) -> Vec<String> {
+    let spelled = |(index, port): (usize, &Port)| {
+        let own = graph.ty(port.value);
+        let Some(declared) = declared.get(index) else { return own.to_string() };
+        let ty = own.clone().with_encoding(declared.ty.encoding());
+        let (text, storage) = (ty.to_string(), format!("{}>", element_name(&ty)));
+        match (&declared.quantized, text.strip_suffix(&storage)) {
+            (Some(quantized), Some(shape)) => format!("{shape}{quantized}>"),
+            _ => text,
+        }
+    };
+    ports.iter().enumerate().map(spelled).collect()
 }
 
 fn values(ports: &[Port]) -> Vec<ValueId> {
@@ -133,58 +199,98 @@ impl Printer<'_> {
         ))
     }
 
-    fn function(&mut self, graph: &Graph) -> Result<(), WriteError> {
-        // Functions and variables share their names.
-        let mut name = String::from("main");
-        while graph.variables().iter().any(|variable| variable.name == name) {
-            name.push('_');
+    fn function(&mut self, function: &Definition) -> Result<(), WriteError> {
+        let Definition { graph, declared, .. } = *function;
+        (self.arguments, self.results) = (0, 0);
+        let mut scope = self.scope(graph);
+        let inputs = port_types(graph, graph.inputs(), &declared.inputs);
+        let outputs = port_types(graph, graph.outputs(), &declared.outputs);
+        self.function_header(function, &scope, &inputs, &outputs)?;
+        self.indent += 1;
+        for (Port { value, .. }, declared) in graph.inputs().iter().zip(&inputs) {
+            let name = &mut scope.names[value.index()];
+            *name = self.reinterpret(name, declared, &graph.ty(*value).to_string())?;
         }
-        let scope = self.scope(graph);
-        let (inputs, outputs) = (port_attributes(graph.inputs(), "input"), port_attributes(graph.outputs(), "output"));
+        graph.ops().iter().try_for_each(|op| self.operator(&mut scope, op))?;
+        let mut returned = Vec::new();
+        for (Port { value, .. }, declared) in graph.outputs().iter().zip(&outputs) {
+            returned.push(self.reinterpret(&scope.names[value.index()], &graph.ty(*value).to_string(), declared)?);
+        }
+        self.terminator("func.return", &joined(returned), &joined(outputs))?;
+        self.close(if self.syntax == Syntax::Generic { "}) : () -> ()" } else { "}" })
+    }
+
+    /// All that comes before a function's first operator. `inputs` and `outputs` are the types of its ports.
+    fn function_header(
+        &mut self,
+        function: &Definition,
+        scope: &Scope,
+        inputs: &[String],
+        outputs: &[String],
+    ) -> Result<(), WriteError> {
+        let Definition { name, public, graph, .. } = *function;
+        let arguments =
+            graph.inputs().iter().zip(inputs).map(|(port, ty)| format!("{}: {ty}", scope.names[port.value.index()]));
+        let (input_names, output_names) =
+            (port_attributes(graph.inputs(), "input"), port_attributes(graph.outputs(), "output"));
         if self.syntax == Syntax::Generic {
             let list = |key: &str, ports: Vec<Option<String>>| match ports.iter().any(Option::is_some) {
                 true => format!("{key} = [{}], ", joined(ports.iter().map(|port| port.as_deref().unwrap_or("{}")))),
                 false => String::new(),
             };
-            let (inputs, outputs) = (list("arg_attrs", inputs), list("res_attrs", outputs));
-            let ty = scope.function_type(&values(graph.inputs()), &values(graph.outputs()));
+            let (before, after) = (list("arg_attrs", input_names), list("res_attrs", output_names));
+            let ty = function_type(&joined(inputs), &joined(outputs), outputs.len());
+            let (name, visibility) =
+                (Quoted(name.as_bytes()), if public { "" } else { ", sym_visibility = \"private\"" });
             self.line(format_args!(
-                "\"func.func\"() <{{{inputs}function_type = {ty}, {outputs}sym_name = \"{name}\"}}> ({{"
+                "\"func.func\"() <{{{before}function_type = {ty}, {after}sym_name = {name}{visibility}}}> ({{"
             ))?;
-            self.labelled_block(scope, "func.return")?;
-            return self.line("}) : () -> ()");
+            return self.label(&joined(arguments));
         }
         let annotate = |(text, attribute): (String, Option<String>)| match attribute {
             Some(attribute) => format!("{text} {attribute}"),
             None => text,
         };
-        let inputs = joined(graph.inputs().iter().map(|port| scope.argument(port)).zip(inputs).map(annotate));
-        let outputs =
-            joined(graph.outputs().iter().map(|port| graph.ty(port.value).to_string()).zip(outputs).map(annotate));
-        self.line(format_args!("func.func @{name}({inputs}) -> ({outputs}) {{"))?;
-        self.block(scope, "func.return")?;
-        self.line("}")
+        let inputs = joined(arguments.zip(input_names).map(annotate));
+        let outputs = joined(outputs.iter().cloned().zip(output_names).map(annotate));
+        let visibility = if public { "" } else { "private " };
+        self.line(format_args!("func.func {visibility}{}({inputs}) -> ({outputs}) {{", Symbol(name)))
     }
 
-    fn labelled_block(&mut self, scope: Scope, terminator: &str) -> Result<(), WriteError> {
-        if !scope.graph.inputs().is_empty() {
-            self.line(format_args!("^bb0({}):", joined(scope.graph.inputs().iter().map(|port| scope.argument(port)))))?;
+    /// The name of a value that has the bits of `value` and the type `to`.
+    fn reinterpret(&mut self, value: &str, from: &str, to: &str) -> Result<String, WriteError> {
+        const CAST: &str = "builtin.unrealized_conversion_cast";
+        if from == to {
+            return Ok(value.into());
         }
-        self.block(scope, terminator)
+        let result = self.new_name();
+        match self.syntax {
+            Syntax::Generic => self.line(format_args!("{result} = \"{CAST}\"({value}) : ({from}) -> {to}"))?,
+            _ => self.line(format_args!("{result} = {CAST} {value} : {from} to {to}"))?,
+        }
+        Ok(result)
     }
 
-    fn block(&mut self, mut scope: Scope, terminator: &str) -> Result<(), WriteError> {
+    fn label(&mut self, arguments: &str) -> Result<(), WriteError> {
+        if arguments.is_empty() { Ok(()) } else { self.line(format_args!("^bb0({arguments}):")) }
+    }
+
+    fn region(&mut self, mut scope: Scope) -> Result<(), WriteError> {
+        self.label(&joined(scope.graph.inputs().iter().map(|port| scope.argument(port))))?;
         self.indent += 1;
         scope.graph.ops().iter().try_for_each(|op| self.operator(&mut scope, op))?;
         let outputs = values(scope.graph.outputs());
-        let (names, types) = (scope.names(&outputs), scope.types(&outputs));
-        match (self.syntax, terminator.trim_start_matches("func.")) {
-            (Syntax::Generic, _) => self.line(format_args!("\"{terminator}\"({names}) : ({types}) -> ()"))?,
-            (_, keyword) if outputs.is_empty() => self.line(keyword)?,
-            (_, keyword) => self.line(format_args!("{keyword} {names} : {types}"))?,
-        }
+        self.terminator("tosa.yield", &scope.names(&outputs), &scope.types(&outputs))?;
         self.indent -= 1;
         Ok(())
+    }
+
+    fn terminator(&mut self, operation: &str, names: &str, types: &str) -> Result<(), WriteError> {
+        match (self.syntax, operation.trim_start_matches("func.")) {
+            (Syntax::Generic, _) => self.line(format_args!("\"{operation}\"({names}) : ({types}) -> ()")),
+            (_, keyword) if names.is_empty() => self.line(keyword),
+            (_, keyword) => self.line(format_args!("{keyword} {names} : {types}")),
+        }
     }
 
     fn operator(&mut self, scope: &mut Scope, op: &Op) -> Result<(), WriteError> {
@@ -207,7 +313,7 @@ impl Printer<'_> {
                 for capture in region.captures() {
                     inner.names[capture.inner.index()].clone_from(&scope.names[capture.outer.index()]);
                 }
-                self.labelled_block(inner, "tosa.yield")?;
+                self.region(inner)?;
                 if index + 1 < op.regions.len() {
                     self.line("}, {")?;
                 }

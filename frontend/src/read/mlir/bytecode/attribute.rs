@@ -1,5 +1,5 @@
-//! The encodings of attributes and types. The builtin and quant dialects have binary ones, whose codes are the
-//! positions in LLVM's `BuiltinDialectBytecode.td` and `QuantDialectBytecode.td`. TOSA's are stored as text.
+//! The encodings of attributes and types. The builtin dialect has binary ones, whose codes are the positions in
+//! LLVM's `BuiltinDialectBytecode.td`, and so has the quant dialect. TOSA's are stored as text.
 
 use std::rc::Rc;
 
@@ -35,8 +35,6 @@ mod type_code {
     pub const FUNCTION: u64 = 2;
     pub const RANKED_TENSOR: u64 = 13;
     pub const UNRANKED_TENSOR: u64 = 18;
-    /// The quant dialect's `any` and `uniform` types, which all open with flags and the storage type.
-    pub const QUANTIZED: [u64; 5] = [1, 2, 4, 5, 6];
 }
 
 /// The builtin types that their code alone names here.
@@ -230,16 +228,7 @@ impl<'a> Decoder<'a> {
             }
             (b"builtin", UNRANKED_TENSOR) => MlirType::tensor(self.ty(cursor)?, None),
             (b"builtin", code) => NAMED_TYPES.iter().find(|ty| ty.0 == code).map_or_else(unknown, |ty| named(ty.1)),
-            (b"quant", code) if QUANTIZED.contains(&code) => {
-                const SIGNED: u64 = 1;
-                let unsigned = cursor.varint()? & SIGNED == 0;
-                match self.ty(cursor)? {
-                    MlirType::Element(Element { ty, .. }) if !ty.is_float() && ty != ElementType::Shape => {
-                        MlirType::Element(Element { ty, unsigned, quantized: true })
-                    }
-                    _ => unknown(),
-                }
-            }
+            (b"quant", code) => self.quantized_type(code, cursor)?.unwrap_or_else(unknown),
             _ => unknown(),
         })
     }

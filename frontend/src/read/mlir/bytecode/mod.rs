@@ -5,6 +5,7 @@ mod attribute;
 mod cursor;
 mod operation;
 mod properties;
+mod quantized;
 
 use std::rc::Rc;
 

@@ -2,28 +2,34 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{malformed, unsupported_operator};
+use super::{malformed, unsupported_operator, upgrade, value_type};
 use crate::error::Error;
+use crate::graph::{DeclaredPort, DeclaredPorts};
 use crate::read::budget::Budget;
 use crate::read::mlir::syntax::{Attribute, Block, FunctionType, MlirType, Module, Operation};
 use crate::read::no_such_function;
 
+/// The attributes that name a port, and all the ports of a function.
+pub(super) const TENSOR_NAME: &str = "tosa.tensor_name";
+pub(super) const ENTRY_FUNCTION: &str = "tf.entry_function";
+
 pub(super) struct Function<'a> {
-    name: String,
+    pub name: String,
     pub ty: &'a FunctionType,
     pub operation: &'a Operation,
 }
 
 #[derive(Default)]
 pub(super) struct Symbols<'a> {
-    functions: Vec<Function<'a>>,
+    pub functions: Vec<Function<'a>>,
     positions: FxHashMap<String, usize>,
     pub variables: Vec<&'a Operation>,
+    pub pre_1_0: bool,
 }
 
 impl<'a> Symbols<'a> {
     pub(super) fn of(module: &'a Module, budget: &Budget) -> Result<Self, Error> {
-        let mut symbols = Self::default();
+        let mut symbols = Self { pre_1_0: upgrade::is_pre_1_0(&module.operations), ..Self::default() };
         symbols.collect(&module.operations, budget)?;
         Ok(symbols)
     }
@@ -70,7 +76,7 @@ impl<'a> Symbols<'a> {
 }
 
 impl<'a> Function<'a> {
-    fn is_public(&self) -> bool {
+    pub(super) fn is_public(&self) -> bool {
         !matches!(self.operation.attributes.get("sym_visibility"), Some(Attribute::Text(text)) if **text != *b"public")
     }
 
@@ -79,11 +85,23 @@ impl<'a> Function<'a> {
         body.ok_or_else(|| malformed(&self.operation.location, format!("the function '{}' has no body", self.name)))
     }
 
+    pub(super) fn declared_ports(&self, budget: &Budget) -> Result<DeclaredPorts, Error> {
+        let port = |(name, ty): (String, &MlirType)| {
+            let quantized = if let MlirType::Value(value) = ty { value.quantized.0.clone() } else { None };
+            budget.spend(quantized.as_deref().map_or(0, str::len))?;
+            Ok(DeclaredPort { name, ty: value_type(ty, &self.operation.location)?, quantized })
+        };
+        let ports = |role, types: &[MlirType]| -> Result<_, Error> {
+            self.port_names(role, types.len(), budget)?.into_iter().zip(types).map(port).collect()
+        };
+        Ok(DeclaredPorts { inputs: ports("input", &self.ty.operands)?, outputs: ports("output", &self.ty.results)? })
+    }
+
     /// The names of the `count` inputs or outputs, as `role` says: from `tosa.tensor_name` on each, else from the
     /// function's `tf.entry_function`, else `input_0` and so on.
     pub(super) fn port_names(&self, role: &str, count: usize, budget: &Budget) -> Result<Vec<String>, Error> {
         let attributes = &self.operation.attributes;
-        let listed = match attributes.get("tf.entry_function") {
+        let listed = match attributes.get(ENTRY_FUNCTION) {
             Some(Attribute::Dictionary(entry)) => entry.text(&format!("{role}s")).unwrap_or_default(),
             _ => String::new(),
         };
@@ -94,9 +112,7 @@ impl<'a> Function<'a> {
         };
         let name = |index: usize| {
             let own = match ports.get(index) {
-                Some(Attribute::Dictionary(port)) => {
-                    budget.spend(port.0.len()).map(|()| port.text("tosa.tensor_name"))?
-                }
+                Some(Attribute::Dictionary(port)) => budget.spend(port.0.len()).map(|()| port.text(TENSOR_NAME))?,
                 _ => None,
             };
             let from_list = || (listed.len() == count).then(|| listed[index].to_owned());

@@ -1,9 +1,13 @@
 //! Builds the graph of one function of a module. This file has the structure: blocks, regions, calls and variables.
 
 mod attributes;
+mod contents;
 mod functions;
 mod upgrade;
 
+use rustc_hash::FxHashMap;
+
+pub(super) use self::contents::{import_all, import_ports};
 use self::functions::{Function, Symbols};
 use super::dense::from_storage;
 use super::syntax::{Attribute, Block, Dictionary, MAX_DEPTH, MlirType, Module, Operation, Value};
@@ -14,16 +18,26 @@ use crate::read::budget::Budget;
 
 pub(super) fn import(module: &Module, wanted: Option<&str>, budget: &Budget) -> Result<Graph, Error> {
     let symbols = Symbols::of(module, budget)?;
-    let function = symbols.select(wanted)?;
+    Ok(import_function(module, &symbols, symbols.select(wanted)?, budget)?.0)
+}
+
+/// The graph of `function`, and the names of the functions that were inlined in it.
+fn import_function<'a>(
+    module: &'a Module,
+    symbols: &'a Symbols<'a>,
+    function: &Function<'a>,
+    budget: &'a Budget,
+) -> Result<(Graph, Vec<&'a str>), Error> {
     let mut importer = Importer {
         module,
-        symbols: &symbols,
+        symbols,
         budget,
         nest: Nest::new(),
-        values: vec![None; module.types.len()],
+        values: FxHashMap::default(),
+        callees: Vec::new(),
         variables: Vec::new(),
         depth: 0,
-        pre_1_0: upgrade::is_pre_1_0(&module.operations),
+        pre_1_0: symbols.pre_1_0,
     };
     symbols.variables.iter().try_for_each(|variable| importer.declare_variable(variable))?;
     let (body, location) = (function.body()?, &function.operation.location);
@@ -34,7 +48,7 @@ pub(super) fn import(module: &Module, wanted: Option<&str>, budget: &Budget) -> 
     let mut graph = importer.nest.finish();
     importer.variables.into_iter().for_each(|variable| graph.add_variable(variable));
     graph.location = Some(location.clone());
-    Ok(graph)
+    Ok((graph, importer.callees))
 }
 
 /// The error for an operation that tosajit does not have.
@@ -77,7 +91,8 @@ struct Importer<'a> {
     budget: &'a Budget,
     nest: Nest,
     /// What each value of the module is in the graph.
-    values: Vec<Option<NestedValue>>,
+    values: FxHashMap<Value, NestedValue>,
+    callees: Vec<&'a str>,
     variables: Vec<Variable>,
     /// How many regions and calls are open.
     depth: usize,
@@ -101,7 +116,7 @@ impl Draft<'_> {
 
 impl<'a> Importer<'a> {
     fn handle(&self, value: Value, location: &Location) -> Result<NestedValue, Error> {
-        self.values[value].ok_or_else(|| malformed(location, "a value from outside the function is used"))
+        self.values.get(&value).copied().ok_or_else(|| malformed(location, "a value from outside the function is used"))
     }
 
     fn resolve(&mut self, value: Value, location: &Location) -> Result<ValueId, Error> {
@@ -112,7 +127,7 @@ impl<'a> Importer<'a> {
         self.budget.spend_on_values(names.len())?;
         for (&argument, name) in block.arguments.iter().zip(names) {
             let input = self.nest.graph_mut().push_input(name, value_type(&self.module.types[argument], location)?);
-            self.values[argument] = Some(self.nest.handle(input));
+            self.values.insert(argument, self.nest.handle(input));
         }
         Ok(())
     }
@@ -166,6 +181,7 @@ impl<'a> Importer<'a> {
         let location = &call.location;
         let name = call.attributes.text("callee").unwrap_or_default();
         let callee = self.symbols.get(&name).ok_or_else(|| malformed(location, format!("no function is '{name}'")))?;
+        self.callees.push(&callee.name);
         self.check_types(&call.operands, &callee.ty.operands, location)?;
         self.check_types(&call.results, &callee.ty.results, location)?;
         self.bind(&callee.body()?.arguments, &call.operands, location)?;
@@ -175,7 +191,7 @@ impl<'a> Importer<'a> {
 
     fn bind(&mut self, targets: &[Value], sources: &[Value], location: &Location) -> Result<(), Error> {
         for (&target, &source) in targets.iter().zip(sources) {
-            self.values[target] = Some(self.handle(source, location)?);
+            self.values.insert(target, self.handle(source, location)?);
         }
         Ok(())
     }
@@ -219,7 +235,7 @@ impl<'a> Importer<'a> {
             self.add(draft, regions)?
         };
         for (&result, value) in results.iter().zip(values) {
-            self.values[result] = Some(self.nest.handle(value));
+            self.values.insert(result, self.nest.handle(value));
         }
         Ok(())
     }

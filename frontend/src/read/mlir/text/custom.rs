@@ -6,7 +6,7 @@ use super::lexer::{Kind, Token};
 use super::operation::{Argument, Parts};
 use super::parser::Parser;
 use crate::error::Error;
-use crate::read::mlir::syntax::{Attribute, Dictionary, FunctionType, MlirType, Value, ValueType};
+use crate::read::mlir::syntax::{Attribute, Dictionary, FunctionType, MlirType, Value};
 
 impl<'a> Parser<'a> {
     /// What follows the `name` of an operation; none if its syntax is unknown.
@@ -53,11 +53,10 @@ impl<'a> Parser<'a> {
 
     /// `@name attributes {...} {operations}`.
     fn module(&mut self) -> Result<Parts, Error> {
-        if self.peek().kind == Kind::Symbol {
-            self.next()?;
-        }
-        self.keyword_dictionary(&mut Dictionary::default())?;
-        Ok(Parts { regions: vec![self.region(Vec::new())?], ..Parts::default() })
+        let mut attributes =
+            if self.peek().kind == Kind::Symbol { self.symbol("sym_name")? } else { Dictionary::default() };
+        self.keyword_dictionary(&mut attributes)?;
+        Ok(Parts { attributes, regions: vec![self.region(Vec::new())?], ..Parts::default() })
     }
 
     /// `@name(arguments) -> (results) attributes {...} {operations}`. A declaration has no names and no body.
@@ -131,11 +130,7 @@ impl<'a> Parser<'a> {
     fn typed_constant(&mut self) -> Result<(Attribute, MlirType), Error> {
         let value = self.attribute()?;
         let ty = match &value {
-            Attribute::Dense(dense) => MlirType::Value(Rc::new(ValueType {
-                element: dense.1,
-                dims: Some(dense.0.shape().to_vec()),
-                scales: None,
-            })),
+            Attribute::Dense(dense) => MlirType::tensor(MlirType::Element(dense.1), Some(dense.0.shape().to_vec())),
             Attribute::Resource(_, ty) => MlirType::Value(ty.clone()),
             Attribute::Number(_, element) => MlirType::Element(*element),
             Attribute::Other(what) => MlirType::Other(what.clone()),

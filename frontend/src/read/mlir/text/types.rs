@@ -2,14 +2,14 @@
 
 use std::rc::Rc;
 
-use super::lexer::Kind;
+use super::lexer::{Kind, Token};
 use super::parser::Parser;
 use crate::error::Error;
 use crate::graph::ElementType::{self, F8E8M0};
 use crate::graph::{Tensor, float_to_bits};
-use crate::read::mlir::syntax::{Attribute, Element, FunctionType, MAX_DIMENSIONS, MlirType};
+use crate::read::mlir::syntax::{Attribute, Element, FunctionType, MAX_DIMENSIONS, MlirType, QuantizedText};
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
     pub(super) fn ty(&mut self) -> Result<MlirType, Error> {
         let token = self.peek();
         if token.is("(") {
@@ -27,7 +27,7 @@ impl Parser<'_> {
             "tensor" => self.nested(Self::tensor_type),
             "!tosa.shape" => self.shape_type(),
             "!tosa.block_scaled" => self.nested(Self::block_scaled_type),
-            "!quant.uniform" | "!quant.any" => self.quantized_type(),
+            "!quant.uniform" | "!quant.any" => self.quantized_type(token),
             _ if self.peek().is("<") => self.skip_brackets().map(|()| other()),
             name => Ok(Element::named(name).map_or_else(other, MlirType::Element)),
         }
@@ -93,14 +93,28 @@ impl Parser<'_> {
 
     /// `<u8:f32, 0.5:128>`, after `!quant.uniform`. Operators compute on the stored integers, and have operands of their
     /// own for scales and zero points.
-    fn quantized_type(&mut self) -> Result<MlirType, Error> {
+    fn quantized_type(&mut self, name: Token<'a>) -> Result<MlirType, Error> {
         self.expect("<")?;
         let storage = self.peek().shown();
         let bits = storage.trim_start_matches(['s', 'u', 'i']).parse().ok();
         let element = bits.and_then(|bits| Element::storage(bits, storage.starts_with('u')));
         self.skip_to_closing_bracket()?;
         self.expect(">")?;
-        Ok(element.map_or_else(|| MlirType::Other(format!("!quant.uniform<{storage}>").into()), MlirType::Element))
+        let Some(element) = element else { return Ok(MlirType::Other(format!("!quant.uniform<{storage}>").into())) };
+        Ok(MlirType::Quantized(element, self.quantized_text(name)?))
+    }
+
+    /// The tokens from `first` up to the next one, on one line and without comments. An alias means nothing elsewhere.
+    fn quantized_text(&mut self, first: Token<'a>) -> Result<QuantizedText, Error> {
+        let end = self.resume_at(first);
+        let (mut text, mut is_plain) = (self.next()?.name().to_owned(), true);
+        while self.peek().start < end.start {
+            let token = self.next()?;
+            is_plain &= matches!(token.kind, Kind::Word | Kind::Number)
+                || matches!(token.text, [b'<' | b'>' | b'{' | b'}' | b':' | b',']);
+            text += if token.is(",") { ", " } else { token.name() };
+        }
+        Ok(QuantizedText(is_plain.then(|| text.into())))
     }
 
     /// `(type, ...)`, or one type.
