@@ -72,9 +72,7 @@ pub use operators::{
     Element, Extension, Level, OpKind, Parameter, Presence, Profile, Rank, Requirement, Row, Signature, TENSOR_TYPES,
     Version,
 };
-pub use read::{
-    Contents, read_bytes, read_bytes_function, read_contents, read_declared_ports, read_file, read_file_function,
-};
+pub use read::{Contents, Entry, read_bytes, read_bytes_function, read_contents, read_file, read_file_function};
 pub use source::Escaped;
 pub use validate::{Conformance, Smallest, Summary, validate};
 pub use verify::{

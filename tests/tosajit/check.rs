@@ -144,3 +144,12 @@ fn a_size_that_was_only_guessed_does_not_condemn_a_model() {
     );
     assert!(status == 0 && printed.contains("not with inputs of [1, 1, 3, 1], but other shapes may do"), "{printed}");
 }
+
+#[test]
+fn without_a_default_function_each_is_checked() {
+    let two = |second: &str| identity("2xi8").replace("@main", "@a") + &identity(second).replace("@main", "@b");
+    let (status, printed) = summary(&two("3xi8"));
+    assert!(status == 0 && printed.matches("runs        yes\n").count() == 2, "{printed}");
+    assert!(printed.contains("function    'b', which --function chooses\ninput       'input_0' tensor<3xi8>"));
+    assert_eq!(summary(&two("3xui8")).0, 1);
+}

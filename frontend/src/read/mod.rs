@@ -56,13 +56,27 @@ fn read(file: &SharedBytes, function: Option<&str>) -> Result<Graph, Error> {
 /// All that a file holds, for a conversion that must not lose any of it unawares.
 pub struct Contents {
     /// The function that was asked for, or the default one. It is an error only if the file has no default.
-    pub chosen: Result<Function, Error>,
-    /// The rest by their names, but for the private functions and the regions that are now part of another.
-    pub others: Vec<(String, Result<Function, Error>)>,
+    pub chosen: Result<Entry, Error>,
+    /// The rest, but for the private functions and the regions that are now part of another.
+    pub others: Vec<Entry>,
     /// The names of the attributes that were passed over.
     pub annotations: Vec<String>,
     /// Whether a value has quantization parameters that no input or output of these functions keeps.
     pub has_inner_quantization: bool,
+}
+
+/// A function of a file. What it declares is known even if its body is not TOSA.
+pub struct Entry {
+    pub name: String,
+    pub public: bool,
+    pub declared: DeclaredPorts,
+    pub graph: Result<Graph, Error>,
+}
+
+impl Entry {
+    pub fn into_function(self) -> Result<Function, Error> {
+        Ok(Function { name: self.name, public: self.public, graph: self.graph?, declared: self.declared })
+    }
 }
 
 /// [`read_file_function`], with the rest of the file.
@@ -73,13 +87,6 @@ pub fn read_contents(path: &Path, function: Option<&str>) -> Result<Contents, Er
         Format::Flatbuffer => flatbuffer::read_all(file, function, budget),
         Format::Mlir(form) => mlir::read_all(file, form, function, budget),
     }
-}
-
-/// The inputs and outputs of a function of MLIR, even if its body is not TOSA.
-pub fn read_declared_ports(bytes: Vec<u8>, function: Option<&str>) -> Option<DeclaredPorts> {
-    let file = &SharedBytes::new(bytes);
-    let Ok(Format::Mlir(form)) = recognize(file) else { return None };
-    mlir::read_ports(file, form, function, &Budget::for_file(file)).ok()
 }
 
 enum Format {

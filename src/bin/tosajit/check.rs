@@ -11,8 +11,8 @@ use anyhow::{Result, bail};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tosajit_frontend::{
-    self as frontend, Conformance, Error, Escaped, Extension, Fault, FaultKind, Graph, Level, Location, Profile,
-    Summary, Type, Version,
+    self as frontend, Conformance, Contents, Entry, Error, Escaped, Extension, Fault, FaultKind, Graph, Level,
+    Location, Profile, Summary, Type, Version,
 };
 
 use crate::verdict::Verdict;
@@ -58,36 +58,31 @@ impl Check {
         };
         let conformance =
             Conformance { version: self.spec, profiles: self.profiles.clone(), extensions, level: self.level };
-        let (reports, verdict) = match frontend::read_file_function(&self.model, self.function.as_deref()) {
-            Ok(graph) => {
-                let faults = match frontend::validate(&graph, &conformance) {
-                    Ok(summary) => print_summary(out, &summary).map(|()| Vec::new())?,
-                    Err(faults) => {
-                        print_graph(out, frontend::infer_shapes(graph.clone()).as_ref().unwrap_or(&graph))?;
-                        faults
-                    }
-                };
-                (Ok(faults.into_iter().map(Report::of_fault).collect()), Verdict::of(graph))
+        let (entries, is_default) = match frontend::read_contents(&self.model, self.function.as_deref()) {
+            Ok(Contents { chosen: Ok(entry), .. }) => (vec![entry], true),
+            Ok(Contents { mut others, .. }) if others.iter().any(|entry| entry.public) => {
+                others.retain(|entry| entry.public);
+                (others, false)
             }
-            Err(error @ Error::Io { .. }) => return Err(error.into()),
-            Err(error) => {
-                let ports = frontend::read_declared_ports(read_again(&self.model), self.function.as_deref());
-                for (role, ports) in
-                    ports.iter().flat_map(|ports| [("input", &ports.inputs), ("output", &ports.outputs)])
-                {
-                    ports.iter().try_for_each(|port| print_port(out, role, &port.name, &port.ty))?;
-                }
-                let verdict = Verdict::No(vec![error.to_string()]);
-                (Report::of_error(error).map(|report| vec![report]), verdict)
+            Ok(Contents { chosen: Err(error), .. }) | Err(error) => {
+                return self.report(&[Report::of_error(error)?], false);
             }
         };
-        verdict.print(out)?;
+        let (mut reports, mut all_run) = (Vec::new(), true);
+        for entry in entries {
+            if !is_default {
+                writeln!(out, "function    '{}', which --function chooses", Escaped(&entry.name))?;
+            }
+            let verdict = describe(entry, &conformance, out, &mut reports)?;
+            verdict.print(out)?;
+            all_run &= matches!(verdict, Verdict::Yes(_));
+        }
         out.flush()?;
-        self.report(&reports?, &verdict)
+        self.report(&reports.into_iter().collect::<Result<Vec<_>, _>>()?, all_run)
     }
 
     /// Shows the faults, and fails if there are any.
-    fn report(&self, reports: &[Report], verdict: &Verdict) -> Result<()> {
+    fn report(&self, reports: &[Report], runs: bool) -> Result<()> {
         if reports.is_empty() {
             return Ok(());
         }
@@ -99,10 +94,37 @@ impl Check {
             let _ = writeln!(anstream::stderr(), "{}\n", report.render(&path, &text));
         }
         let plural = if reports.len() == 1 { "" } else { "s" };
-        let comfort =
-            if matches!(verdict, Verdict::Yes(_)) { " by the specification, but tosajit can run it" } else { "" };
+        let comfort = if runs { " by the specification, but tosajit can run it" } else { "" };
         bail!("'{}' has {} fault{plural}{comfort}", self.model.display(), reports.len())
     }
+}
+
+/// Prints what is known of a function, and adds its faults to `reports`. An error that has no place is added as it is.
+fn describe(
+    entry: Entry,
+    conformance: &Conformance,
+    out: &mut dyn Write,
+    reports: &mut Vec<Result<Report, Error>>,
+) -> Result<Verdict> {
+    let graph = match entry.graph {
+        Ok(graph) => graph,
+        Err(error) => {
+            for (role, ports) in [("input", entry.declared.inputs), ("output", entry.declared.outputs)] {
+                ports.iter().try_for_each(|port| print_port(out, role, &port.name, &port.ty))?;
+            }
+            let verdict = Verdict::No(vec![error.to_string()]);
+            reports.push(Report::of_error(error));
+            return Ok(verdict);
+        }
+    };
+    match frontend::validate(&graph, conformance) {
+        Ok(summary) => print_summary(out, &summary)?,
+        Err(faults) => {
+            print_graph(out, frontend::infer_shapes(graph.clone()).as_ref().unwrap_or(&graph))?;
+            reports.extend(faults.into_iter().map(Report::of_fault).map(Ok));
+        }
+    }
+    Ok(Verdict::of(graph))
 }
 
 fn print_port(out: &mut dyn Write, role: &str, name: &str, ty: &Type) -> Result<()> {
@@ -141,7 +163,7 @@ fn count_operators(graph: &Graph, counts: &mut BTreeMap<&str, usize>) {
     }
 }
 
-/// The model's bytes again, or none. A pipe cannot be read twice.
+/// The model's bytes again, to quote from, or none. A pipe cannot be read twice.
 fn read_again(path: &Path) -> Vec<u8> {
     if path.is_file() { fs::read(path).unwrap_or_default() } else { Vec::new() }
 }

@@ -91,7 +91,8 @@ impl Opt {
         let (mut functions, mut losses) = (Vec::new(), Losses::default());
         let mut no_default = None;
         match chosen {
-            Ok(mut function) => {
+            Ok(entry) => {
+                let mut function = entry.into_function()?;
                 if !in_place {
                     (function.name, function.public) = ("main".into(), true);
                 } else if flatbuffer && function.name != "main" {
@@ -105,15 +106,16 @@ impl Opt {
         }
 
         if self.function.is_none() && !flatbuffer {
-            for (name, function) in others {
-                match function.and_then(|function| self.simplify(function, flatbuffer, &mut losses)) {
+            for entry in others {
+                let name = entry.name.clone();
+                match entry.into_function().and_then(|function| self.simplify(function, flatbuffer, &mut losses)) {
                     Ok(function) => functions.push(function),
                     Err(error) => losses.surprising.push(format!("the function '{name}' ({error})")),
                 }
             }
         } else if !others.is_empty() {
             let list = if self.function.is_some() { &mut losses.expected } else { &mut losses.surprising };
-            list.push(listed("function", others.iter().map(|(name, _)| name)));
+            list.push(listed("function", others.iter().map(|entry| &entry.name)));
         }
         if let Some(error) = no_default.filter(|_| functions.is_empty()) {
             return Err(error.into());

@@ -13,14 +13,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::schema::{Field, compatibility, region, root, version};
 use self::table::{List, Table};
 use super::budget::Budget;
-use super::{Contents, no_such_function};
+use super::{Contents, Entry, no_such_function};
 use crate::error::Error;
-use crate::graph::{DeclaredPorts, Function, Graph, SharedBytes, Variable};
+use crate::graph::{DeclaredPorts, Graph, SharedBytes, Variable};
 use crate::operators::Version;
 
 pub(super) fn read(file: &SharedBytes, wanted: Option<&str>, budget: &Budget) -> Result<Graph, Error> {
     let (mut reader, names) = Reader::open(file, budget)?;
-    Ok(reader.chosen(wanted, &names)?.graph)
+    reader.chosen(wanted, &names)?.graph
 }
 
 pub(super) fn read_all(file: &SharedBytes, wanted: Option<&str>, budget: &Budget) -> Result<Contents, Error> {
@@ -28,7 +28,7 @@ pub(super) fn read_all(file: &SharedBytes, wanted: Option<&str>, budget: &Budget
     let (chosen, mut others) = (reader.chosen(wanted, &names)?, Vec::new());
     for name in names {
         if name != chosen.name && !reader.used.contains(name) {
-            others.push((name.to_owned(), reader.function(name, reader.blocks[name])));
+            others.push(reader.entry(name, reader.blocks[name]));
         }
     }
     Ok(Contents { chosen: Ok(chosen), others, annotations: Vec::new(), has_inner_quantization: false })
@@ -79,19 +79,21 @@ impl<'a> Reader<'a> {
     }
 
     /// The region that is `wanted`; by default `main`, or else the first of the `names`.
-    fn chosen(&mut self, wanted: Option<&str>, names: &[&str]) -> Result<Function, Error> {
+    fn chosen(&mut self, wanted: Option<&str>, names: &[&str]) -> Result<Entry, Error> {
         let name = wanted.or_else(|| names.contains(&"main").then_some("main")).or(names.first().copied());
         let found = name.and_then(|name| Some((name, *self.blocks.get(name)?)));
         let (name, block) = found.ok_or_else(|| no_such_function(wanted, names.iter().copied()))?;
-        self.function(name, block)
+        Ok(self.entry(name, block))
     }
 
-    fn function(&mut self, name: &str, block: Table<'a>) -> Result<Function, Error> {
+    fn entry(&mut self, name: &str, block: Table<'a>) -> Entry {
         (self.variables, self.variable_names) = Default::default();
-        let mut graph = self.graph(block, 0)?;
-        self.variables.drain(..).for_each(|variable| graph.add_variable(variable));
-        graph.declared_version = Some(self.version);
-        Ok(Function { name: name.into(), public: true, graph, declared: DeclaredPorts::default() })
+        let graph = self.graph(block, 0).map(|mut graph| {
+            self.variables.drain(..).for_each(|variable| graph.add_variable(variable));
+            graph.declared_version = Some(self.version);
+            graph
+        });
+        Entry { name: name.into(), public: true, declared: DeclaredPorts::default(), graph }
     }
 
     fn list(&self, table: Table<'a>, field: Field) -> Result<List<'a>, Error> {

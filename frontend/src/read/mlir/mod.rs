@@ -9,7 +9,7 @@ mod text;
 use super::Contents;
 use super::budget::Budget;
 use crate::error::Error;
-use crate::graph::{DeclaredPorts, Graph, SharedBytes};
+use crate::graph::{Graph, SharedBytes};
 
 #[derive(Clone, Copy)]
 pub(super) enum Form {
@@ -28,15 +28,6 @@ pub(super) fn read_all(
     budget: &Budget,
 ) -> Result<Contents, Error> {
     import::import_all(&decode(file, form, budget)?, function, budget)
-}
-
-pub(super) fn read_ports(
-    file: &SharedBytes,
-    form: Form,
-    function: Option<&str>,
-    budget: &Budget,
-) -> Result<DeclaredPorts, Error> {
-    import::import_ports(&decode(file, form, budget)?, function, budget)
 }
 
 fn decode(file: &SharedBytes, form: Form, budget: &Budget) -> Result<syntax::Module, Error> {

@@ -8,18 +8,10 @@ use rustc_hash::FxHashSet;
 use super::functions::{ENTRY_FUNCTION, Symbols, TENSOR_NAME};
 use super::import_function;
 use crate::error::Error;
-use crate::graph::{self, DeclaredPorts};
-use crate::read::Contents;
+use crate::graph::DeclaredPorts;
 use crate::read::budget::Budget;
 use crate::read::mlir::syntax::{Attribute, MlirType, Module, Operation};
-
-pub(in crate::read::mlir) fn import_ports(
-    module: &Module,
-    wanted: Option<&str>,
-    budget: &Budget,
-) -> Result<DeclaredPorts, Error> {
-    Symbols::of(module, budget)?.select(wanted)?.declared_ports(budget)
-}
+use crate::read::{Contents, Entry};
 
 pub(in crate::read::mlir) fn import_all(
     module: &Module,
@@ -28,14 +20,19 @@ pub(in crate::read::mlir) fn import_all(
 ) -> Result<Contents, Error> {
     let symbols = Symbols::of(module, budget)?;
     let import = |function, inlined: &mut FxHashSet<_>| {
-        let (graph, callees) = import_function(module, &symbols, function, budget)?;
-        let declared = function.declared_ports(budget)?;
-        inlined.extend(callees);
-        Ok::<_, Error>(graph::Function { name: function.name.clone(), public: function.is_public(), graph, declared })
+        let graph = import_function(module, &symbols, function, budget).map(|(graph, callees)| {
+            inlined.extend(callees);
+            graph
+        });
+        let (declared, graph) = match function.declared_ports(budget) {
+            Ok(declared) => (declared, graph),
+            Err(error) => (DeclaredPorts::default(), graph.and(Err(error))),
+        };
+        Entry { name: function.name.clone(), public: function.is_public(), declared, graph }
     };
     let mut inlined = FxHashSet::default();
     let chosen = match symbols.select(wanted) {
-        Ok(function) => Ok(import(function, &mut inlined)?),
+        Ok(function) => Ok(import(function, &mut inlined)),
         Err(error) if wanted.is_none() => Err(error),
         Err(error) => return Err(error),
     };
@@ -45,11 +42,11 @@ pub(in crate::read::mlir) fn import_all(
     let mut others = Vec::new();
     for function in public.into_iter().chain(private) {
         if function.is_public() || !inlined.contains(function.name.as_str()) {
-            others.push((function.name.clone(), import(function, &mut inlined)));
+            others.push(import(function, &mut inlined));
         }
     }
 
-    let functions = chosen.iter().chain(others.iter().flat_map(|(_, function)| function));
+    let functions = chosen.iter().chain(&others);
     let kept = functions.flat_map(|function| function.declared.iter()).filter_map(|port| port.quantized.as_deref());
     let has_inner_quantization = has_other_quantization(module, &kept.collect());
     let mut annotations = BTreeSet::new();

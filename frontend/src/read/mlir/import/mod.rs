@@ -7,7 +7,7 @@ mod upgrade;
 
 use rustc_hash::FxHashMap;
 
-pub(super) use self::contents::{import_all, import_ports};
+pub(super) use self::contents::import_all;
 use self::functions::{Function, Symbols};
 use super::dense::from_storage;
 use super::syntax::{Attribute, Block, Dictionary, MAX_DEPTH, MlirType, Module, Operation, Value};
