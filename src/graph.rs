@@ -77,6 +77,7 @@ impl Graph {
 
     pub(crate) fn verified(graph: frontend::Graph) -> Result<Self, Error> {
         let graph = frontend::infer_shapes(graph).map_err(Error::from_frontend)?;
+        frontend::check_constants(&graph).map_err(Error::from_frontend)?;
         Ok(Self { interface: Arc::new(Interface::of(&graph)?), graph: Arc::new(graph) })
     }
 
@@ -111,7 +112,8 @@ impl Graph {
     /// Compiles the graph to machine code. If an input has dynamic dimensions, that waits until its shape is known.
     ///
     /// # Errors
-    /// [`Error::Unsupported`], [`Error::Cpu`] or [`Error::Resources`].
+    /// [`Error::Unsupported`], [`Error::Cpu`] or [`Error::Resources`]; [`Error::InvalidModel`] if folded constants break a
+    /// rule of TOSA.
     pub fn compile(&self, options: &Options) -> Result<Model, Error> {
         Model::new(self, options)
     }

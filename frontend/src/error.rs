@@ -50,7 +50,7 @@ pub enum Error {
     #[error("{}", Escaped(.0))]
     Interface(String),
 
-    /// Evaluation met values for which the specification leaves the result unpredictable.
-    #[error("{name} at {location} breaks a REQUIRE of the specification: {rule}")]
+    /// Constants, or the values that evaluation met, for which the specification leaves the result unpredictable.
+    #[error("{name} at {location} breaks a REQUIRE of the specification: {}", Escaped(rule))]
     Require { name: &'static str, location: Location, rule: String },
 }

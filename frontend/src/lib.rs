@@ -51,6 +51,7 @@ pub mod memory;
 mod normalize;
 mod operators;
 mod read;
+mod requires;
 mod source;
 mod types;
 mod validate;
@@ -73,6 +74,7 @@ pub use operators::{
     Version,
 };
 pub use read::{Contents, Entry, read_bytes, read_bytes_function, read_contents, read_file, read_file_function};
+pub use requires::{Guards, check_constants, guards};
 pub use source::Escaped;
 pub use validate::{Conformance, Smallest, Summary, validate};
 pub use verify::{

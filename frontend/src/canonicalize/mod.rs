@@ -6,16 +6,17 @@
 
 mod batches;
 mod blocks;
-mod fold;
 mod merge;
 mod rewrites;
 mod simplify;
+mod tables;
 
 pub use self::blocks::names_of_scales;
 pub use self::rewrites::rewrite_names;
 use crate::error::Error;
 use crate::graph::Graph;
 use crate::normalize::normalize;
+use crate::requires::check_folded_constants;
 use crate::verify::{infer, infer_static_shapes, verify_rewritten};
 
 #[derive(Clone, Copy, Debug)]
@@ -48,9 +49,12 @@ pub fn canonicalize_traced(mut graph: Graph, options: CanonicalizeOptions, trace
 ///
 /// In it every shape is static, and `const_shape` is the only shape operator. There are no adaptive pools, no entry of a
 /// shape operand is -1, and the operands of a `matmul` or `matmul_t` have rank 3 and one batch size. No type is
-/// block-scaled: an input or output that was is now its values, and then one more for its scales.
+/// block-scaled: an input or output that was is now its values, and then one more for its scales. No constant
+/// table has a slope past i16.
 pub fn specialize(graph: &Graph, input_shapes: &[&[usize]], options: &CanonicalizeOptions) -> Result<Graph, Error> {
     let graph = blocks::split_blocks(normalize(infer_static_shapes(graph, input_shapes)?));
+    let graph = tables::split_steep_tables(batches::flatten_batches(graph));
     // Folding can turn a bad zero point or shift into a constant, and a broadcast can pass the limit on sizes.
-    verify_rewritten(simplify::simplify(batches::flatten_batches(graph), *options, &mut |_| {}))
+    let graph = verify_rewritten(simplify::simplify(graph, *options, &mut |_| {}))?;
+    check_folded_constants(&graph).map(|()| graph)
 }

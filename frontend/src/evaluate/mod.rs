@@ -9,6 +9,7 @@ mod call;
 mod contraction;
 mod elementwise;
 mod fft;
+mod fold;
 mod image;
 mod index;
 mod layout;
@@ -16,7 +17,8 @@ mod reduction;
 
 use rustc_hash::FxHashMap;
 
-pub(crate) use self::call::Call;
+use self::call::Call;
+pub(crate) use self::fold::Folder;
 use crate::error::Error;
 use crate::graph::{AttrName, Graph, Op, Tensor, Type, ValueId};
 use crate::normalize::normalize;

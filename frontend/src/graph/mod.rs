@@ -118,6 +118,10 @@ impl Graph {
         &self.variables
     }
 
+    pub fn variables_mut(&mut self) -> &mut [Variable] {
+        &mut self.variables
+    }
+
     /// Whether any operator [has effects](Op::has_effects).
     pub fn has_effects(&self) -> bool {
         self.has_effects

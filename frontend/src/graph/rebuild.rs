@@ -65,7 +65,7 @@ impl Rebuild {
 
     /// Has `copy` give the new results of each operator that matters, and then adds the outputs.
     pub(crate) fn run(self, mut copy: impl FnMut(&mut Graph, Candidate) -> Results) -> Graph {
-        let needed = self.needed_ops();
+        let needed = self.old.needed_ops();
         let Self { mut old, mut new, mut renamed } = self;
         let rename = |renamed: &[Option<ValueId>], value: &mut ValueId| {
             *value = renamed[value.index()].expect("needed, and defined earlier");
@@ -93,28 +93,27 @@ impl Rebuild {
     pub(crate) fn finish(self) -> Graph {
         self.run(|graph, candidate| candidate.add_to(graph))
     }
+}
 
+impl Graph {
     /// For each operator, whether an output, an effect or an assertion that is still open depends on it.
-    fn needed_ops(&self) -> Vec<bool> {
-        let old = &self.old;
-        let mut live = vec![false; old.value_count()];
-        old.outputs.iter().for_each(|port| live[port.value.index()] = true);
-        let mut needed = vec![false; old.ops.len()];
-        for (op, needed) in old.ops.iter().zip(&mut needed).rev() {
-            let is_open = || op.operands.iter().any(|&shape| old.constant(shape).is_none());
+    pub(crate) fn needed_ops(&self) -> Vec<bool> {
+        let mut live = vec![false; self.value_count()];
+        self.outputs.iter().for_each(|port| live[port.value.index()] = true);
+        let mut needed = vec![false; self.ops.len()];
+        for (op, needed) in self.ops.iter().zip(&mut needed).rev() {
+            let is_open = || op.operands.iter().any(|&shape| self.constant(shape).is_none());
             *needed = op.results.iter().any(|result| live[result.index()])
                 || op.has_effects()
                 || (op.kind == OpKind::AssertEqualShape && is_open());
-            if *needed && op.results.first().is_none_or(|&result| old.constant(result).is_none()) {
+            if *needed && op.results.first().is_none_or(|&result| self.constant(result).is_none()) {
                 let captured = op.regions.iter().flat_map(|region| &region.captures).map(|capture| &capture.outer);
                 op.operands.iter().chain(captured).for_each(|value| live[value.index()] = true);
             }
         }
         needed
     }
-}
 
-impl Graph {
     /// Makes every type signless, which keeps the meaning only once each operator has been adapted.
     pub(crate) fn forget_encodings(&mut self) {
         let variables = self.variables.iter_mut().map(|variable| &mut variable.ty);
@@ -124,7 +123,7 @@ impl Graph {
     }
 
     /// Whether `test` holds of any type in it or in its regions.
-    pub(crate) fn has_type(&self, test: fn(&Type) -> bool) -> bool {
+    pub fn has_type(&self, test: fn(&Type) -> bool) -> bool {
         self.values.iter().map(|value| &value.ty).chain(self.variables.iter().map(|v| &v.ty)).any(test)
             || self.ops.iter().flat_map(|op| &op.regions).any(|region| region.has_type(test))
     }

@@ -1,9 +1,8 @@
 //! Judges a graph as it is written, for an implementation of a given version, profiles, extensions and level.
 //!
 //! This is the verifier's walk, with more asked of each operator: `support` says what it needs of an implementation,
-//! `levels` measures it, and `indices` reads its constant indices.
+//! and `levels` measures it. The constants of a graph that tosajit can read are then evaluated, for their REQUIREs.
 
-mod indices;
 mod levels;
 mod support;
 
@@ -11,7 +10,8 @@ pub use self::support::Smallest;
 use self::support::{Need, Needs};
 use crate::graph::{Graph, Location};
 use crate::operators::{Extension, Level, OpKind, Profile, Version};
-use crate::verify::{Broken, Fault, FaultKind, Findings, infer};
+use crate::requires::constant_faults;
+use crate::verify::{Broken, Fault, FaultKind, Findings, infer, infer_shapes};
 
 /// What an implementation of the specification offers. The default is everything.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,9 +61,9 @@ pub fn validate(graph: &Graph, conformance: &Conformance) -> Result<Summary, Vec
     let Findings { mut faults, undefined_shapes } = infer(&mut graph, &mut |graph, op, depth| {
         let level = |level| levels::of_operator(graph, op, depth, level);
         judge.judge(Some(op.kind), Some(&op.location), support::of_operator(graph, op), level);
-        judge.faults.extend(indices::check(graph, op).err().map(|broken| broken.of(op)));
     });
     faults.extend(undefined_shapes.into_iter().chain(judge.faults));
+    faults.extend(infer_shapes(graph.clone()).map(constant_faults).unwrap_or_default());
     if faults.is_empty() {
         let level = if judge.fits_8k { Level::EightK } else { Level::None };
         return Ok(Summary { graph, needs: judge.needs.smallest(), level });

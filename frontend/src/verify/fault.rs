@@ -12,7 +12,7 @@ use crate::source::Escaped;
 pub enum FaultKind {
     /// An ERROR_IF of the specification, or the operator's declaration.
     Invalid,
-    /// A REQUIRE, by constants: the result is unpredictable.
+    /// A REQUIRE: the result is unpredictable.
     Unpredictable,
     /// A LEVEL_CHECK.
     Level,
@@ -82,6 +82,7 @@ impl From<Fault> for Error {
         match (kind, operator.map(OpKind::name).zip(location)) {
             (FaultKind::Unsupported, Some((name, at))) => Self::Unsupported(format!("{name} at {at}: {rule}")),
             (FaultKind::Unsupported, None) => Self::Unsupported(rule),
+            (FaultKind::Unpredictable, Some((name, location))) => Self::Require { name, location, rule },
             (_, Some((name, location))) => Self::InvalidOperator { name, location, rule },
             (_, None) => Self::Interface(rule),
         }

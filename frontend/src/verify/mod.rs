@@ -83,7 +83,7 @@ fn given_inputs<'a>(graph: &Graph, shapes: impl Iterator<Item = Option<&'a [usiz
     for (port, shape) in graph.inputs().iter().zip(shapes).filter_map(|(port, shape)| Some((port, shape?))) {
         let declared = graph.ty(port.value);
         let given = Type::new(declared.element(), shape).with_encoding(declared.encoding());
-        blocks::check_blocks(&given)
+        infer::check_type(&given)
             .map_err(|broken| broken.about(format_args!("input '{}'", port.name)).at(None, None))?;
         let wrong = |_| Error::Interface(format!("input '{}' must be a {declared}, found {given}", port.name));
         specialized.set_type(port.value, infer::refine(declared, shape_of(&given)).map_err(wrong)?);
@@ -91,7 +91,7 @@ fn given_inputs<'a>(graph: &Graph, shapes: impl Iterator<Item = Option<&'a [usiz
     Ok(specialized)
 }
 
-fn first(faults: Vec<Fault>) -> Result<(), Error> {
+pub(crate) fn first(faults: Vec<Fault>) -> Result<(), Error> {
     faults.into_iter().next().map_or(Ok(()), |fault| Err(fault.into()))
 }
 

@@ -9,6 +9,7 @@ mod notation;
 mod open_sizes;
 mod operators;
 mod read;
+mod requires;
 mod rewrites;
 mod support;
 mod unsigned;

@@ -98,3 +98,23 @@ fn operands_outside_the_specification_give_the_documented_results() {
         }
     }
 }
+
+/// The entries are from all of i16, so that many slopes are past it.
+#[test]
+fn a_steep_table_interpolates_exactly() {
+    let c = Case::new(0);
+    let (table, all) = (c.any(I16, &[513]), -32768..32768);
+    assert!((0..512).any(|at| (table.int(at + 1) - table.int(at)).abs() > 32768));
+    let operands = [c.input(Tensor::from_ints(I16, &[65536], all.clone())), c.constant(table.clone())];
+    c.output(c.op(Table, &operands, Attributes::new(), I32, &[65536]));
+    let interpolate = |x: i64| {
+        let [start, end] = [256, 257].map(|offset| table.int(((x >> 7) + offset) as usize));
+        start * 128 + (end - start) * (x & 127)
+    };
+    let expected = Tensor::from_ints(I32, &[65536], all.map(interpolate));
+    for (configuration, fold) in configurations().iter().flat_map(|each| [(each, true), (each, false)]) {
+        let (plan, code) = configuration.build(&canonical(&c.graph(), fold)).unwrap();
+        let outputs = execute(&plan, &code, &c.inputs(), false, None).unwrap();
+        assert!(outputs == [expected.stored_bytes()], "{configuration}, folding: {fold}");
+    }
+}

@@ -50,7 +50,7 @@ enum Command {
     Opt(opt::Opt),
     /// Print a stage of a model's compilation, for any CPU
     Emit(emit::Emit),
-    /// Stand in for Arm's tosa_reference_model. Status 0 is valid, 1 unpredictable, and 2 an error
+    /// Stand in for Arm's tosa_reference_model. Status 0 is valid, 1 unpredictable, 2 invalid, and 3 no verdict
     Refmodel(refmodel::Refmodel),
 }
 
@@ -140,7 +140,14 @@ fn unless_closed<T>(result: io::Result<T>, when_closed: T) -> io::Result<T> {
 }
 
 fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command,
+        Err(usage) if usage.use_stderr() && std::env::args_os().nth(1).is_some_and(|name| name == "refmodel") => {
+            let _ = usage.print();
+            return refmodel::NO_VERDICT.into();
+        }
+        Err(usage) => usage.exit(),
+    };
     let mut out = BufWriter::new(Stdout(io::stdout().lock()));
     let is_refmodel = matches!(command, Command::Refmodel(_));
     let result = match command {

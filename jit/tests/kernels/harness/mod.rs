@@ -89,7 +89,12 @@ fn try_case(family: &str, case: &Case, expected: Option<&[Tensor]>, index: usize
         None => outputs.map(drop).or_else(unless_index),
     };
     let run = || {
-        let (plan, code) = configuration.build(&canonical(&case.graph(), fold))?;
+        let graph = match try_canonical(&case.graph(), fold) {
+            // What breaks the REQUIRE may be constants.
+            Err(Error::Require { .. }) if expected.is_none() => return Ok(()),
+            other => other.map_err(|error| error.to_string())?,
+        };
+        let (plan, code) = configuration.build(&graph)?;
         let inputs: Vec<Tensor> = case.inputs().iter().flat_map(parts).collect();
         // Each side of the buffers meets an unmapped page, and the tasks run in any order.
         let (at_start, listing) = (rng.bool(), plan.to_string());
@@ -135,9 +140,12 @@ fn shrink(family: &str, mut case: Case, index: usize) -> String {
 }
 
 pub fn canonical(graph: &Graph, fold_constants: bool) -> Graph {
+    try_canonical(graph, fold_constants).expect("the graph and its canonical form are valid")
+}
+
+fn try_canonical(graph: &Graph, fold_constants: bool) -> Result<Graph, Error> {
     let shapes: Vec<&[usize]> = graph.inputs().iter().map(|input| graph.shape(input.value)).collect();
     specialize(graph, &shapes, &CanonicalizeOptions { fold_constants })
-        .expect("the graph and its canonical form are valid")
 }
 
 /// A panic becomes an error, so that it is reported with its seed.

@@ -24,7 +24,7 @@ pub(super) struct Symbols<'a> {
     pub functions: Vec<Function<'a>>,
     positions: FxHashMap<String, usize>,
     pub variables: Vec<&'a Operation>,
-    pub pre_1_0: bool,
+    pub pre_1_0: Option<bool>,
 }
 
 impl<'a> Symbols<'a> {

@@ -96,7 +96,7 @@ struct Importer<'a> {
     variables: Vec<Variable>,
     /// How many regions and calls are open.
     depth: usize,
-    pre_1_0: bool,
+    pre_1_0: Option<bool>,
 }
 
 /// An operator on its way into the graph.

@@ -29,13 +29,15 @@ pub(super) fn kind(name: &str) -> Option<OpKind> {
     }
 }
 
-/// Whether a constant or a multiplication shows that the operations are from before 1.0.
-pub(super) fn is_pre_1_0(operations: &[Operation]) -> bool {
-    operations.iter().any(|operation| match &*operation.name {
-        "tosa.const" => operation.attributes.get("value").is_some(),
-        "tosa.mul" => operation.operands.len() == 2,
-        _ => operation.regions.iter().any(|block| is_pre_1_0(&block.operations)),
-    })
+/// Whether the operations are from before 1.0; none if nothing in them shows their age.
+pub(super) fn is_pre_1_0(operations: &[Operation]) -> Option<bool> {
+    let age = |operation: &Operation| match &*operation.name {
+        "tosa.const" => Some(operation.attributes.get("value").is_some()),
+        "tosa.mul" => Some(operation.operands.len() == 2),
+        "tosa.const_shape" => operation.attributes.get("values").map(|_| false),
+        _ => operation.regions.iter().map(|block| is_pre_1_0(&block.operations)).max().flatten(),
+    };
+    operations.iter().map(age).max().flatten()
 }
 
 fn flag(value: bool) -> Attribute {
@@ -71,7 +73,7 @@ impl Importer<'_> {
         let (Some(&first), [result]) = (draft.operands.first(), &draft.results[..]) else { return Ok(()) };
         let (input, result) = (self.ty(first), result.clone());
         draft.spread_quantization_info()?;
-        if self.pre_1_0 {
+        if self.pre_1_0 != Some(false) {
             self.equalize_ranks(draft);
         }
         match (draft.kind, &draft.operands[..]) {
@@ -202,7 +204,7 @@ impl Importer<'_> {
         }
         let Some(&value) = draft.operands.get(2) else { return self.append_scalar(draft, "input_zp", input) };
         let had_zero_point = draft.take("input_zp", Attribute::int)?.is_some();
-        if (old_padding || had_zero_point || self.pre_1_0) && self.ty(value).rank() == Some(0) {
+        if (old_padding || had_zero_point || self.pre_1_0 == Some(true)) && self.ty(value).rank() == Some(0) {
             draft.operands[2] = self.reshape(value, &[1], draft);
         }
         Ok(())
