@@ -1,46 +1,92 @@
-//! Bounds-checked views of a flatbuffer's tables and vectors, over planus.
+//! Bounds-checked views of a flatbuffer's tables and vectors.
+//!
+//! The `flatbuffers` crate reads only in `unsafe` code, after a verifier that is generated from the schema has walked
+//! the whole file. These check each field as it is read.
 
 use std::ops::Range;
-
-use planus::errors::ErrorKind;
-use planus::{SliceWithStartOffset, TableRead};
 
 use super::schema::Field;
 use crate::error::Error;
 
+/// A value, or what is wrong with its bytes.
+type Decoded<T> = Result<T, &'static str>;
+
+const PAST_THE_END: &str = "an offset points outside the file";
+
+/// What a field or an item of a vector can be.
+pub(super) trait Decode<'a>: Sized {
+    /// From the field or item that is at byte `at` of the file.
+    fn decode(file: &'a [u8], at: usize) -> Decoded<Self>;
+}
+
+macro_rules! scalars {
+    ($($scalar:ty),*) => {$(
+        impl Decode<'_> for $scalar {
+            fn decode(file: &[u8], at: usize) -> Decoded<Self> {
+                file.get(at..).and_then(<[u8]>::first_chunk).map(|&bytes| Self::from_le_bytes(bytes)).ok_or(PAST_THE_END)
+            }
+        }
+    )*};
+}
+
+scalars!(u8, u16, u32, u64, i32);
+
+impl Decode<'_> for bool {
+    fn decode(file: &[u8], at: usize) -> Decoded<Self> {
+        Ok(u8::decode(file, at)? != 0)
+    }
+}
+
+/// Where the table, vector or string is whose offset is at `at`.
+fn follow(file: &[u8], at: usize) -> Decoded<usize> {
+    at.checked_add(u32::decode(file, at)? as usize).ok_or(PAST_THE_END)
+}
+
 #[derive(Clone, Copy)]
-pub(super) struct Table<'a>(planus::table_reader::Table<'a>);
+pub(super) struct Table<'a> {
+    file: &'a [u8],
+    start: usize,
+    /// For each field, its distance from `start`, or 0 if it is left out.
+    distances: &'a [[u8; 2]],
+}
 
 impl<'a> Table<'a> {
     pub(super) fn root(file: &'a [u8]) -> Result<Self, Error> {
-        Self::from_buffer(SliceWithStartOffset { buffer: file, offset_from_start: 0 }, 0)
-            .map_err(|cause| Error::Truncated(format!("in the root table: {cause}")))
+        Self::decode(file, 0).map_err(|cause| Error::Truncated(format!("in the root table: {cause}")))
     }
 
-    pub(super) fn get<T: TableRead<'a>>(self, field: Field) -> Result<Option<T>, Error> {
-        self.0.access(field.slot, field.table, field.name).map_err(|error| {
-            let (name, offset) = (field.name.to_lowercase(), error.source_location.byte_offset);
-            Error::Truncated(format!("in field '{name}' of the {} at byte {offset}: {}", field.table, error.error_kind))
+    pub(super) fn get<T: Decode<'a>>(self, field: Field) -> Result<Option<T>, Error> {
+        let distance = self.distances.get(field.slot).map_or(0, |&bytes| usize::from(u16::from_le_bytes(bytes)));
+        (distance != 0).then(|| T::decode(self.file, self.start + distance)).transpose().map_err(|cause| {
+            let name = field.name.to_lowercase();
+            Error::Truncated(format!("in field '{name}' of the {} at byte {}: {cause}", field.table, self.start))
         })
     }
 
     /// A writer leaves out a scalar that is zero and a vector that is empty.
-    pub(super) fn get_or_default<T: TableRead<'a> + Default>(self, field: Field) -> Result<T, Error> {
+    pub(super) fn get_or_default<T: Decode<'a> + Default>(self, field: Field) -> Result<T, Error> {
         Ok(self.get(field)?.unwrap_or_default())
     }
 }
 
-impl<'a> TableRead<'a> for Table<'a> {
-    fn from_buffer(buffer: SliceWithStartOffset<'a>, offset: usize) -> Result<Self, ErrorKind> {
-        planus::table_reader::Table::from_buffer(buffer, offset).map(Self)
+/// A table starts with the distance back to its vtable, which holds its own size, the table's, and then the distances.
+impl<'a> Decode<'a> for Table<'a> {
+    fn decode(file: &'a [u8], at: usize) -> Decoded<Self> {
+        let start = follow(file, at)?;
+        let vtable = start.checked_sub_signed(i32::decode(file, start)? as isize).ok_or(PAST_THE_END)?;
+        let size = usize::from(u16::decode(file, vtable)?);
+        match file.get(vtable..vtable + size).ok_or(PAST_THE_END)?.as_chunks() {
+            ([_, _, distances @ ..], []) => Ok(Self { file, start, distances }),
+            _ => Err("a vtable has an impossible size"),
+        }
     }
 }
 
 /// A vector whose items take `STRIDE` bytes each, all of them within the file.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Vector<'a, const STRIDE: usize> {
-    /// From the first item to the end of the file.
-    items: SliceWithStartOffset<'a>,
+    file: &'a [u8],
+    start: usize,
     len: usize,
 }
 
@@ -51,29 +97,35 @@ pub(super) type List<'a> = Vector<'a, 4>;
 impl<'a, const STRIDE: usize> Vector<'a, STRIDE> {
     /// Where the items are in the file.
     pub(super) fn range(self) -> Range<usize> {
-        self.items.offset_from_start..self.items.offset_from_start + self.len * STRIDE
+        self.start..self.start + self.len * STRIDE
     }
 
-    pub(super) fn iter<T: TableRead<'a>>(self) -> impl Iterator<Item = Result<T, Error>> {
+    pub(super) fn iter<T: Decode<'a>>(self) -> impl Iterator<Item = Result<T, Error>> {
         (0..self.len).map(move |index| {
-            T::from_buffer(self.items, index * STRIDE).map_err(|cause| {
-                Error::Truncated(format!("in item {index} of the vector at byte {}: {cause}", self.range().start))
+            T::decode(self.file, self.start + index * STRIDE).map_err(|cause| {
+                Error::Truncated(format!("in item {index} of the vector at byte {}: {cause}", self.start))
             })
         })
     }
 }
 
-impl<const STRIDE: usize> Default for Vector<'_, STRIDE> {
-    fn default() -> Self {
-        Self { items: SliceWithStartOffset { buffer: &[], offset_from_start: 0 }, len: 0 }
+impl<'a, const STRIDE: usize> Decode<'a> for Vector<'a, STRIDE> {
+    fn decode(file: &'a [u8], at: usize) -> Decoded<Self> {
+        let count = follow(file, at)?;
+        let (len, start) = (u32::decode(file, count)? as usize, count + size_of::<u32>());
+        ensure!(len <= (file.len() - start) / STRIDE, "a vector reaches past the end of the file");
+        Ok(Self { file, start, len })
     }
 }
 
-impl<'a, const STRIDE: usize> TableRead<'a> for Vector<'a, STRIDE> {
-    fn from_buffer(buffer: SliceWithStartOffset<'a>, offset: usize) -> Result<Self, ErrorKind> {
-        let vector = buffer.advance(offset)?.advance(u32::from_buffer(buffer, offset)? as usize)?;
-        let len = u32::from_buffer(vector, 0)? as usize;
-        let items = vector.advance(4)?;
-        if len > items.len() / STRIDE { Err(ErrorKind::InvalidLength) } else { Ok(Self { items, len }) }
+impl<'a> Decode<'a> for &'a [u8] {
+    fn decode(file: &'a [u8], at: usize) -> Decoded<Self> {
+        Ok(&file[Bytes::decode(file, at)?.range()])
+    }
+}
+
+impl<'a> Decode<'a> for &'a str {
+    fn decode(file: &'a [u8], at: usize) -> Decoded<Self> {
+        str::from_utf8(Decode::decode(file, at)?).map_err(|_| "a string is not UTF-8")
     }
 }
