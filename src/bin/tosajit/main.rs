@@ -51,7 +51,7 @@ enum Command {
     /// Print a stage of a model's compilation, for any CPU
     Emit(emit::Emit),
     /// Stand in for Arm's tosa_reference_model. Status 0 is valid, 1 unpredictable, 2 invalid, and 3 no verdict
-    Refmodel(refmodel::Refmodel),
+    Refmodel(Box<refmodel::Refmodel>),
 }
 
 /// A model, and how to compile it.
