@@ -11,6 +11,8 @@ mod constants;
 mod cores;
 mod custom;
 mod error;
+mod float_mode;
+mod fork;
 mod indices;
 mod memory;
 mod pool;
@@ -24,6 +26,8 @@ mod tests;
 
 pub use custom::{Buffers, Handler};
 pub use error::{Cause, Error, Side};
+pub use float_mode::with_default_float_mode;
+pub use fork::Process;
 pub use pool::HostPool;
 pub use profile::{Profile, Span};
 pub use program::{Entry, Program};

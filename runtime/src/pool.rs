@@ -19,9 +19,11 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle, Thread};
 use std::time::{Duration, Instant};
-use std::{hint, io, iter, ptr};
+use std::{hint, io, iter, mem, ptr};
 
 use crate::cores;
+use crate::float_mode::DefaultMode;
+use crate::fork::Process;
 
 /// How long a waiting thread keeps its core to itself. Threads mostly finish a stage within this of each other.
 const SPIN: Duration = Duration::from_micros(20);
@@ -126,7 +128,7 @@ impl<J: Job> Shared<J> {
     }
 
     fn serve(&self, thread: usize) {
-        let seat = &self.seats[thread].0;
+        let (seat, _mode) = (&self.seats[thread].0, DefaultMode::enter());
         while !self.stop.load(Relaxed) {
             if let Some(core) = cores::current().filter(|&core| core == self.caller_core.load(Relaxed)) {
                 cores::leave(core);
@@ -169,10 +171,14 @@ fn wait(patience: Duration, ready: impl Fn() -> bool) -> bool {
 pub(crate) struct Pool<J> {
     shared: Arc<Shared<J>>,
     workers: Vec<JoinHandle<()>>,
+    /// The one that has the workers.
+    process: Process,
     host: Option<Arc<dyn HostPool>>,
     /// What `finished` is between dispatches.
     finished: usize,
+    /// When the last short run began.
     last_run: Option<Instant>,
+    /// Whether the current run does.
     wakes_sleepers: bool,
 }
 
@@ -184,7 +190,15 @@ impl<J: Job> Pool<J> {
         let shared =
             Arc::new(Shared { job: AtomicPtr::default(), seats, finished: Padded::default(), caller_core, stop });
         let started = if host.is_some() { 1 } else { threads };
-        let mut pool = Self { shared, workers: Vec::new(), host, finished: 0, last_run: None, wakes_sleepers: true };
+        let mut pool = Self {
+            shared,
+            workers: Vec::new(),
+            process: Process::current(),
+            host,
+            finished: 0,
+            last_run: None,
+            wakes_sleepers: true,
+        };
         for thread in 1..started {
             let shared = pool.shared.clone();
             let worker =
@@ -197,6 +211,12 @@ impl<J: Job> Pool<J> {
 
     pub(crate) fn threads(&self) -> usize {
         self.shared.seats.len()
+    }
+
+    /// Whether the workers stayed behind in the parent of a `fork`.
+    #[inline]
+    pub(crate) fn has_lost_workers(&self) -> bool {
+        !self.workers.is_empty() && !self.process.is_current()
     }
 
     /// Announces a run of dispatches. Waking a worker costs the caller up to 20 µs in a virtual machine, so sleepers
@@ -214,7 +234,7 @@ impl<J: Job> Pool<J> {
     }
 
     /// Runs each piece of `shares` once, and returns when all are done. Thread `t` starts on `shares[t]`.
-    pub(crate) fn run(&mut self, job: &J, shares: &[Range<u32>]) {
+    pub(crate) fn run(&mut self, job: &J, shares: &[Range<u32>], mode: &mut DefaultMode) {
         let shared = &*self.shared;
         if !ptr::eq(shared.job.load(Relaxed), job) {
             shared.job.store(ptr::from_ref(job).cast_mut(), Relaxed);
@@ -226,7 +246,11 @@ impl<J: Job> Pool<J> {
         if let Some(host) = &self.host {
             // A host that panicked may have left pieces of another job.
             idle.iter().for_each(|Padded(seat)| seat.assign(&(0..0)));
-            host.run(seats.len(), &|task| shared.drain(task % seats.len(), |_| {}));
+            let task = |task| {
+                let _mode = DefaultMode::enter();
+                shared.drain(task % seats.len(), |_| {});
+            };
+            mode.as_host(|| host.run(seats.len(), &task));
             return shared.drain(0, |_| {});
         }
         if self.wakes_sleepers {
@@ -243,6 +267,10 @@ impl<J: Job> Pool<J> {
 
 impl<J> Drop for Pool<J> {
     fn drop(&mut self) {
+        if !self.process.is_current() {
+            // Even to detach them would be wrong: the C library gives their handles to new threads.
+            return self.workers.drain(..).for_each(mem::forget);
+        }
         self.shared.stop.store(true, Relaxed);
         // Unparking publishes `stop`, and is remembered by a worker that has yet to park.
         self.workers.iter().for_each(|worker| worker.thread().unpark());
@@ -273,7 +301,11 @@ mod tests {
         };
         let mut pool = Pool::new(4, None).unwrap();
         for round in 1..=2000 {
-            pool.run(&job, if round % 2 == 0 { &[0..3, 3..6, 6..9, 9..12] } else { &[0..0, 0..11, 11..12] });
+            pool.run(
+                &job,
+                if round % 2 == 0 { &[0..3, 3..6, 6..9, 9..12] } else { &[0..0, 0..11, 11..12] },
+                &mut DefaultMode::enter(),
+            );
             assert!(counts.iter().all(|count| count.load(Relaxed) == round));
         }
     }
@@ -290,9 +322,18 @@ mod tests {
         let mut pool = Pool::new(3, None).unwrap();
         for _ in 0..3 {
             wait(Duration::MAX, || pool.shared.seats[1..].iter().all(|Padded(seat)| seat.asleep.load(Relaxed)));
-            pool.run(&job, &[0..1, 1..2, 2..3]);
+            pool.run(&job, &[0..1, 1..2, 2..3], &mut DefaultMode::enter());
         }
         assert_eq!(strays.load(Relaxed), 0);
+    }
+
+    #[test]
+    fn a_short_run_after_a_pause_lets_the_workers_sleep() {
+        let (mut pool, job) = (Pool::new(2, None).unwrap(), |_, _| {});
+        wait(Duration::MAX, || pool.shared.seats[1].0.asleep.load(Relaxed));
+        pool.begin(false);
+        pool.run(&job, &[0..1, 1..2], &mut DefaultMode::enter());
+        assert!(pool.shared.seats[1].0.asleep.load(Relaxed));
     }
 
     #[test]
@@ -308,7 +349,7 @@ mod tests {
             let seen = counts.clone();
             let job = move |piece: usize, _| _ = seen[piece].fetch_add(1, Relaxed);
             let mut pool = Pool::new(4, Some(Arc::new(Careless(numbers)))).unwrap();
-            pool.run(&job, &[0..3, 3..6, 6..9]);
+            pool.run(&job, &[0..3, 3..6, 6..9], &mut DefaultMode::enter());
             assert!(pool.workers.is_empty() && counts.iter().all(|count| count.load(Relaxed) == 1));
         }
     }
@@ -323,7 +364,7 @@ mod tests {
         let worker = pool.workers.remove(0);
         worker.thread().unpark();
         worker.join().unwrap();
-        pool.run(&job, &[0..4, 4..8]);
+        pool.run(&job, &[0..4, 4..8], &mut DefaultMode::enter());
         assert_eq!(count.load(Relaxed), 8);
     }
 }

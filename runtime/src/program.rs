@@ -1,5 +1,6 @@
 //! The immutable part of a compiled model.
 
+use std::io::ErrorKind::OutOfMemory;
 use std::ops::Range;
 
 use tosajit_lower::plan::{ALIGNMENT, CustomCall, Flow, Plan, Step};
@@ -63,12 +64,14 @@ impl Program {
         let variables = variables.into_iter().map(|variable| {
             let start = end.next_multiple_of(ALIGNMENT);
             end = start + variable.bytes;
-            Variable {
-                bytes: start..end,
-                initial: variable.initial.map_or(vec![0], |tensor| tensor.stored_bytes().to_vec()),
-            }
+            let stored = variable.initial.as_ref().map_or(&[0][..], |tensor| tensor.stored_bytes());
+            let mut initial = Vec::new();
+            let refused = |_| Error::Memory { purpose: "a variable", bytes: stored.len(), cause: OutOfMemory.into() };
+            initial.try_reserve_exact(stored.len()).map_err(refused)?;
+            initial.extend_from_slice(stored);
+            Ok(Variable { bytes: start..end, initial })
         });
-        let variables = variables.collect();
+        let variables = variables.collect::<Result<_, _>>()?;
         Ok(Self { steps, flow, entries, customs, constants, variables, arena_bytes, input_bytes, output_bytes })
     }
 

@@ -51,8 +51,20 @@ impl Calls {
     }
 }
 
+/// Discards the instructions that this core has fetched ahead, since another may have written the kernels. That one has
+/// cleaned the caches, and Arm leaves the rest to each core that executes the code.
+#[inline]
+pub(crate) fn see_new_code() {
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a barrier changes no state.
+    unsafe {
+        std::arch::asm!("isb", options(nostack, preserves_flags));
+    }
+}
+
 impl Job for Calls {
     fn run(&self, index: usize, thread: usize) {
+        see_new_code();
         let start = self.timed.load(Relaxed).then(Instant::now);
         self.call(index);
         if let Some(start) = start {

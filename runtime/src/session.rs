@@ -8,10 +8,11 @@ use std::time::Instant;
 
 use tosajit_lower::plan::ALIGNMENT;
 
+use crate::float_mode::DefaultMode;
 use crate::memory::Region;
 use crate::pool::Pool;
 use crate::profile::Recorder;
-use crate::script::{Action, Calls};
+use crate::script::{Action, Calls, see_new_code};
 use crate::{Error, HostPool, Profile, Program, Script, indices};
 
 /// What one run may be given beside its tensors.
@@ -123,6 +124,11 @@ impl Session {
         // kernel is running.
         let read =
             |address: usize, bytes| unsafe { slice::from_raw_parts(calls.addresses[address].load(Relaxed), bytes) };
+        if self.pool.has_lost_workers() {
+            self.pool = Pool::new(self.pool.threads(), None).map_err(Error::Thread)?;
+        }
+        let mut mode = DefaultMode::enter();
+        see_new_code();
         self.pool.begin(script.is_long);
         let mut next = 0;
         while let Some(action) = actions.get(next) {
@@ -135,13 +141,13 @@ impl Session {
             next += 1;
             match *action {
                 Action::Inline(call) => calls.call(call),
-                Action::Dispatch(ref shares) => self.pool.run(calls, shares),
+                Action::Dispatch(ref shares) => self.pool.run(calls, shares, &mut mode),
                 Action::Check { step, check, address } => {
                     let check = &program.steps[step].checks[check];
                     indices::check(check, read(address, check.count * check.width))?;
                 }
                 Action::Jump { target }
-                    if target < next && run.should_stop.is_some_and(|should_stop| should_stop()) =>
+                    if target < next && run.should_stop.is_some_and(|should_stop| mode.as_host(should_stop)) =>
                 {
                     return Err(Error::Cancelled);
                 }
@@ -150,7 +156,7 @@ impl Session {
                 Action::JumpUnless { .. } => {}
                 Action::Custom { custom, address } => {
                     // SAFETY: as for `read`.
-                    unsafe { program.customs[custom].call(&calls.addresses[address..]) }?
+                    mode.as_host(|| unsafe { program.customs[custom].call(&calls.addresses[address..]) })?
                 }
             }
             after(action);
