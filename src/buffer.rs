@@ -8,6 +8,7 @@ mod sealed {
     pub struct RustType {
         pub name: &'static str,
         pub bytes: usize,
+        pub unsigned: bool,
         pub holds: &'static [crate::ElementType],
     }
 
@@ -33,14 +34,19 @@ use sealed::RustType;
 /// | `f32` | `F32` |
 /// | `f64` | `F64` |
 ///
-/// A tensor of any type can also be passed as bytes.
+/// Unsigned data for an input that [is read as signed](TensorInfo::is_read_as_signed) must be within the signed range,
+/// which a run checks. A tensor of any type can also be passed as bytes, which are taken as they are.
 pub trait Element: sealed::Plain {}
 
 macro_rules! elements {
     ($($rust:ty: $($variant:ident),+;)*) => {$(
         impl sealed::Plain for $rust {
-            const TYPE: &'static RustType =
-                &RustType { name: stringify!($rust), bytes: size_of::<$rust>(), holds: &[$(ElementType::$variant),+] };
+            const TYPE: &'static RustType = &RustType {
+                name: stringify!($rust),
+                bytes: size_of::<$rust>(),
+                unsigned: <$rust>::MIN == 0 as $rust,
+                holds: &[$(ElementType::$variant),+],
+            };
         }
         impl Element for $rust {}
     )*};
@@ -127,6 +133,10 @@ impl<'a> Input<'a> {
             return Err(Error::Buffer { message: format!("{subject} is {info}, but was given as {shape:?}") });
         }
         self.contents().check(subject, info)?;
+        if info.is_read_as_signed() && self.rust.is_some_and(|rust| rust.unsigned) {
+            let refuse = |fault| Error::Buffer { message: format!("{subject} is {info}, but its buffer {fault}") };
+            check_unsigned(self.bytes, info).map_err(refuse)?;
+        }
         check_values(self.bytes, info).map_err(|fault| Error::Buffer { message: format!("{subject} {fault}") })
     }
 
@@ -137,6 +147,26 @@ impl<'a> Input<'a> {
 
 fn follows_from_length(info: &TensorInfo) -> bool {
     info.rank().is_some() && info.shape().iter().filter(|&&size| size == TensorInfo::DYNAMIC).count() <= 1
+}
+
+/// Whether unsigned elements are the same numbers when they are read as signed; if not, what the data has.
+pub fn check_unsigned(bytes: &[u8], info: &TensorInfo) -> Result<(), String> {
+    let width = info.element_type().bytes();
+    // The sign bits of a word of elements. Collecting them is a vector loop.
+    let signs = (1..=8 / width).fold(0u64, |signs, element| signs | 1 << (8 * width * element - 1));
+    let (words, rest) = bytes.as_chunks();
+    let bits = words.iter().fold(0, |bits, &word| bits | u64::from_le_bytes(word));
+    let suspects = if bits & signs == 0 { rest } else { bytes };
+    let Some(index) = suspects.chunks_exact(width).position(|element| element[width - 1] >= 0x80) else {
+        return Ok(());
+    };
+    let position = (bytes.len() - suspects.len()) / width + index;
+    let value = bytes[position * width..][..width].iter().rev().fold(0, |value, &byte| value << 8 | i128::from(byte));
+    Err(format!(
+        "has the unsigned {value} at position {position}, which the graph would read as the signed {}: \
+         shift or quantize the values as the model expects",
+        value - (1 << (8 * width))
+    ))
 }
 
 /// Kernels rely on an element being in the range of its type, where that does not fill its bytes. Collecting bits

@@ -29,6 +29,7 @@ pub(crate) fn lower(
     options: &Options,
     machine: &Machine,
 ) -> Result<(Interface, Plan), Error> {
+    options.check_constants(graph.constant_bytes())?;
     let folding = CanonicalizeOptions { fold_constants: options.fold_constants };
     // The shape of a block-scaled input's scales follows from that of its values.
     let mut given = shapes.iter().copied();
@@ -39,7 +40,7 @@ pub(crate) fn lower(
     };
     let own: Vec<&[usize]> = graph.inputs().iter().filter_map(own).collect();
     let canonical = frontend::specialize(graph, &own, &folding).map_err(Error::from_frontend)?;
-    let interface = Interface::of(&canonical)?;
+    let interface = Interface::of(&canonical, graph)?;
     interface.check_shapes(shapes)?;
     let shares_weights = graph.inputs().iter().any(|input| !graph.ty(input.value).is_static());
     let target = Target { shares_weights, ..machine.cpu.target(machine.backend) };
@@ -50,6 +51,7 @@ pub(crate) fn lower(
         let message = format!("a run needs {needed} bytes of memory, but the limit is {}", options.memory_limit);
         return Err(Error::Resources { message });
     }
+    options.check_constants(plan.constants.iter().map(Vec::len).sum())?;
     Ok((interface, plan))
 }
 

@@ -1,13 +1,14 @@
 //! A model before it is compiled.
 
+use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
-use std::{fmt, fs};
 
 use tosajit_frontend as frontend;
+use tosajit_runtime::with_default_float_mode;
 
 use crate::tensor::Interface;
-use crate::{Error, Model, Options, Support, TensorInfo};
+use crate::{Error, Model, ModelFile, Options, Support, TensorInfo};
 
 /// A TOSA graph that was read and verified. It may be compiled any number of times.
 ///
@@ -30,23 +31,21 @@ pub struct Graph {
 }
 
 impl Graph {
-    /// Reads a model's file.
-    ///
-    /// The file is mapped, not copied, so it must not change while the graph lives. A compiled [`Model`] does not
-    /// depend on it.
+    /// Reads a model's file, which may change or go afterwards. [`ModelFile::map`] spares the copy.
     ///
     /// # Errors
-    /// [`Error::Io`], [`Error::InvalidModel`] or [`Error::Unsupported`].
+    /// [`Error::Io`], also if the file is written meanwhile, or one of [`Graph::from_bytes`].
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::read_file(path.as_ref(), None)
+        Self::from_file(&ModelFile::read(path)?, None)
     }
 
-    /// Reads a model from memory. A `Vec` or `String` is taken over, and a slice is copied.
+    /// Reads a model from memory. A `Vec` or `String` is taken over, and a slice becomes a `Vec`;
+    /// [`ModelFile::copy`] does that with an error for a lack of memory.
     ///
     /// # Errors
-    /// [`Error::InvalidModel`] or [`Error::Unsupported`].
+    /// [`Error::InvalidModel`], [`Error::Unsupported`] or [`Error::Resources`].
     pub fn from_bytes(bytes: impl Into<Vec<u8>>) -> Result<Self, Error> {
-        Self::verified(frontend::read_bytes(bytes.into()).map_err(Error::from_frontend)?)
+        Self::from_file(&ModelFile(bytes.into().into()), None)
     }
 
     /// Like [`Graph::load`], for the function of this name. In a flatbuffer, a region is a function.
@@ -54,7 +53,7 @@ impl Graph {
     /// # Errors
     /// Those of [`Graph::load`]; [`Error::InvalidModel`] if there is no such function.
     pub fn load_function(path: impl AsRef<Path>, function: &str) -> Result<Self, Error> {
-        Self::read_file(path.as_ref(), Some(function))
+        Self::from_file(&ModelFile::read(path)?, Some(function))
     }
 
     /// Like [`Graph::from_bytes`], for the function of this name.
@@ -62,23 +61,22 @@ impl Graph {
     /// # Errors
     /// Those of [`Graph::from_bytes`]; [`Error::InvalidModel`] if there is no such function.
     pub fn function_from_bytes(bytes: impl Into<Vec<u8>>, function: &str) -> Result<Self, Error> {
-        Self::verified(frontend::read_bytes_function(bytes.into(), Some(function)).map_err(Error::from_frontend)?)
+        Self::from_file(&ModelFile(bytes.into().into()), Some(function))
     }
 
-    fn read_file(path: &Path, function: Option<&str>) -> Result<Self, Error> {
-        let mapped = Self::verified(frontend::read_file_function(path, function).map_err(Error::from_frontend)?)?;
-        if mapped.interface.static_shapes().is_some() || !path.is_file() {
-            return Ok(mapped);
-        }
-        // A model with dynamic inputs keeps its graph, and must not depend on the file.
-        let bytes = fs::read(path).map_err(|cause| Error::Io { path: path.into(), cause })?;
-        Self::verified(frontend::read_bytes_function(bytes, function).map_err(Error::from_frontend)?)
+    /// Like [`Graph::from_bytes`], for the content of a file and, if one is named, a function in it.
+    ///
+    /// # Errors
+    /// Those of [`Graph::function_from_bytes`].
+    pub fn from_file(file: &ModelFile, function: Option<&str>) -> Result<Self, Error> {
+        Self::verified(with_default_float_mode(|| frontend::read(&file.0, function)).map_err(Error::from_frontend)?)
     }
 
     pub(crate) fn verified(graph: frontend::Graph) -> Result<Self, Error> {
-        let graph = frontend::infer_shapes(graph).map_err(Error::from_frontend)?;
-        frontend::check_constants(&graph).map_err(Error::from_frontend)?;
-        Ok(Self { interface: Arc::new(Interface::of(&graph)?), graph: Arc::new(graph) })
+        let verify =
+            || frontend::infer_shapes(graph).and_then(|graph| frontend::check_constants(&graph).map(|()| graph));
+        let graph = with_default_float_mode(verify).map_err(Error::from_frontend)?;
+        Ok(Self { interface: Arc::new(Interface::of(&graph, &graph)?), graph: Arc::new(graph) })
     }
 
     /// The inputs, in the order that a run takes them.
@@ -106,7 +104,7 @@ impl Graph {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn support(&self, options: &Options) -> Support {
-        Support::of(self, options)
+        with_default_float_mode(|| Support::of(self, options))
     }
 
     /// Compiles the graph to machine code. If an input has dynamic dimensions, that waits until its shape is known.
@@ -115,7 +113,7 @@ impl Graph {
     /// [`Error::Unsupported`], [`Error::Cpu`] or [`Error::Resources`]; [`Error::InvalidModel`] if folded constants break a
     /// rule of TOSA.
     pub fn compile(&self, options: &Options) -> Result<Model, Error> {
-        Model::new(self, options)
+        with_default_float_mode(|| Model::new(self, options))
     }
 }
 

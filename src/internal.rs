@@ -3,6 +3,7 @@
 use tosajit_frontend as frontend;
 use tosajit_lower::plan::{Plan, Step};
 
+pub use crate::buffer::check_unsigned;
 pub use crate::options::Machine;
 use crate::{ElementType, Error, Graph, Input, Model, Options, Session, compile};
 

@@ -31,6 +31,7 @@ mod builder;
 mod compile;
 mod custom;
 mod error;
+mod file;
 mod graph;
 mod host;
 #[cfg(feature = "cli")]
@@ -41,6 +42,7 @@ mod options;
 mod profile;
 mod recent;
 mod session;
+mod signs;
 mod support;
 mod tensor;
 
@@ -48,6 +50,7 @@ pub use buffer::{Element, Input, Output};
 pub use builder::{Attribute, GraphBuilder, OperatorBuilder, Value};
 pub use custom::CustomCall;
 pub use error::Error;
+pub use file::ModelFile;
 pub use graph::Graph;
 pub use host::{Cancellation, RunOptions, ThreadPool};
 pub use model::Model;

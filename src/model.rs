@@ -1,10 +1,12 @@
 //! A compiled model.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use tosajit_runtime::with_default_float_mode;
 
 use crate::compile::{Compiled, compile};
-use crate::recent::Recent;
+use crate::recent::SharedRecent;
 use crate::tensor::Interface;
 use crate::{Error, Graph, Options, Session, TensorInfo};
 
@@ -41,7 +43,7 @@ pub struct Model {
 #[derive(Clone)]
 enum Form {
     Static(Arc<Compiled>),
-    Dynamic { graph: Graph, specializations: Arc<Mutex<Recent<Arc<Compiled>>>> },
+    Dynamic { graph: Graph, specializations: Arc<SharedRecent<Arc<Compiled>>> },
 }
 
 impl Model {
@@ -52,8 +54,9 @@ impl Model {
         let form = match graph.interface.static_shapes() {
             Some(shapes) => Form::Static(Arc::new(compile(&graph.graph, &shapes, options, &[])?)),
             None => {
-                // A CPU that cannot be used is an error now, not at the first run.
+                // What does not depend on the shapes is an error now, not at the first run.
                 options.check_cpu()?;
+                options.check_constants(graph.graph.constant_bytes())?;
                 Form::Dynamic { graph: graph.clone(), specializations: Arc::default() }
             }
         };
@@ -111,26 +114,30 @@ impl Model {
     pub fn specialize(&self, input_shapes: &[&[usize]]) -> Result<Model, Error> {
         self.interface().check_shapes(input_shapes)?;
         let Form::Dynamic { graph, specializations } = &self.form else { return Ok(self.clone()) };
-        let lock = || specializations.lock().unwrap_or_else(PoisonError::into_inner);
         let fits = |compiled: &Arc<Compiled>| {
             compiled.interface.inputs.iter().map(TensorInfo::shape).eq(input_shapes.iter().copied())
         };
-        let known = lock().find(fits).cloned();
+        let known = specializations.lock().and_then(|mut kept| kept.find(fits).cloned());
         let compiled = match known {
             Some(compiled) => compiled,
             // The lock is not held meanwhile, so that other shapes need not wait.
             None => {
-                let siblings: Vec<Arc<Compiled>> = lock().iter().cloned().collect();
+                let siblings: Vec<Arc<Compiled>> =
+                    specializations.lock().map(|kept| kept.iter().cloned().collect()).unwrap_or_default();
                 let siblings: Vec<_> = siblings.iter().map(|sibling| &*sibling.program).collect();
                 let compiled =
-                    compile(&graph.graph, input_shapes, &self.options, &siblings).map_err(|error| match error {
-                        Error::InvalidModel { message } => Error::Buffer {
-                            message: format!("the input shapes {input_shapes:?} do not suit the model: {message}"),
-                        },
-                        other => other,
-                    })?;
-                let mut kept = lock();
-                kept.find(fits).cloned().unwrap_or_else(|| kept.insert(Arc::new(compiled)).clone())
+                    with_default_float_mode(|| compile(&graph.graph, input_shapes, &self.options, &siblings))
+                        .map(Arc::new)
+                        .map_err(|error| match error {
+                            Error::InvalidModel { message } => Error::Buffer {
+                                message: format!("the input shapes {input_shapes:?} do not suit the model: {message}"),
+                            },
+                            other => other,
+                        })?;
+                match specializations.lock() {
+                    Some(mut kept) => kept.find(fits).cloned().unwrap_or_else(|| kept.insert(compiled).clone()),
+                    None => compiled,
+                }
             }
         };
         Ok(Self { form: Form::Static(compiled), options: self.options.clone() })

@@ -112,8 +112,9 @@ impl Options {
         Self { thread_pool: Some(pool), ..self }
     }
 
-    /// The most bytes that a session's arena and variables may take together. Compiling a
-    /// model that needs more fails with [`Error::Resources`]. The default is 8 GiB.
+    /// The most bytes that a session's arena and variables may take together, and the most that the constants may, as they
+    /// are read or once they are packed. Compiling a model that needs more fails with [`Error::Resources`]. The default
+    /// is 8 GiB.
     pub fn memory_limit(self, bytes: usize) -> Self {
         Self { memory_limit: bytes, ..self }
     }
@@ -167,7 +168,15 @@ impl Options {
         threads.clamp(1, MAX_THREADS)
     }
 
-    /// Whether this machine runs the CPU's code.
+    pub(crate) fn check_constants(&self, bytes: usize) -> Result<(), Error> {
+        if bytes > self.memory_limit {
+            let message = format!("the constants need {bytes} bytes of memory, but the limit is {}", self.memory_limit);
+            return Err(Error::Resources { message });
+        }
+        Ok(())
+    }
+
+    /// Whether this machine runs the CPU's code, and grants executable memory.
     pub(crate) fn check_cpu(&self) -> Result<(), Error> {
         tosajit_jit::Executable::new(&[], &self.resolve()?.cpu).map(drop).map_err(Error::from_jit)
     }

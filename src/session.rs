@@ -59,7 +59,8 @@ impl Session {
 
     /// Runs the model once, on one buffer for each of its inputs and outputs.
     ///
-    /// A run that succeeds allocates nothing, unless it is the first with these shapes for dynamic inputs.
+    /// A run that succeeds allocates nothing, unless it is the first with these shapes for dynamic inputs, or the first
+    /// in a forked child, which starts the threads again.
     ///
     /// # Errors
     /// [`Error::Buffer`], [`Error::IndexOutOfRange`], [`Error::Custom`], or one of [`Session::prepare`]. The outputs and

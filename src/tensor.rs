@@ -6,7 +6,7 @@ use tosajit_frontend as frontend;
 use tosajit_lower::plan::bytes_of;
 use tosajit_runtime::Side;
 
-use crate::Error;
+use crate::{Error, signs};
 
 macro_rules! element_types {
     ($($(#[$doc:meta])* $variant:ident,)*) => {
@@ -97,6 +97,7 @@ pub struct TensorInfo {
     name: String,
     element_type: ElementType,
     unsigned: bool,
+    read_as_signed: bool,
     shape: Option<Vec<usize>>,
     byte_len: usize,
 }
@@ -111,7 +112,14 @@ impl TensorInfo {
             message: format!("'{}' has the unsupported type {}", frontend::Escaped(&name), ty.element()),
         })?;
         let byte_len = if ty.is_static() { bytes_of(ty) } else { 0 };
-        Ok(Self { name, element_type, unsigned, shape: ty.rank().map(|_| ty.shape().to_vec()), byte_len })
+        Ok(Self {
+            name,
+            element_type,
+            unsigned,
+            read_as_signed: false,
+            shape: ty.rank().map(|_| ty.shape().to_vec()),
+            byte_len,
+        })
     }
 
     /// The name in the model, unescaped, or one such as `input_0` if it has none.
@@ -127,6 +135,12 @@ impl TensorInfo {
     /// Whether the model writes the type as unsigned, such as `ui8`. A flatbuffer has no such types.
     pub fn is_unsigned(&self) -> bool {
         self.unsigned
+    }
+
+    /// Whether this is an integer input that the graph reads as signed, so that unsigned data past the signed range would
+    /// be misread. It is not if the graph reads it as unsigned or as bits, or only moves it.
+    pub fn is_read_as_signed(&self) -> bool {
+        self.read_as_signed
     }
 
     /// The dimensions, outermost first. Some may be [`DYNAMIC`](Self::DYNAMIC). There are none if the rank is unknown.
@@ -173,7 +187,9 @@ pub(crate) struct Interface {
 }
 
 impl Interface {
-    pub(crate) fn of(graph: &frontend::Graph) -> Result<Self, Error> {
+    /// That of `graph`, which is `source` or a rewritten form of it. Rewrites keep only what the bits mean, so `source`
+    /// says how the inputs are read.
+    pub(crate) fn of(graph: &frontend::Graph, source: &frontend::Graph) -> Result<Self, Error> {
         let describe = |(port, scales): (&frontend::Port, Option<String>)| {
             let ty = graph.ty(port.value);
             let values = TensorInfo::new(port.name.clone(), &ty.with_element(ty.element().values()), port.unsigned);
@@ -182,7 +198,13 @@ impl Interface {
         let list = |ports: &[frontend::Port]| {
             ports.iter().zip(frontend::names_of_scales(graph, ports)).flat_map(describe).collect::<Result<_, _>>()
         };
-        Ok(Self { inputs: list(graph.inputs())?, outputs: list(graph.outputs())? })
+        let mut inputs: Vec<TensorInfo> = list(graph.inputs())?;
+        let mut position = 0;
+        for (port, signed) in source.inputs().iter().zip(signs::read_as_signed(source)) {
+            inputs[position].read_as_signed = signed;
+            position += 1 + usize::from(source.element(port.value).is_scaled());
+        }
+        Ok(Self { inputs, outputs: list(graph.outputs())? })
     }
 
     /// Whether the inputs can have these shapes.

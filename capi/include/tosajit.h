@@ -14,7 +14,10 @@
 // must return: they may not throw or longjmp.
 //
 // Errors. A NULL that is not allowed gives TOSAJIT_ERROR_ARGUMENT, or 0 or NULL from a function that has no status. A
-// panic inside the library becomes TOSAJIT_ERROR_INTERNAL. If malloc itself fails, the process aborts.
+// panic inside the library becomes TOSAJIT_ERROR_INTERNAL. Memory for a tensor that cannot be had gives
+// TOSAJIT_ERROR_RESOURCES; if malloc refuses even a small block, the process aborts.
+//
+// Floats. No call depends on the thread's floating-point mode or changes it, and callbacks are called in that mode.
 
 #ifndef TOSAJIT_H
 #define TOSAJIT_H
@@ -160,10 +163,16 @@ enum tosajit_status tosajit_model_create(const void *data,
                                          const struct tosajit_options *options,
                                          struct tosajit_model **out);
 
-// Likewise for a file, which may change or go afterwards.
+// Likewise for a file, which may change or go afterwards. One that is written meanwhile gives TOSAJIT_ERROR_IO.
 enum tosajit_status tosajit_model_create_from_file(const char *path,
                                                    const struct tosajit_options *options,
                                                    struct tosajit_model **out);
+
+// Likewise, but maps the file, which spares a copy. The file must not change during the call or, if the model has
+// dynamic inputs, while it or a session of it lives: that could give wrong results or SIGBUS.
+enum tosajit_status tosajit_model_create_from_mapped_file(const char *path,
+                                                          const struct tosajit_options *options,
+                                                          struct tosajit_model **out);
 
 // Whether tosajit_model_create takes this model, without generating code. If not, the status is that of the first
 // reason, and tosajit_last_error has one line for each.
@@ -258,8 +267,8 @@ enum tosajit_status tosajit_session_reset(struct tosajit_session *session);
 // Runs the model once, on one buffer for each of its inputs and outputs. `options` may be NULL.
 //
 // An output or the arena that overlaps another buffer is refused. A run that succeeds allocates nothing, unless it is
-// the first with these shapes for dynamic inputs. After a failure the outputs and the variables may be partly written,
-// and the session can be used again.
+// the first with these shapes for dynamic inputs, or in a forked child. After a failure the outputs and the variables
+// may be partly written, and the session can be used again.
 enum tosajit_status tosajit_session_run(struct tosajit_session *session,
                                         const struct tosajit_input *inputs,
                                         size_t input_count,

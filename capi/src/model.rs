@@ -4,7 +4,7 @@ use std::ffi::{CString, OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::ptr;
 
-use tosajit::{Error, Graph, TensorInfo};
+use tosajit::{Error, Graph, ModelFile, TensorInfo};
 
 use crate::options::Options;
 use crate::pointers::{array, create, destroy, required, string};
@@ -27,10 +27,7 @@ impl Model {
 }
 
 fn read(bytes: &[u8], options: &Options) -> Result<Graph, Error> {
-    match &options.function {
-        Some(function) => Graph::function_from_bytes(bytes, function),
-        None => Graph::from_bytes(bytes),
-    }
+    Graph::from_file(&ModelFile::copy(bytes)?, options.function.as_deref())
 }
 
 /// Compiles a TOSA flatbuffer, MLIR text or MLIR bytecode. The bytes may be freed afterwards. `options` may be NULL.
@@ -48,24 +45,45 @@ pub unsafe extern "C" fn tosajit_model_create(
     }
 }
 
-/// Likewise for a file, which may change or go afterwards.
+/// Likewise for a file, which may change or go afterwards. One that is written meanwhile gives TOSAJIT_ERROR_IO.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tosajit_model_create_from_file(
     path: *const c_char,
     options: Option<&Options>,
     out: *mut *mut Model,
 ) -> Status {
+    // SAFETY: the header's rules.
+    unsafe { create_from_path(path, options, out, |path| ModelFile::read(path)) }
+}
+
+/// Likewise, but maps the file, which spares a copy. The file must not change during the call or, if the model has
+/// dynamic inputs, while it or a session of it lives: that could give wrong results or SIGBUS.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tosajit_model_create_from_mapped_file(
+    path: *const c_char,
+    options: Option<&Options>,
+    out: *mut *mut Model,
+) -> Status {
+    // SAFETY: the header's rules, and the caller vouches for the file.
+    unsafe { create_from_path(path, options, out, |path| ModelFile::map(path)) }
+}
+
+/// # Safety
+/// The header's rules.
+unsafe fn create_from_path(
+    path: *const c_char,
+    options: Option<&Options>,
+    out: *mut *mut Model,
+    open: impl FnOnce(&OsStr) -> Result<ModelFile, Error>,
+) -> Status {
     let options = options.cloned().unwrap_or_default();
     let compile = || {
-        // SAFETY: the header's rules.
+        // SAFETY: the caller's word.
         let path = OsStr::from_bytes(unsafe { string(path, "path") }?.to_bytes());
-        let graph = match &options.function {
-            Some(function) => Graph::load_function(path, function),
-            None => Graph::load(path),
-        };
-        Ok(Model::new(graph?.compile(&options.compile)?))
+        let graph = Graph::from_file(&open(path)?, options.function.as_deref())?;
+        Ok(Model::new(graph.compile(&options.compile)?))
     };
-    // SAFETY: the header's rules.
+    // SAFETY: the caller's word.
     unsafe { create(out, compile) }
 }
 

@@ -70,8 +70,8 @@ pub extern "C" fn tosajit_session_reset(session: Option<&mut Session>) -> Status
 /// Runs the model once, on one buffer for each of its inputs and outputs. `options` may be NULL.
 ///
 /// An output or the arena that overlaps another buffer is refused. A run that succeeds allocates nothing, unless it is
-/// the first with these shapes for dynamic inputs. After a failure the outputs and the variables may be partly written,
-/// and the session can be used again.
+/// the first with these shapes for dynamic inputs, or in a forked child. After a failure the outputs and the variables
+/// may be partly written, and the session can be used again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tosajit_session_run(
     session: Option<&mut Session>,

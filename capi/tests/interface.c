@@ -99,7 +99,8 @@ static void refuses_bad_models_and_arguments(void) {
 static void refuses_bad_buffers(void) {
     tosajit_model *model;
     tosajit_session *session;
-    OK(tosajit_model_create_from_file("examples/embedding/model.mlir", NULL, &model));
+    FAILS(tosajit_model_create_from_mapped_file("none.tosa", NULL, &model), TOSAJIT_ERROR_IO, "none.tosa");
+    OK(tosajit_model_create_from_mapped_file("examples/embedding/model.mlir", NULL, &model));
     OK(tosajit_session_create(model, &session));
     int32_t memory[18] = {0, 1, 2, 99}, *tokens = memory, *vectors = memory + 6;
     FAILS(run(session, tokens, 24, vectors, 48, NULL), TOSAJIT_ERROR_INDEX_OUT_OF_RANGE, "index 99 at position 3");

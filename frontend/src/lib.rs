@@ -73,7 +73,9 @@ pub use operators::{
     Element, Extension, Level, OpKind, Parameter, Presence, Profile, Rank, Requirement, Row, Signature, TENSOR_TYPES,
     Version,
 };
-pub use read::{Contents, Entry, read_bytes, read_bytes_function, read_contents, read_file, read_file_function};
+pub use read::{
+    Contents, Entry, FileBytes, read, read_bytes, read_bytes_function, read_contents, read_file, read_file_function,
+};
 pub use requires::{Guards, check_constants, guards};
 pub use source::Escaped;
 pub use validate::{Conformance, Smallest, Summary, validate};

@@ -1,25 +1,21 @@
 //! Machine code in executable memory.
 
-use std::sync::Mutex;
+use std::io;
 
-use cranelift_jit::{JITBuilder, JITModule};
-use cranelift_module::{Module, default_libcall_names};
+use memmap2::{Mmap, MmapMut};
 
-use crate::{Cpu, Error, MachineCode, cranelift};
+use crate::{Cpu, Error, MachineCode};
 
 /// A cache line, and the most that a kernel's constants ask for.
 const KERNEL_ALIGNMENT: usize = 64;
 
 type Entry = unsafe extern "C" fn(buffers: *const *mut u8, begin: usize, end: usize);
 
-/// The kernels of one model, in one mapping that is freed with this.
-///
-/// `JITModule` maps the pages writable, then flushes the instruction cache, makes them executable instead (guarded,
-/// where the CPU has BTI), and flushes the pipelines of all the process's threads.
+/// The kernels of one model, in one mapping that is freed with this. It is writable first and then executable, never both.
 pub struct Executable {
-    /// Only `drop` touches it. The mutex is what makes the rest shareable.
-    module: Mutex<Option<JITModule>>,
-    entries: Vec<Entry>,
+    pages: Mmap,
+    /// Of each kernel.
+    offsets: Vec<usize>,
 }
 
 impl Executable {
@@ -27,44 +23,58 @@ impl Executable {
         if !cpu.runs_on_host() {
             return Err(Error::ForeignCpu { cpu: cpu.name() });
         }
-        let mut executable = Executable { module: Mutex::new(None), entries: Vec::new() };
-        if kernels.is_empty() {
-            return Ok(executable);
-        }
-        let mut image = Vec::new();
-        let mut offsets = Vec::new();
+        let (mut offsets, mut end) = (Vec::new(), 0);
         for kernel in kernels {
-            image.resize(image.len().next_multiple_of(KERNEL_ALIGNMENT), 0);
-            offsets.push(image.len());
-            image.extend_from_slice(kernel.bytes());
+            offsets.push(end);
+            end += kernel.bytes().len().next_multiple_of(KERNEL_ALIGNMENT);
         }
-
-        let failed = |error: cranelift_module::ModuleError| Error::Memory(error.to_string());
-        let builder = JITBuilder::with_isa(cranelift::isa(cpu)?, default_libcall_names());
-        let slot = executable.module.get_mut().unwrap_or_else(|poisoned| poisoned.into_inner());
-        let module = slot.insert(JITModule::new(builder));
-        let id = module.declare_anonymous_function(&cranelift::signature(module.isa())).map_err(failed)?;
-        module.define_function_bytes(id, KERNEL_ALIGNMENT as u64, &image, &[]).map_err(failed)?;
-        module.finalize_definitions().map_err(failed)?;
-        let start = module.get_finalized_function(id);
-        // SAFETY: each offset is the start of a kernel in the image, which both back ends give this signature.
-        let entry = |offset: usize| unsafe { std::mem::transmute::<*const u8, Entry>(start.add(offset)) };
-        executable.entries = offsets.into_iter().map(entry).collect();
-        Ok(executable)
+        let load = || {
+            // No mapping is empty.
+            let mut pages = MmapMut::map_anon(end.max(1))?;
+            for (kernel, &offset) in kernels.iter().zip(&offsets) {
+                pages[offset..][..kernel.bytes().len()].copy_from_slice(kernel.bytes());
+            }
+            make_executable(pages)
+        };
+        Ok(Executable { pages: load().map_err(|error| Error::Memory(error.to_string()))?, offsets })
     }
 
     /// The function of a kernel. It may be called while `self` lives, with a pointer to as many bytes as each of the
     /// kernel's buffers declares, and with `begin < end <= kernel.tasks()`.
+    ///
+    /// On aarch64, a thread other than the one that made `self` must first execute an `isb`.
     pub fn entry(&self, kernel: usize) -> Entry {
-        self.entries[kernel]
+        // SAFETY: the offset is the start of a kernel, which both back ends give this signature.
+        unsafe { std::mem::transmute::<*const u8, Entry>(self.pages[self.offsets[kernel]..].as_ptr()) }
     }
 }
 
-impl Drop for Executable {
-    fn drop(&mut self) {
-        if let Some(module) = self.module.get_mut().unwrap_or_else(|poisoned| poisoned.into_inner()).take() {
-            // SAFETY: `entry` obliges its callers not to use the functions once `self` is gone.
-            unsafe { module.free_memory() }
+/// The instruction cache is coherent.
+#[cfg(not(target_arch = "aarch64"))]
+fn make_executable(pages: MmapMut) -> io::Result<Mmap> {
+    pages.make_exec()
+}
+
+#[cfg(target_arch = "aarch64")]
+fn make_executable(mut pages: MmapMut) -> io::Result<Mmap> {
+    unsafe extern "C" {
+        /// The C compiler's runtime: cleans the data cache, and then invalidates every core's instruction cache.
+        fn __clear_cache(start: *mut u8, end: *mut u8);
+    }
+    let range = pages.as_mut_ptr_range();
+    // SAFETY: the range is mapped.
+    unsafe { __clear_cache(range.start, range.end) };
+    let pages = pages.make_exec()?;
+
+    #[cfg(target_os = "linux")]
+    if std::arch::is_aarch64_feature_detected!("bti") {
+        /// An indirect branch into such a page must land on a `bti`.
+        const PROT_BTI: libc::c_int = 0x10;
+        let guarded = libc::PROT_READ | libc::PROT_EXEC | PROT_BTI;
+        // SAFETY: the pages are ours, and stay readable.
+        if unsafe { libc::mprotect(pages.as_ptr().cast_mut().cast(), pages.len(), guarded) } != 0 {
+            return Err(io::Error::last_os_error());
         }
     }
+    Ok(pages)
 }

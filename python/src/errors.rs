@@ -1,5 +1,6 @@
 //! The crate's errors as the package's exceptions.
 
+use pyo3::exceptions::PyOSError;
 use pyo3::{PyErr, import_exception};
 use tosajit::Error as Native;
 
@@ -14,6 +15,14 @@ import_exception!(tosajit, UnsupportedError);
 pub fn to_python(error: Native) -> PyErr {
     let message = error.to_string();
     match error {
+        // The number chooses the subclass, such as FileNotFoundError.
+        Native::Io { path, cause, .. } => match cause.raw_os_error() {
+            Some(number) => {
+                let reason = cause.to_string().replace(&format!(" (os error {number})"), "");
+                PyOSError::new_err((number, reason, path.into_os_string()))
+            }
+            None => PyOSError::new_err(message),
+        },
         Native::InvalidModel { .. } => InvalidModelError::new_err(message),
         Native::Unsupported { .. } | Native::Cpu { .. } => UnsupportedError::new_err(message),
         Native::Buffer { .. } => InputError::new_err(message),

@@ -4,13 +4,14 @@
 mod buffer;
 mod dlpack;
 mod errors;
+mod file;
 mod model;
 mod session;
 
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::{dlpack::relabel_as_unsigned, model::Model, session::Session};
+    use crate::{dlpack::relabel_as_unsigned, file::File, model::Model, session::Session};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,26 +1,33 @@
 //! Compiling a model.
 
 use std::error::Error;
+use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes};
+use pyo3::{PyTraverseError, PyVisit};
 use tosajit::{CustomCall, Graph, Options, TensorInfo};
 
 use crate::errors::to_python;
+use crate::file::File;
 use crate::session::{InputType, Session};
 
 /// The name, the type as MLIR writes it, and the shape, with `None` for what is dynamic.
 type Description = (String, String, Option<Vec<Option<usize>>>);
 
 #[pyclass(frozen, module = "tosajit._native")]
-pub struct Model(tosajit::Model);
+pub struct Model {
+    model: tosajit::Model,
+    /// The custom operators, which `model` shares. One may refer to what owns this, so the collector must see them.
+    handlers: Vec<Arc<Py<PyAny>>>,
+}
 
 #[pymethods]
 impl Model {
     #[new]
     fn new(
         py: Python<'_>,
-        data: &[u8],
+        file: &File,
         function: Option<&str>,
         threads: usize,
         cpu: &str,
@@ -29,31 +36,41 @@ impl Model {
     ) -> PyResult<Self> {
         let mut options =
             memory_limit.into_iter().fold(Options::new().threads(threads).cpu(cpu), Options::memory_limit);
+        let mut handlers = Vec::new();
         for (domain, name, implementation) in custom_operators {
+            let implementation = Arc::new(implementation);
+            handlers.push(implementation.clone());
             let invoke = move |call: &mut CustomCall<'_>| Python::attach(|py| invoke(implementation.bind(py), call));
             options = options.custom_operator(domain, name, invoke);
         }
-        let compile = || match function {
-            Some(function) => Graph::function_from_bytes(data, function)?.compile(&options),
-            None => Graph::from_bytes(data)?.compile(&options),
-        };
-        py.detach(compile).map(Self).map_err(to_python)
+        let model = py.detach(|| Graph::from_file(&file.0, function)?.compile(&options)).map_err(to_python)?;
+        Ok(Self { model, handlers })
+    }
+
+    /// There is no `__clear__`: a handler is a Python function, and clearing that breaks the cycle.
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.handlers.iter().try_for_each(|handler| visit.call(&**handler))
     }
 
     fn inputs(&self) -> Vec<Description> {
-        describe(self.0.inputs())
+        describe(self.model.inputs())
     }
 
     fn outputs(&self) -> Vec<Description> {
-        describe(self.0.outputs())
+        describe(self.model.outputs())
+    }
+
+    fn read_as_signed(&self) -> Vec<bool> {
+        self.model.inputs().iter().map(TensorInfo::is_read_as_signed).collect()
     }
 
     fn has_variables(&self) -> bool {
-        self.0.has_variables()
+        self.model.has_variables()
     }
 
-    fn session(&self, inputs: Vec<InputType>, output_dtypes: Vec<Py<PyAny>>) -> PyResult<Session> {
-        Ok(Session::new(self.0.session().map_err(to_python)?, inputs, output_dtypes))
+    fn session(this: Bound<'_, Self>, inputs: Vec<InputType>, output_dtypes: Vec<Py<PyAny>>) -> PyResult<Session> {
+        let session = this.get().model.session().map_err(to_python)?;
+        Ok(Session::new(session, this.into_any().unbind(), inputs, output_dtypes))
     }
 }
 
@@ -69,7 +86,14 @@ fn describe(tensors: &[TensorInfo]) -> Vec<Description> {
 /// The tensors are copied both ways, since Python may keep what it is given.
 fn invoke(implementation: &Bound<'_, PyAny>, call: &mut CustomCall<'_>) -> Result<(), Box<dyn Error + Send + Sync>> {
     let py = implementation.py();
-    let data: Vec<_> = (0..call.inputs().len()).map(|index| PyByteArray::new(py, call.input(index))).collect();
+    // `PyByteArray::new` panics if there is no memory.
+    let copy = |bytes: &[u8]| {
+        PyByteArray::new_with(py, bytes.len(), |room| {
+            room.copy_from_slice(bytes);
+            Ok(())
+        })
+    };
+    let data = (0..call.inputs().len()).map(|index| copy(call.input(index))).collect::<PyResult<Vec<_>>>()?;
     let arguments = (data, describe(call.inputs()), describe(call.outputs()), PyBytes::new(py, call.attributes()));
     let results: Vec<Bound<'_, PyBytes>> = implementation.call1(arguments)?.extract()?;
     results.iter().enumerate().for_each(|(index, bytes)| call.output(index).copy_from_slice(bytes.as_bytes()));

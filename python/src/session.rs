@@ -3,10 +3,10 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyTuple, PyType};
+use pyo3::{PyTraverseError, PyVisit, intern};
 use tosajit::{Input, Output, RunOptions, TensorInfo};
 
 use crate::buffer::Buffer;
@@ -18,6 +18,8 @@ const SIGNAL_INTERVAL: Duration = Duration::from_millis(100);
 #[pyclass(module = "tosajit._native")]
 pub struct Session {
     session: tosajit::Session,
+    /// The native model, which answers to the collector for the custom operators that `session` calls.
+    owner: Py<PyAny>,
     inputs: Vec<InputType>,
     output_dtypes: Vec<Py<PyAny>>,
 }
@@ -42,8 +44,13 @@ impl InputType {
 }
 
 impl Session {
-    pub fn new(session: tosajit::Session, inputs: Vec<InputType>, output_dtypes: Vec<Py<PyAny>>) -> Self {
-        Self { session, inputs, output_dtypes }
+    pub fn new(
+        session: tosajit::Session,
+        owner: Py<PyAny>,
+        inputs: Vec<InputType>,
+        output_dtypes: Vec<Py<PyAny>>,
+    ) -> Self {
+        Self { session, owner, inputs, output_dtypes }
     }
 }
 
@@ -52,7 +59,7 @@ impl Session {
     /// There is one of `values` for each input.
     fn run<'py>(&mut self, values: &Bound<'py, PyTuple>, timeout: Option<f64>) -> PyResult<Vec<Bound<'py, PyAny>>> {
         static EMPTY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-        let (py, Self { session, inputs: types, output_dtypes }) = (values.py(), self);
+        let (py, Self { session, inputs: types, output_dtypes, .. }) = (values.py(), self);
         let deadline =
             timeout.and_then(|seconds| Instant::now().checked_add(Duration::try_from_secs_f64(seconds).ok()?));
         let lent: Vec<Buffer> =
@@ -78,6 +85,10 @@ impl Session {
                 Err(signals.into_inner().ok().and_then(|signals| signals.raised).unwrap_or_else(|| to_python(error)))
             }
         }
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.owner)
     }
 
     fn reset(&mut self) {

@@ -67,7 +67,9 @@ def test_small_floats_come_as_ml_dtypes_or_through_dlpack(element, dtype, code, 
     bits = x.view(f"u{x.itemsize}")
     assert model(x)[0].tolist() == model(Producer(bits, code, versioned))[0].tolist() == [-1.5, 0.25, 96]
     with pytest.raises(tosajit.InputError, match=rf"astype\(ml_dtypes.{dtype.__name__}\)"):
-        model(Producer(bits))
+        model(x.astype(np.float32))
+    with pytest.raises(tosajit.InputError, match=f"but is {bits.dtype}; a cast would change"):
+        model(Producer(bits | 1))
 
 
 def test_a_scalar_is_an_array_of_rank_0():
@@ -79,7 +81,7 @@ def test_every_layout_gives_the_same_result():
     model, x = unary("cast", "3x4x", "i16", "i32"), np.arange(-6, 6, dtype=np.int16).reshape(3, 4) * 300
     misaligned = np.frombuffer(b"\0" + x.tobytes(), np.int16, offset=1).reshape(3, 4)
     strided, backwards = np.repeat(x, 2, axis=1)[:, ::2], x[::-1].copy()[::-1]
-    swapped = [x.astype(">i2"), np.asfortranarray(x.view(np.uint16).astype(">u2"))]
+    swapped = [x.astype(">i2"), np.asfortranarray(x.astype(">i2"))]
     for layout in [np.asfortranarray(x), strided, backwards, misaligned, *swapped, Producer(strided), memoryview(x)]:
         assert model(layout)[0].tolist() == x.tolist()
     assert model(np.broadcast_to(x[0], (3, 4)))[0].tolist() == [x[0].tolist()] * 3
@@ -110,3 +112,32 @@ def test_a_block_scaled_tensor_is_two_arrays():
     assert (values.dtype, scales.dtype) == (ml_dtypes.float4_e2m1fn, ml_dtypes.float8_e8m0fnu)
     assert np.array_equal(values.astype(np.float32) * scales.astype(np.float32), numbers)
     assert np.array_equal(unary("cast", "2x32x", blocks, "f32")(values, scales)[0], numbers)
+
+
+def test_unsigned_values_are_refused_only_where_they_would_be_misread():
+    widen, picture = unary("cast", "3x", "i8", "i32"), np.uint8([0, 200, 127])
+    for value in [picture, Producer(picture)]:
+        with pytest.raises(tosajit.InputError, match=r"unsigned 200 at position 1.*signed -56"):
+            widen(value)
+    assert widen(picture // 2)[0].tolist() == [0, 100, 63]
+    assert unary("cast", "2x", "i16", "i32")(np.array([255, 32767], ">u2"))[0].tolist() == [255, 32767]
+    for either in [picture, picture.view(np.int8)]:
+        assert unary("identity", "3x", "i8", "i8")(either)[0].tobytes() == picture.tobytes()
+        assert unary("cast", "3x", "ui8", "i32")(either)[0].tolist() == [0, 200, 127]
+
+
+@pytest.mark.parametrize(
+    ("element", "array", "advice"),
+    [
+        ("ui8", np.float32([0.25, 0.5]), "a cast would change"),
+        ("ui8", np.float32([0, 255]), r"convert it with .*astype\(np.uint8\)"),
+        ("i8", np.int64([0, 200]), "a cast would change"),
+        ("i32", np.int64([-5, 200]), r"convert it with .*astype\(np.int32\)"),
+        ("f32", np.float64([0.1, 1]), r"round it with .*astype\(np.float32\)"),
+        ("f16", np.float64([0.1, 1e9]), "a cast would change"),
+        ("f64", np.int64([0, 2**53 + 1]), "a cast would change"),
+    ],
+)
+def test_no_advice_loses_values(element, array, advice):
+    with pytest.raises(tosajit.InputError, match=advice):
+        unary("identity", "2x", element, element)(array)

@@ -1,10 +1,13 @@
 """Loading and calling models."""
 
 import copy
+import gc
 import multiprocessing
 import pickle
 import signal
+import sys
 import threading
+import weakref
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
@@ -86,8 +89,8 @@ def test_wrong_inputs_are_named():
         ([a, a], {"c": a}, "'c'"),
         ([a, a[0]], {}, r"given as \[3\]"),
         ([a, a[:, :2]], {}, "do not suit"),
-        ([a[:0], a], {}, "found tensor<0x3xi32>"),
-        ([a, a * 0.5], {}, r"must be int32, but is float64.*astype\(np.int32\)"),
+        ([a[:0], a], {}, "'self' is a tensor<0x3xi32>"),
+        ([a, a * 2.0], {}, r"must be int32, but is float64.*astype\(np.int32\)"),
         ([a, None], {}, "but is object"),
     ]:
         with pytest.raises(tosajit.InputError, match=words):
@@ -187,16 +190,113 @@ def test_a_model_is_sent_to_a_worker_without_its_file(tmp_path):
         assert workers.submit(model, IMAGES).result()[0].tolist() == list(range(10))
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_forked_child_runs_and_drops_a_model_whose_threads_it_lacks():
-    models = [tosajit.load(SUBTRACTION, threads=2)]
-    a, b = np.ones((1024, 1024), np.int32), np.ones((1, 1024), np.int32)
-    models[0](a, b)
+def test_the_released_pickle_opens():
+    model = pickle.loads((Path(__file__).parent / "released/digits-5305323.pickle").read_bytes())
+    assert model(IMAGES)[0].tolist() == list(range(10))
 
+
+def test_an_owner_whose_method_is_a_custom_operator_is_collected():
+    class Owner:
+        def __init__(self):
+            self.model = with_custom(self.flip)
+
+        def flip(self, inputs, attributes):
+            return flip(inputs, attributes)
+
+    owner = Owner()
+    alive, twin = weakref.ref(owner), copy.copy(owner.model)
+    del owner
+    gc.collect()
+    assert twin(i32([1, 2], [3, 4]))[0].tolist() == [[6, 8], [7, 9]]
+    del twin
+    gc.collect()
+    assert alive() is None
+
+
+def in_forked_child(work):
     def child():
-        assert not models.pop()(a, b)[0].any()
+        # A panic in a destructor is only reported.
+        unraisable = []
+        sys.unraisablehook = unraisable.append
+        work()
+        assert not unraisable
 
     process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
     process.start()
-    process.join(60)
+    process.join(20)
+    process.kill()
     assert process.exitcode == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("loads_another", [False, True])
+@pytest.mark.parametrize("runs", [False, True])
+def test_a_forked_child_drops_a_model_whose_threads_it_lacks(loads_another, runs):
+    a, b = np.ones((1024, 1024), np.int32), np.ones((1, 1024), np.int32)
+
+    def running():
+        model = tosajit.load(SUBTRACTION, threads=2)
+        model(a, b)
+        return model
+
+    def work():
+        another = running() if loads_another else None
+        assert not (runs and models[0](a, b)[0].any())
+        models.clear()
+        assert not (another and another(a, b)[0].any())
+
+    models = [running()]
+    in_forked_child(work)
+
+
+# Adds to a variable before and after a custom operator, so that it is even between runs.
+TWICE = b"""module {
+  tosa.variable @sum = dense<0> : tensor<1xi32>
+  func.func @main(%x: tensor<1xi32>) -> tensor<1xi32> {
+    %old = tosa.variable_read @sum : tensor<1xi32>
+    %half = tosa.add %old, %x : (tensor<1xi32>, tensor<1xi32>) -> tensor<1xi32>
+    tosa.variable_write @sum, %half : tensor<1xi32>
+    %y = tosa.custom %x {domain_name = "demo", operator_name = "pause", implementation_attrs = ""}
+      : (tensor<1xi32>) -> tensor<1xi32>
+    %new = tosa.add %half, %y : (tensor<1xi32>, tensor<1xi32>) -> tensor<1xi32>
+    tosa.variable_write @sum, %new : tensor<1xi32>
+    return %new : tensor<1xi32>
+  }
+}"""
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("run_ends", [True, False])
+def test_a_fork_during_another_threads_run_never_tears_the_variables(run_ends):
+    running, forked = threading.Event(), threading.Event()
+
+    def pause(inputs, _):
+        if inputs[0].any():
+            running.set()
+            forked.wait(0.001 if run_ends else None)
+        return inputs
+
+    def keep_running():
+        while not forked.is_set():
+            model(i32(1))
+
+    def work():
+        if run_ends:
+            [total] = model(i32(0))[0]
+            assert total > 0 and total % 2 == 0
+        else:
+            with pytest.raises(tosajit.Error, match="call reset"):
+                model(i32(0))
+        model.reset()
+        assert model(i32(0))[0] == 0
+
+    model = tosajit.load(TWICE, custom_operators={("demo", "pause"): pause})
+    thread = threading.Thread(target=keep_running)
+    thread.start()
+    running.wait()
+    try:
+        in_forked_child(work)
+    finally:
+        forked.set()
+        thread.join()
+    assert model(i32(0))[0] % 2 == 0

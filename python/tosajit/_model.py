@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
@@ -15,6 +13,7 @@ from . import _native
 from ._custom import CustomOperator, handler
 from ._errors import InputError
 from ._tensors import TensorInfo, as_array, info_of
+from ._turns import SharedSession
 
 
 def load(
@@ -39,7 +38,10 @@ def load(
     Raises:
         OSError, InvalidModelError, UnsupportedError or ResourceError.
     """
-    data = Path(source).read_bytes() if isinstance(source, str | os.PathLike) else bytes(memoryview(source))
+    if isinstance(source, str | os.PathLike):
+        file = _native.File.read(source)
+    else:
+        file = _native.File.copy(source if isinstance(source, bytes) else bytes(memoryview(source)))
     operators = dict(custom_operators or {})
     handlers = [(domain, name, handler(name, operator)) for (domain, name), operator in operators.items()]
     options = {
@@ -49,7 +51,7 @@ def load(
         "memory_limit": memory_limit,
         "custom_operators": operators,
     }
-    return Model(_native.Model(data, function, threads, cpu, memory_limit, handlers), data, options)
+    return Model(_native.Model(file, function, threads, cpu, memory_limit, handlers), file, options)
 
 
 def _unpickle(data: bytes, options: dict[str, Any]) -> Model:
@@ -64,13 +66,13 @@ class Model:
     file and options, and is compiled where it is loaded. In both, the variables start from their initial values.
     """
 
-    def __init__(self, native: _native.Model, data: bytes, options: dict[str, Any]) -> None:
-        self._native, self._data, self._options = native, data, options
+    def __init__(self, native: _native.Model, file: _native.File, options: dict[str, Any]) -> None:
+        self._native, self._file, self._options = native, file, options
         self._inputs = tuple(map(info_of, native.inputs()))
         self._outputs = tuple(map(info_of, native.outputs()))
-        # A model with variables has one session, and this lock. Any other has as many as were ever in use at once.
-        self._turn = threading.RLock() if native.has_variables() else None
+        # A model with variables has one session. Any other has as many as were ever in use at once.
         self._idle = [self._new_session()]
+        self._shared = SharedSession(self._idle.pop()) if native.has_variables() else None
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
@@ -86,8 +88,9 @@ class Model:
         """Runs the model on arrays, by position or by name, and returns a new array for each output.
 
         An input is a NumPy array, or anything that has `__dlpack__` or that NumPy makes an array of. It must have the
-        input's dtype, but an integer may have either sign. It is copied only if it is not C-contiguous and in the
-        machine's byte order. Dynamic dimensions are compiled for at the first call with each set of shapes.
+        input's dtype, but an integer may have either sign unless the graph would misread one of its values. It is
+        copied only if it is not C-contiguous and in the machine's byte order. Dynamic dimensions are compiled for at
+        the first call with each set of shapes.
 
         Raises:
             InputError, IndexOutOfRangeError, or what a custom operator or a signal's handler raises.
@@ -110,21 +113,21 @@ class Model:
 
     def reset(self) -> None:
         """Gives the model's variables their initial values again."""
-        if self._turn is not None:
-            with self._turn:
-                self._idle[0].reset()
+        if self._shared is not None:
+            self._shared.reset(self._new_session)
 
     def __copy__(self) -> Model:
-        return Model(self._native, self._data, self._options)
+        return Model(self._native, self._file, self._options)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _unpickle, (self._data, self._options)
+        return _unpickle, (self._file.content(), self._options)
 
     def __repr__(self) -> str:
         return f"<tosajit.Model ({_names(self._inputs)}) -> ({_names(self._outputs)})>"
 
     def _new_session(self) -> _native.Session:
-        inputs = [(info.dtype, partial(as_array, info=info)) for info in self._inputs]
+        described = zip(self._inputs, self._native.read_as_signed(), strict=True)
+        inputs = [(info.dtype, partial(as_array, info=info, read_as_signed=signed)) for info, signed in described]
         return self._native.session(inputs, [info.dtype for info in self._outputs])
 
     def _arrange(self, leading: Sequence[object], named: Mapping[str, object]) -> tuple[object, ...]:
@@ -140,9 +143,8 @@ class Model:
     def _run(self, inputs: tuple[object, ...], timeout: float | None) -> list[NDArray[Any]]:
         if len(inputs) != len(self._inputs):
             raise InputError(f"the model takes ({_names(self._inputs)}), but got {len(inputs)} by position")
-        if self._turn is not None:
-            with self._turn:
-                return self._idle[0].run(inputs, timeout)
+        if self._shared is not None:
+            return self._shared.run(inputs, timeout)
         try:
             session = self._idle.pop()
         except IndexError:

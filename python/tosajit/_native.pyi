@@ -1,3 +1,4 @@
+import os
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, final
 
@@ -11,10 +12,18 @@ InputType: TypeAlias = tuple[np.dtype[Any], Callable[[object], NDArray[Any]]]
 VERSION: str
 
 @final
+class File:
+    @staticmethod
+    def read(path: str | os.PathLike[str]) -> File: ...
+    @staticmethod
+    def copy(data: bytes) -> File: ...
+    def content(self) -> bytes: ...
+
+@final
 class Model:
     def __new__(
         cls,
-        data: bytes,
+        file: File,
         function: str | None,
         threads: int,
         cpu: str,
@@ -23,6 +32,7 @@ class Model:
     ) -> Model: ...
     def inputs(self) -> list[Description]: ...
     def outputs(self) -> list[Description]: ...
+    def read_as_signed(self) -> list[bool]: ...
     def has_variables(self) -> bool: ...
     def session(self, inputs: Sequence[InputType], output_dtypes: Sequence[np.dtype[Any]]) -> Session: ...
 

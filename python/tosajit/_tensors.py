@@ -56,22 +56,53 @@ def info_of(description: _native.Description) -> TensorInfo:
     return TensorInfo(name, dtype, None if shape is None else tuple(shape))
 
 
-def as_array(value: object, info: TensorInfo) -> NDArray[Any]:
+def as_array(value: object, info: TensorInfo, read_as_signed: bool = False) -> NDArray[Any]:
     """`value` as a C-contiguous array with the bits that `info` asks for. One that is such already is not copied."""
     array: NDArray[Any]
     if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
         array = np.asarray(value, order="C")
     else:
         array = np.asarray(_from_dlpack(value), order="C")
-    # Integers are signless, so either sign will do.
+    # Integers are signless, so either sign will do, as long as the graph reads each value as it is meant.
     both_integers = array.dtype.kind in "iu" and info.dtype.kind in "iu"
     if array.dtype.type is info.dtype.type or (both_integers and array.itemsize == info.dtype.itemsize):
+        if read_as_signed and array.dtype.kind == "u":
+            _check_unsigned(array, info)
         return array if array.dtype.isnative else array.byteswap()
-    package = "np" if info.dtype.type.__module__ == "numpy" else "ml_dtypes"
-    raise InputError(
-        f"{info.name!r} must be {info.dtype}, but is {array.dtype}; "
-        f"convert it with `np.asarray(array).astype({package}.{info.dtype.type.__name__})`"
-    )
+    raise InputError(f"{info.name!r} must be {info.dtype}, but is {array.dtype}{_advice(array, info.dtype)}")
+
+
+def _check_unsigned(array: NDArray[Any], info: TensorInfo) -> None:
+    greatest = int(array.max(initial=0))
+    if greatest > np.iinfo(info.dtype).max:
+        raise InputError(
+            f"{info.name!r} has the unsigned {greatest} at position {array.argmax()}, which the graph would read as "
+            f"the signed {greatest - 256**array.itemsize}: shift or quantize the values as the model expects"
+        )
+
+
+def _advice(array: NDArray[Any], dtype: np.dtype[Any]) -> str:
+    """How to give `array` the `dtype`, if it holds numbers. No advice may change what the values mean."""
+    if array.dtype.kind not in "biuf" and array.dtype not in _DTYPES.values():
+        return ""
+    with np.errstate(all="ignore"):
+        # Through float64, since ml_dtypes lacks some casts among its own types.
+        values = array.astype(np.float64)
+        both_integers = array.dtype.kind in "iu" and dtype.kind in "iu"
+        converted = (array if both_integers else values).astype(dtype)
+        kept = converted.astype(np.float64)
+        is_exact = np.array_equal(kept, values, equal_nan=True)
+        if array.dtype.kind in "iu":
+            # A float64 itself rounds the largest.
+            is_exact = is_exact and np.array_equal((converted if both_integers else kept).astype(array.dtype), array)
+    package = "np" if dtype.type.__module__ == "numpy" else "ml_dtypes"
+    call = f"`np.asarray(array).astype({package}.{dtype.type.__name__})`"
+    if is_exact:
+        return f"; convert it with {call}"
+    both_floats = array.dtype.kind not in "biu" and dtype.kind not in "biu"
+    if both_floats and dtype.itemsize >= 2 and np.array_equal(np.isfinite(kept), np.isfinite(values)):
+        return f"; round it with {call}"
+    return "; a cast would change its values, so scale or quantize them as the model expects"
 
 
 class _Relabelled:

@@ -4,6 +4,7 @@ use tosajit_frontend::{
     self as frontend, Attr, AttrName, BlockSize, FloatBits, NanMode, ResizeMode, RoundingMode, float_from_bits,
     float_to_bits,
 };
+use tosajit_runtime::with_default_float_mode;
 
 use crate::ElementType;
 
@@ -28,7 +29,7 @@ attribute_from! {
     bool => Attr::from,
     i32 => i64::from,
     i64 => Attr::from,
-    f32 => f64::from,
+    f32 => |value| with_default_float_mode(|| f64::from(value)),
     f64 => Attr::from,
     &[i64] => Attr::from,
     &[u8] => Attr::from,

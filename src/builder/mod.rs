@@ -10,6 +10,7 @@ pub use attribute::Attribute;
 use tosajit_frontend::{
     self as frontend, AttrName, Attributes, Escaped, Location, Op, OpKind, Port, Tensor, Type, ValueId,
 };
+use tosajit_runtime::with_default_float_mode;
 
 use crate::{ElementType, Error, Graph, Input, TensorInfo};
 
@@ -75,14 +76,15 @@ impl GraphBuilder {
     /// Adds a constant, with a copy of `data`.
     ///
     /// # Errors
-    /// [`Error::Buffer`] if the data does not suit the type and shape, or one of [`GraphBuilder::input`].
+    /// [`Error::Buffer`] if the data does not suit the type and shape, [`Error::Resources`], or one of [`GraphBuilder::input`].
     pub fn constant(&mut self, element: ElementType, shape: &[usize], data: Input<'_>) -> Result<Value, Error> {
         let info = TensorInfo::new("constant".into(), &checked_type("constant", element.to_frontend(), shape)?, false)?;
         if !info.is_static() {
             return Err(invalid(format_args!("{info} must have a static shape")));
         }
         data.check(format_args!("operator {}", self.graph.ops().len()), &info)?;
-        let id = self.graph.add_constant(Tensor::from_bytes(element.to_frontend(), shape, data.bytes.to_vec()));
+        let bytes = frontend::memory::copy(data.bytes).map_err(|error| Error::from_frontend(error.into()))?;
+        let id = self.graph.add_constant(Tensor::from_bytes(element.to_frontend(), shape, bytes));
         Ok(self.value(id))
     }
 
@@ -146,7 +148,7 @@ impl GraphBuilder {
         let operands = op.operands.iter().map(stand_in).collect();
         let results = alone.push(Op { operands, ..op.clone() }, results).to_vec();
         results.iter().for_each(|&result| alone.add_output("", result));
-        let alone = frontend::infer_shapes(alone).map_err(Error::from_frontend)?;
+        let alone = with_default_float_mode(|| frontend::infer_shapes(alone)).map_err(Error::from_frontend)?;
         Ok(results.iter().map(|&result| alone.ty(result).clone()).collect())
     }
 }
@@ -202,7 +204,8 @@ impl<'a> OperatorBuilder<'a> {
         for (attribute, value) in given {
             let unknown = || invalid(format_args!("invalid {name} at {location}: it has no attribute {attribute}"));
             let attribute = AttrName::from_name(attribute).ok_or_else(unknown)?;
-            attributes.set(attribute, value.resolve(attribute, results.first().map(Type::element)));
+            let element = results.first().map(Type::element);
+            attributes.set(attribute, with_default_float_mode(|| value.resolve(attribute, element)));
         }
         let operands = operands.into_iter().map(|operand| builder.own(operand)).collect::<Result<_, _>>()?;
         let op = Op::new(kind, operands, attributes, location);

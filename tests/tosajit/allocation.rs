@@ -2,13 +2,12 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
-use std::process::Command;
+use std::fs;
 use std::time::{Duration, Instant};
-use std::{env, fs};
 
 use tosajit::{Cancellation, Input, Options, Output, RunOptions};
 
-use crate::support::{COLLATZ, DIGITS, EMBEDDING, compile, convolution, run};
+use crate::support::{COLLATZ, DIGITS, EMBEDDING, compile, convolution, is_alone, run};
 
 thread_local! {
     /// Per thread, as other tests run beside this one.
@@ -72,16 +71,8 @@ fn footprint() -> (usize, usize) {
 #[cfg(target_os = "linux")]
 fn compiling_and_dropping_1000_times_leaves_memory_flat() {
     const NAME: &str = "allocation::compiling_and_dropping_1000_times_leaves_memory_flat";
-    if env::var_os("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER").is_some() && cfg!(target_arch = "aarch64") {
-        return eprintln!("skipped: the resident memory would be the emulator's");
-    }
-    // Other tests would disturb the figures, so this one goes on in a process of its own.
-    if env::var_os("TOSAJIT_TEST_ALONE").is_none() {
-        let mut alone = Command::new(env::current_exe().unwrap());
-        let output = alone.args([NAME, "--exact", "--nocapture"]).env("TOSAJIT_TEST_ALONE", "1").output().unwrap();
-        let printed = String::from_utf8_lossy(&output.stdout);
-        assert!(output.status.success() && printed.contains("1 passed"), "{output:?}");
-        return println!("{printed}");
+    if !is_alone(NAME) {
+        return;
     }
     // It has code, a constant and an arena.
     let text = r#"func.func @main(%x: tensor<2x3xi32>) -> tensor<1x1xi32> {

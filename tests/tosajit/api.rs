@@ -1,13 +1,16 @@
 //! The Rust API.
 
+use std::os::unix::fs::FileExt;
 use std::sync::Barrier;
+use std::time::Duration;
 use std::{fs, io, thread};
 
 use tosajit::{
-    Backend, ElementType, Error, Graph, GraphBuilder, Input, Model, Options, Output, Profile, Session, Support,
+    Backend, ElementType, Error, Graph, GraphBuilder, Input, Model, ModelFile, Options, Output, Profile, Session,
+    Support,
 };
 
-use crate::support::{DIGITS, EMBEDDING, Scratch, compile, convolution, identity, noise, run, subtraction};
+use crate::support::{DIGITS, EMBEDDING, Scratch, compile, convolution, identity, noise, run, subtraction, succeeds};
 
 const _: () = {
     const fn shareable<T: Send + Sync + 'static>() {}
@@ -150,4 +153,55 @@ fn a_session_survives_a_bad_index() {
     }
     session.run(&[Input::new(&[31; 6])], &mut [Output::new(&mut vectors)]).unwrap();
     assert_eq!(vectors[40..], [11, -19, -43, 19, 29, -34, 11, -16]);
+}
+
+/// A flatbuffer, whose constants share its bytes, that adds `count` weights of `weight` to its input.
+fn adding(scratch: &Scratch, count: usize, weight: i32) -> Vec<u8> {
+    let ty = format!("tensor<{count}xi32>");
+    let text = format!(
+        "func.func @main(%x: {ty}) -> {ty} {{
+           %w = \"tosa.const\"() <{{values = dense<{weight}> : {ty}}}> : () -> {ty}
+           %y = tosa.add %x, %w : ({ty}, {ty}) -> {ty}
+           return %y : {ty}
+         }}"
+    );
+    succeeds(&["opt", &scratch.file("adding.mlir", text), "-o", &scratch.path("adding.tosa")]);
+    fs::read(scratch.path("adding.tosa")).unwrap()
+}
+
+#[test]
+fn a_graph_keeps_the_weights_that_its_file_had() {
+    let scratch = Scratch::new();
+    let (old, new) = (adding(&scratch, 4096, 1), adding(&scratch, 4096, 2));
+    let path = scratch.file("model.tosa", old);
+    let graph = Graph::load(&path).unwrap();
+    let sums = |graph: &Graph| run(&graph.compile(&Options::new()).unwrap(), &[0; 4 * 4096]);
+    for content in [&[][..], &new] {
+        fs::write(&path, content).unwrap();
+        assert!(sums(&graph) == [1, 0, 0, 0].repeat(4096));
+    }
+    // SAFETY: nothing writes it any more.
+    let mapped = unsafe { ModelFile::map(&path) }.unwrap();
+    assert!(sums(&Graph::from_file(&mapped, None).unwrap()) == [2, 0, 0, 0].repeat(4096));
+}
+
+#[test]
+fn a_file_that_is_being_rewritten_gives_one_version_or_an_error() {
+    let (scratch, versions) = (Scratch::new(), [1, 2].map(|byte| vec![byte; 16 << 20]));
+    let path = scratch.file("model.tosa", &versions[0]);
+    let file = fs::File::options().write(true).open(&path).unwrap();
+    thread::scope(|scope| {
+        let writer = scope.spawn(|| {
+            for turn in 1..20 {
+                thread::sleep(Duration::from_millis(turn as u64 * 2));
+                file.write_all_at(&versions[turn % 2], 0).unwrap();
+            }
+        });
+        while !writer.is_finished() {
+            match ModelFile::read(&path) {
+                Ok(read) => assert!(versions.iter().any(|version| version == read.bytes())),
+                Err(error) => assert!(error.to_string().contains("changed while"), "{error}"),
+            }
+        }
+    });
 }

@@ -25,13 +25,13 @@ fn a_batch_gives_what_its_images_give_alone() {
     let mut single = compile(&convolution(), &Options::new()).session().unwrap();
     let mut expected = vec![0i32; 3 * 32 * 32 * 32];
     for (image, result) in images.chunks(image_bytes).zip(expected.chunks_mut(32 * 32 * 32)) {
-        single.run(&[Input::new(image)], &mut [Output::new(result)]).unwrap();
+        single.run(&[Input::from_bytes(image)], &mut [Output::new(result)]).unwrap();
     }
     let model = any_batch();
     assert_eq!((model.inputs()[0].shape()[0], model.outputs()[0].byte_len()), (TensorInfo::DYNAMIC, 0));
     let mut session = model.session().unwrap();
     for batch in [1, 3, 2, 1, 3] {
-        let inputs = [Input::new(&images[..batch * image_bytes])];
+        let inputs = [Input::from_bytes(&images[..batch * image_bytes])];
         let output = &session.prepare(&inputs).unwrap().outputs()[0];
         assert_eq!(output.shape(), [batch, 32, 32, 32]);
         let mut found = vec![0; output.element_count()];

@@ -8,7 +8,7 @@ use std::{fs, thread};
 
 use tosajit::{Cancellation, Error, Graph, Input, Model, Options, Output, RunOptions, Session, ThreadPool};
 
-use crate::support::{COLLATZ, DIGITS, compile, convolution, noise, run};
+use crate::support::{COLLATZ, DIGITS, compile, convolution, is_alone, noise, run};
 
 fn load(path: &str) -> Model {
     compile(&fs::read_to_string(path).unwrap(), &Options::new())
@@ -164,4 +164,34 @@ fn support_gives_every_reason_and_agrees_with_compiling() {
     let options =
         Options::new().custom_operator("demo", "first", |_| Ok(())).custom_operator("demo", "second", |_| Ok(()));
     assert!(graph.support(&options).is_supported() && graph.compile(&options).is_ok());
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_forked_child_starts_its_own_workers_and_drops_its_parents() {
+    if !is_alone("hosting::a_forked_child_starts_its_own_workers_and_drops_its_parents") {
+        return;
+    }
+    let (model, input) = (compile(&convolution(), &Options::new().threads(2)), noise(32 * 32 * 16));
+    let (expected, mut used, unused) = (run(&model, &input), model.session().unwrap(), model.session().unwrap());
+    let child = move || {
+        let threads = || fs::read_dir("/proc/self/task").unwrap().count();
+        // Its worker gets the handle of one of the parent's.
+        let own = model.session().unwrap();
+        let (before, mut output) = (threads(), vec![0; expected.len()]);
+        used.run(&[Input::from_bytes(&input)], &mut [Output::from_bytes(&mut output)]).unwrap();
+        assert!(output == expected && threads() == before + 1);
+        drop((unused, used, own));
+    };
+    let mut status = 0;
+    // SAFETY: glibc lets the child allocate and start threads, and it never returns to the harness.
+    unsafe {
+        let pid = libc::fork();
+        if pid == 0 {
+            libc::alarm(60);
+            libc::_exit(std::panic::catch_unwind(std::panic::AssertUnwindSafe(child)).is_err().into());
+        }
+        assert_eq!(libc::waitpid(pid, &raw mut status, 0), pid);
+    }
+    assert_eq!(status, 0);
 }

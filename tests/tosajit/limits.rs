@@ -4,9 +4,9 @@ use std::fmt::Write;
 use std::process::Command;
 use std::thread;
 
-use tosajit::{Graph, Input, Options, Output};
+use tosajit::{Error, Graph, Input, Options, Output};
 
-use crate::support::{Scratch, command, identity, noise};
+use crate::support::{Scratch, command, identity, is_alone, noise};
 
 /// The status and the messages of `emit --stage plan`, or of `arguments`, on a model.
 fn capped(text: &str, arguments: &[&str]) -> (Option<i32>, String) {
@@ -201,4 +201,76 @@ fn a_long_chain_needs_no_deep_stack() {
         // Either pair of steps comes full circle after four turns.
         assert_eq!(thread::Builder::new().stack_size(1 << 20).spawn(run).unwrap().join().unwrap(), [1, 2, 3, 4]);
     }
+}
+
+/// Multiplies an input of type `input` by 2 MiB of weights, of which each is `written` so.
+fn weighted(input: &str, written: &str) -> String {
+    let body = constant("w", written, "1x512x1024xf32")
+        + &constant("z", "0.0", "1xf32")
+        + &format!(
+            "%y = tosa.matmul %x, %w, %z, %z
+               : (tensor<{input}>, tensor<1x512x1024xf32>, tensor<1xf32>, tensor<1xf32>) -> tensor<1x?x1024xf32>"
+        );
+    function(input, &body, "1x?x1024xf32")
+}
+
+#[test]
+fn the_memory_limit_covers_constants() {
+    let dense = format!("\"0x{}\"", "0000803F00000040".repeat(256 * 1024));
+    // A splat takes its memory only when it is packed.
+    for text in [weighted("1x8x512xf32", &dense), weighted("1x?x512xf32", &dense), weighted("1x8x512xf32", "0.5")] {
+        assert_refused(&text, &["bench", "--memory-limit=1"], "the constants need");
+        let (graph, options) = (Graph::from_bytes(text).unwrap(), Options::new().memory_limit(1 << 20));
+        assert!(matches!(graph.compile(&options), Err(Error::Resources { .. })));
+        assert!(matches!(graph.support(&options).reasons(), [Error::Resources { .. }]));
+        assert!(graph.support(&options.memory_limit(3 << 20)).is_supported());
+    }
+}
+
+/// Does `work` with only so many more bytes of address space.
+#[cfg(target_os = "linux")]
+fn with_room<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let used = status.lines().find_map(|line| line.strip_prefix("VmSize:")?.strip_suffix("kB")).unwrap();
+    let mut usual = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    let lowered = (used.trim().parse::<usize>().unwrap() * 1024 + bytes) as u64;
+    // SAFETY: each call is given a limit to read or write.
+    unsafe {
+        assert_eq!(libc::getrlimit(libc::RLIMIT_AS, &raw mut usual), 0);
+        assert_eq!(libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur: lowered, ..usual }), 0);
+        let result = work();
+        assert_eq!(libc::setrlimit(libc::RLIMIT_AS, &raw const usual), 0);
+        result
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn reading_and_folding_survive_a_lack_of_memory() {
+    // More than the allocator can have in reserve.
+    const LARGE: usize = 80 << 20;
+    if !is_alone("limits::reading_and_folding_survive_a_lack_of_memory") {
+        return;
+    }
+    let holding = |ty: &str, bytes: usize, body: &str| {
+        function("1xi8", &(constant("c", &format!("\"0x{}\"", "01".repeat(bytes)), ty) + body), ty)
+    };
+    let returning =
+        |ty: &str, bytes| holding(ty, bytes, &format!("%y = tosa.identity %c : (tensor<{ty}>) -> tensor<{ty}>"));
+    let is_refused = |result| matches!(result, Err(Error::Resources { .. }));
+
+    let (scratch, hex) = (Scratch::new(), returning(&format!("{LARGE}xi8"), LARGE));
+    let path = scratch.file("large.mlir", &hex);
+    assert!(is_refused(with_room(8 << 20, || Graph::load(&path))));
+    assert!(is_refused(with_room(8 << 20, || Graph::from_bytes(hex))));
+    // Each bit becomes a byte.
+    let bits = returning(&format!("{LARGE}xi1"), LARGE / 8);
+    assert!(is_refused(with_room(24 << 20, || Graph::from_bytes(bits))));
+
+    // The evaluator would hold these in 8 bytes each, so the kernel inverts them.
+    let ty = format!("{}xi8", LARGE / 8);
+    let text = holding(&ty, LARGE / 8, &format!("%y = tosa.bitwise_not %c : (tensor<{ty}>) -> tensor<{ty}>"));
+    let graph = Graph::from_bytes(text).unwrap();
+    let model = with_room(64 << 20, || graph.compile(&Options::new())).unwrap();
+    assert!(crate::support::run(&model, &[0]) == vec![0xFE; LARGE / 8]);
 }

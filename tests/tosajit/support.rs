@@ -150,3 +150,20 @@ pub fn fails(arguments: &[&str], words: &[&str]) {
     assert!(error.starts_with("error: ") && !error.trim_end().contains(char::is_control), "{error:?}");
     assert!(words.iter().all(|word| error.contains(word)), "{error:?} lacks one of {words:?}");
 }
+
+/// Whether the test of this `name` has a process to itself. If not, this runs it in one.
+pub fn is_alone(name: &str) -> bool {
+    if std::env::var_os("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER").is_some() && cfg!(target_arch = "aarch64") {
+        eprintln!("skipped: the process would be the emulator's");
+        return false;
+    }
+    if std::env::var_os("TOSAJIT_TEST_ALONE").is_some() {
+        return true;
+    }
+    let mut alone = Command::new(std::env::current_exe().unwrap());
+    let output = alone.args([name, "--exact", "--nocapture"]).env("TOSAJIT_TEST_ALONE", "1").output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && printed.contains("1 passed"), "{output:?}");
+    println!("{printed}");
+    false
+}

@@ -4,6 +4,7 @@
 
 use super::{Call, Rule};
 use crate::graph::{AttrName, Graph, Op, Tensor, Type, element_count};
+use crate::memory;
 use crate::operators::OpKind::*;
 use crate::verify::check_operand_values;
 
@@ -13,6 +14,8 @@ const SMALL: usize = 1 << 16;
 const MAX_GROWTH: usize = 4;
 /// All folds together may take this many steps, and `MAX_GROWTH` for each byte of the graph's constants.
 const BASE_BUDGET: usize = 1 << 24;
+/// The most memory that the evaluator holds for a step: operands, positions and results, each of 8 bytes.
+const BYTES_PER_STEP: usize = 48;
 
 pub(crate) struct Folder {
     /// The steps left.
@@ -44,7 +47,7 @@ impl Folder {
         }
         let steps = steps(op, operands, element_count(ty.shape()));
         let stored: usize = operands.iter().map(|operand| if operand.is_splat() { 1 } else { operand.len() }).sum();
-        if steps > SMALL.max(MAX_GROWTH * stored) {
+        if steps > SMALL.max(MAX_GROWTH * stored) || !memory::is_available(steps * BYTES_PER_STEP) {
             return None;
         }
         self.budget = self.budget.checked_sub(steps)?;

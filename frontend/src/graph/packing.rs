@@ -4,25 +4,33 @@
 //! Whole weight tensors pass through here, so the width is a constant, and eight elements are done at once: they fill
 //! as many bytes as each has bits.
 
-/// Packs the low `bits` bits of each of `elements`.
+use crate::memory::{self, OutOfMemory};
+
+/// Packs the low `bits` bits of each of `elements`. A whole tensor can go in parts, each of a multiple of 8 elements.
 pub fn pack_bits(elements: &[u8], bits: usize) -> Vec<u8> {
-    let mut packed = if bits == 4 { regroup(elements, pack::<4>) } else { regroup(elements, pack::<6>) };
+    let mut packed = match bits {
+        4 => Vec::from_iter(groups(elements).map(pack::<4>)).into_flattened(),
+        _ => Vec::from_iter(groups(elements).map(pack::<6>)).into_flattened(),
+    };
     packed.truncate((elements.len() * bits).div_ceil(8));
     packed
 }
 
 /// The first `count` elements of `packed`, each zero-extended to a byte.
-pub fn unpack_bits(packed: &[u8], bits: usize, count: usize) -> Vec<u8> {
-    let mut elements = if bits == 4 { regroup(packed, unpack::<4>) } else { regroup(packed, unpack::<6>) };
+pub fn unpack_bits(packed: &[u8], bits: usize, count: usize) -> Result<Vec<u8>, OutOfMemory> {
+    let mut elements = match bits {
+        4 => memory::collect(groups(packed).map(unpack::<4>))?.into_flattened(),
+        _ => memory::collect(groups(packed).map(unpack::<6>))?.into_flattened(),
+    };
     elements.truncate(count);
-    elements
+    Ok(elements)
 }
 
-/// Converts each group of bytes, of which the last is filled up with zeros.
-fn regroup<const FROM: usize, const TO: usize>(bytes: &[u8], convert: impl Fn([u8; FROM]) -> [u8; TO]) -> Vec<u8> {
+/// The last is filled up with zeros.
+fn groups<const BYTES: usize>(bytes: &[u8]) -> impl Iterator<Item = [u8; BYTES]> {
     let (whole, rest) = bytes.as_chunks();
     let last = (!rest.is_empty()).then(|| std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0)));
-    whole.iter().copied().chain(last).map(convert).collect::<Vec<_>>().into_flattened()
+    whole.iter().copied().chain(last)
 }
 
 fn pack<const BITS: usize>(elements: [u8; 8]) -> [u8; BITS] {

@@ -5,9 +5,10 @@ use std::fmt;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
+use crate::memory::{self, OutOfMemory};
 use crate::types::{BLOCK, Dims, ElementType, Type, element_count, float_from_bits, float_to_bits};
 
-/// A slice of a mapped file or of owned bytes. Cloning it copies nothing.
+/// A slice of a file's content or of other bytes. Cloning it copies nothing.
 #[derive(Clone)]
 pub(crate) struct SharedBytes {
     owner: Arc<dyn AsRef<[u8]> + Send + Sync + std::panic::RefUnwindSafe>,
@@ -88,6 +89,18 @@ impl Tensor {
         Self::from_bytes(element, shape, bytes)
     }
 
+    /// [`Tensor::from_bits`], for as many values as a file chooses.
+    pub fn try_from_bits(
+        element: ElementType,
+        shape: &[usize],
+        values: impl ExactSizeIterator<Item = i64>,
+    ) -> Result<Self, OutOfMemory> {
+        let width = element.bytes();
+        let mut bytes = memory::with_capacity(values.len().saturating_mul(width))?;
+        values.for_each(|value| bytes.extend_from_slice(&value.to_le_bytes()[..width]));
+        Ok(Self::from_bytes(element, shape, bytes))
+    }
+
     /// A tensor of `shape` whose every element is this tensor's first. It must not be block-scaled.
     pub fn splat(&self, shape: &[usize]) -> Self {
         let data = self.data.slice(0..self.element.bytes()).unwrap_or_else(|| self.data.clone());
@@ -147,6 +160,12 @@ impl Tensor {
     }
 
     /// The bytes of every element; a splat is expanded.
+    pub fn try_bytes(&self) -> Result<Cow<'_, [u8]>, OutOfMemory> {
+        let expands = self.splat && self.len() != 1;
+        Ok(if expands { Cow::Owned(memory::repeat(&self.data, self.len())?) } else { Cow::Borrowed(&self.data) })
+    }
+
+    /// [`Tensor::try_bytes`], for a tensor that is known to be small or no splat.
     pub fn bytes(&self) -> Cow<'_, [u8]> {
         if self.splat && self.len() != 1 { Cow::Owned(self.data.repeat(self.len())) } else { Cow::Borrowed(&self.data) }
     }

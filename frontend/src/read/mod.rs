@@ -1,18 +1,18 @@
 //! Turns the bytes of a model into a [`Graph`], which is not verified yet. The content decides the format.
 
 mod budget;
+mod file;
 pub(crate) mod flatbuffer;
 mod mlir;
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::Path;
 
 use self::budget::Budget;
+pub use self::file::FileBytes;
 use crate::error::Error;
-use crate::graph::{DeclaredPorts, Function, Graph, SharedBytes};
+use crate::graph::{DeclaredPorts, Function, Graph};
 
-/// Reads a model. Its constants share the mapped file, which must not change while any of them lives.
+/// Reads a model. Its constants share one copy of the file.
 pub fn read_file(path: &Path) -> Result<Graph, Error> {
     read_file_function(path, None)
 }
@@ -24,28 +24,16 @@ pub fn read_bytes(bytes: Vec<u8>) -> Result<Graph, Error> {
 
 /// [`read_file`] for one function of MLIR, or one region of a flatbuffer. The default is `main`, or else the only one.
 pub fn read_file_function(path: &Path, function: Option<&str>) -> Result<Graph, Error> {
-    read(&map_file(path).map_err(|cause| Error::Io { path: path.to_owned(), cause })?, function)
+    read(&FileBytes::read(path)?, function)
 }
 
 /// [`read_bytes`] for one function, likewise.
 pub fn read_bytes_function(bytes: Vec<u8>, function: Option<&str>) -> Result<Graph, Error> {
-    read(&SharedBytes::new(bytes), function)
+    read(&bytes.into(), function)
 }
 
-#[allow(unsafe_code)]
-fn map_file(path: &Path) -> io::Result<SharedBytes> {
-    let mut file = File::open(path)?;
-    if !file.metadata()?.is_file() {
-        // A pipe cannot be mapped.
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes)?;
-        return Ok(SharedBytes::new(bytes));
-    }
-    // SAFETY: the mapping is read-only, and `read_file` documents that the file must not change while it is in use.
-    Ok(SharedBytes::new(unsafe { memmap2::Mmap::map(&file)? }))
-}
-
-fn read(file: &SharedBytes, function: Option<&str>) -> Result<Graph, Error> {
+/// Reads one function, or the default, from the content of a file.
+pub fn read(FileBytes(file): &FileBytes, function: Option<&str>) -> Result<Graph, Error> {
     let budget = &Budget::for_file(file);
     match recognize(file)? {
         Format::Flatbuffer => flatbuffer::read(file, function, budget),
@@ -81,7 +69,7 @@ impl Entry {
 
 /// [`read_file_function`], with the rest of the file.
 pub fn read_contents(path: &Path, function: Option<&str>) -> Result<Contents, Error> {
-    let file = &map_file(path).map_err(|cause| Error::Io { path: path.to_owned(), cause })?;
+    let FileBytes(file) = &FileBytes::read(path)?;
     let budget = &Budget::for_file(file);
     match recognize(file)? {
         Format::Flatbuffer => flatbuffer::read_all(file, function, budget),

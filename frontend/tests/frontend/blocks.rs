@@ -49,7 +49,7 @@ fn every_format_gives_the_same_blocks() {
 fn narrow_floats_are_one_stream_of_bits() {
     assert_eq!(pack_bits(&[0x01, 0x0f, 0x03], 4), [0xf1, 0x03]);
     assert_eq!(pack_bits(&[4, 24, 40, 31, 1], 6), [4, 134, 126, 1]);
-    assert_eq!(unpack_bits(&[4, 134, 126, 1], 6, 5), [4, 24, 40, 31, 1]);
+    assert_eq!(unpack_bits(&[4, 134, 126, 1], 6, 5).unwrap(), [4, 24, 40, 31, 1]);
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod array;
 mod bench;
 mod check;
 mod compare;
+mod conversion;
 mod emit;
 mod graphviz;
 mod npy;
@@ -81,7 +82,7 @@ struct Compilation {
     /// Leave operators on constants to the kernels
     #[arg(long, help_heading = "Compilation")]
     no_fold: bool,
-    /// Refuse a model whose run needs more memory than this [default: 8192]
+    /// Refuse a model whose run, or whose constants, need more memory than this [default: 8192]
     #[arg(long, value_name = "MIB", help_heading = "Compilation")]
     memory_limit: Option<usize>,
 }

@@ -1,15 +1,15 @@
 //! NumPy's `.npy` files.
 
-use std::fs;
 use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
 use tosajit::{ElementType, TensorInfo, internal};
-use tosajit_frontend::{pack_bits, unpack_bits};
+use tosajit_frontend::{self as frontend, FileBytes, float_from_bits, memory, pack_bits, unpack_bits};
 
-use crate::array::Array;
+use crate::array::{Array, Number};
+use crate::conversion;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 
@@ -72,13 +72,43 @@ impl File {
         self.decode_if(count == info.element_count(), info)
     }
 
+    /// The elements, in the file's order, if `dtype` is one of plain numbers.
+    fn numbers(&self, dtype: &TypeStr) -> Option<impl Iterator<Item = Number>> {
+        use frontend::ElementType::{F8E5M2, F16, F32, F64};
+        let (width, kind) = (dtype.num_bytes()?, dtype.type_char());
+        let float = match (kind, width) {
+            _ if self.is_e5m2 => Some(F8E5M2),
+            (TypeChar::Float, 2) => Some(F16),
+            (TypeChar::Float, 4) => Some(F32),
+            (TypeChar::Float, 8) => Some(F64),
+            (TypeChar::Bool | TypeChar::Int | TypeChar::Uint, 1..=8) => None,
+            _ => return None,
+        };
+        let (is_big, unused) = (dtype.endianness() == Endianness::Big, 64 - 8 * width);
+        Some(self.bytes[self.data_start..].chunks_exact(width).map(move |element| {
+            let append = |bits: i64, &byte: &u8| bits << 8 | i64::from(byte);
+            let bits = if is_big { element.iter().fold(0, append) } else { element.iter().rfold(0, append) };
+            match float.and_then(|float| float_from_bits(float, bits)) {
+                Some(value) => Number::Double(value),
+                None if kind == TypeChar::Int => Number::Int((bits << unused >> unused).into()),
+                None => Number::Int((bits as u64).into()),
+            }
+        }))
+    }
+
     fn decode_if(&self, shape_fits: bool, info: &TensorInfo) -> Result<Array> {
         decode(self, shape_fits, info).map_err(|fault| anyhow!("{} {fault:#}", self.source))
     }
 }
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
-    fs::read(path).with_context(|| format!("'{}' cannot be read", path.display()))
+    FileBytes::read(path)
+        .and_then(|bytes| Ok(memory::copy(&bytes)?))
+        .map_err(|error| match error {
+            frontend::Error::Io { cause, .. } => anyhow!(cause),
+            other => anyhow!(other),
+        })
+        .with_context(|| format!("'{}' cannot be read", path.display()))
 }
 
 /// The bits of a float that does not fill its byte.
@@ -99,8 +129,9 @@ pub fn write_packed(out: &mut dyn Write, array: &Array) -> Result<()> {
     let Some(bits) = narrow_bits(&array.info) else { return write(out, array) };
     let mut shape = array.info.shape().to_vec();
     let row = shape.last_mut().map_or(1, |last| std::mem::replace(last, (*last * bits).div_ceil(8)));
-    let packed: Vec<u8> = array.bytes.chunks(row).flat_map(|row| pack_bits(row, bits)).collect();
-    write_as(out, TypeChar::Uint, 1, &shape, &packed)
+    write_as(out, TypeChar::Uint, 1, &shape, &[])?;
+    let mut parts = array.bytes.chunks(row).flat_map(|row| row.chunks(1 << 16));
+    Ok(parts.try_for_each(|part| out.write_all(&pack_bits(part, bits)))?)
 }
 
 /// The header is spelled exactly as NumPy spells it, since Arm's tools misread the trailing comma in `npyz`'s shapes.
@@ -126,11 +157,11 @@ fn decode(file: &File, shape_fits: bool, info: &TensorInfo) -> Result<Array> {
         false => (name(&dtype), kinds_of(info).contains(&dtype.type_char()) && dtype.num_bytes() == Some(width)),
     };
     let holds = format!("holds {type_name}{:?}", header.shape());
-    ensure!(type_fits, "{holds}; convert it with `array.{}`", conversion(info));
+    ensure!(type_fits, "{holds}; {}", conversion::advice(file.numbers(&dtype), info));
     let packed = file.packed_bits(info);
     let is_unpacked =
         packed.is_some() && header.shape().iter().map(|&size| size as usize).eq(info.shape().iter().copied());
-    let view = conversion(info).replace("astype", "view");
+    let view = conversion::call(info).replace("astype", "view");
     ensure!(shape_fits || !is_unpacked, "{holds}, which is read as packed; if it is not, save `array.{view}`");
     ensure!(shape_fits || packed.is_none(), "{holds}, which unpacks to {:?}", file.shape(info));
     ensure!(shape_fits, holds);
@@ -151,12 +182,17 @@ fn decode(file: &File, shape_fits: bool, info: &TensorInfo) -> Result<Array> {
     if let Some(bits) = packed {
         let row = header.shape().last().map_or(1, |&last| last as usize);
         let count = info.element_count() / (needed / row);
-        let elements: Vec<u8> =
-            array.bytes[..needed].chunks(row).flat_map(|row| unpack_bits(row, bits, count)).collect();
-        array.bytes.copy_from_slice(&elements);
+        // From the last row on, so that none is overwritten before it is unpacked.
+        for index in (0..needed / row).rev() {
+            let elements = unpack_bits(&array.bytes[index * row..][..row], bits, count)?;
+            array.bytes[index * count..][..count].copy_from_slice(&elements);
+        }
     }
     if dtype.endianness() == Endianness::Big {
         array.bytes.chunks_exact_mut(width).for_each(<[u8]>::reverse);
+    }
+    if dtype.type_char() == TypeChar::Uint && info.is_read_as_signed() {
+        internal::check_unsigned(&array.bytes, info).map_err(anyhow::Error::msg)?;
     }
     Ok(array)
 }
@@ -197,25 +233,6 @@ fn kinds_of(info: &TensorInfo) -> &'static [TypeChar] {
         ElementType::F8E5M2 => &[Uint, RawData],
         _ if info.is_unsigned() => &[Uint, Int],
         _ => &[Int, Uint],
-    }
-}
-
-/// The call that gives a NumPy array a tensor's type.
-fn conversion(info: &TensorInfo) -> String {
-    let bits = 8 * info.element_type().bytes();
-    match info.element_type() {
-        ElementType::Bool => "astype(bool)".into(),
-        ElementType::BF16 => "astype(ml_dtypes.bfloat16)".into(),
-        ElementType::F8E4M3 => "astype(ml_dtypes.float8_e4m3fn)".into(),
-        ElementType::F8E5M2 => "astype(ml_dtypes.float8_e5m2)".into(),
-        ElementType::MxInt8 => "dot(64).round().astype(np.int8)".into(),
-        ElementType::F8E8M0 => "astype(ml_dtypes.float8_e8m0fnu)".into(),
-        ElementType::F6E2M3 => "astype(ml_dtypes.float6_e2m3fn)".into(),
-        ElementType::F6E3M2 => "astype(ml_dtypes.float6_e3m2fn)".into(),
-        ElementType::F4E2M1 => "astype(ml_dtypes.float4_e2m1fn)".into(),
-        ElementType::F16 | ElementType::F32 | ElementType::F64 => format!("astype(np.float{bits})"),
-        _ if info.is_unsigned() => format!("astype(np.uint{bits})"),
-        _ => format!("astype(np.int{bits})"),
     }
 }
 

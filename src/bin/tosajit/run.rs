@@ -15,7 +15,8 @@ use crate::{Source, npy, output, tensors};
 
 #[derive(Args)]
 pub struct Run {
-    /// An input, in the model's order or by name, or a .npz file of them. An integer tensor takes signed or unsigned data of its width
+    /// An input, in the model's order or by name, or a .npz file of them. An integer tensor takes signed or unsigned data of
+    /// its width, unless the graph would misread a value
     #[arg(long = "input", value_name = "[NAME=]X.npy")]
     inputs: Vec<PathBuf>,
     /// Write output_0.npy, output_1.npy and so on to this folder, instead of printing a summary

@@ -87,13 +87,14 @@ impl<'a> Reader<'a> {
             return Ok(Tensor::from_shared(element, shape, data));
         }
         self.budget.spend(size)?;
-        Ok(match element {
-            ElementType::I48 => Tensor::from_bits(element, shape, data.chunks_exact(bits / 8).map(sign_extended)),
-            ElementType::I4 => {
-                Tensor::from_ints(element, shape, unpack_bits(&data, bits, count).into_iter().map(i64::from))
-            }
-            _ => Tensor::from_bytes(element, shape, unpack_bits(&data, bits, count)),
-        })
+        if element == ElementType::I48 {
+            return Ok(Tensor::try_from_bits(element, shape, data.chunks_exact(bits / 8).map(sign_extended))?);
+        }
+        let mut elements = unpack_bits(&data, bits, count)?;
+        if element == ElementType::I4 {
+            elements.iter_mut().for_each(|byte| *byte = ((*byte as i8) << 4 >> 4) as u8);
+        }
+        Ok(Tensor::from_bytes(element, shape, elements))
     }
 }
 

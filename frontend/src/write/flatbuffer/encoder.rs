@@ -109,7 +109,8 @@ pub(super) fn stated_size(tensor: &Tensor) -> usize {
 pub(super) fn write_data(tensor: &Tensor, out: &mut dyn Write) -> io::Result<()> {
     let (count, bits) = (tensor.len(), schema::stored_bits(tensor.element()));
     if bits < 8 {
-        out.write_all(&pack_bits(&tensor.bytes(), bits))?;
+        let bytes = tensor.try_bytes().map_err(io::Error::other)?;
+        bytes.chunks(1 << 16).try_for_each(|part| out.write_all(&pack_bits(part, bits)))?;
     } else if tensor.stored_bytes().len() == packed_size(tensor) {
         out.write_all(tensor.stored_bytes())?;
     } else {

@@ -7,6 +7,7 @@ use super::Decoder;
 use super::cursor::Cursor;
 use crate::error::Error;
 use crate::graph::{ElementType, SharedBytes, Type, sign_extended};
+use crate::memory;
 use crate::read::mlir::dense::{byte_in_string, from_storage};
 use crate::read::mlir::syntax::{
     Attribute, Dictionary, Element, FunctionType, MAX_DEPTH, MAX_DIMENSIONS, MlirType, ValueType,
@@ -197,6 +198,7 @@ impl<'a> Decoder<'a> {
         let mut bytes = Vec::new();
         while !cursor.is_empty() {
             let byte = byte_in_string(cursor.reference(&self.strings)?);
+            memory::reserve(&mut bytes, 1)?;
             bytes.push(byte.ok_or_else(|| cursor.corrupt("an element of !tosa.mxint8 is no byte in hex"))?);
         }
         constant(ty, SharedBytes::new(bytes), cursor)
@@ -237,7 +239,7 @@ impl<'a> Decoder<'a> {
 fn constant(ty: &ValueType, stored: SharedBytes, at: &Cursor) -> Result<Attribute, Error> {
     let size = stored.len();
     let wrong = || at.corrupt(format!("{size} bytes of data are not a {}", ty.ty()));
-    let tensor = ty.ty().is_static().then(|| from_storage(ty, stored)).flatten();
+    let tensor = if ty.ty().is_static() { from_storage(ty, stored)? } else { None };
     Ok(Attribute::Dense(Rc::new((tensor.ok_or_else(wrong)?, ty.element))))
 }
 

@@ -274,7 +274,7 @@ impl<'a> Importer<'a> {
                 let data = self.module.resources.get(name).ok_or_else(|| draft.invalid(absent()))?;
                 self.budget.spend(name.len() + data.len())?;
                 let wrong = || format!("the {} bytes of the resource '{shown}' are not a {ty}", data.len());
-                from_storage(written, data.clone()).ok_or_else(|| draft.invalid(wrong()))
+                from_storage(written, data.clone())?.ok_or_else(|| draft.invalid(wrong()))
             }
             Attribute::Other(what) => {
                 Err(Error::Unsupported(format!("the data at {} is {what}, which is not supported", draft.location)))

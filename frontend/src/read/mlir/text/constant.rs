@@ -6,6 +6,7 @@ use super::lexer::{Kind, Token};
 use super::parser::Parser;
 use crate::error::Error;
 use crate::graph::{ElementType, SharedBytes, Tensor, float_to_bits};
+use crate::memory;
 use crate::read::mlir::dense::{byte_in_string, from_storage};
 use crate::read::mlir::syntax::{Attribute, MlirType, ValueType};
 
@@ -112,7 +113,7 @@ impl<'a> Parser<'a> {
         if first.kind == Kind::String {
             let bytes = self.hex()?;
             let found = bytes.len();
-            return from_storage(written, bytes)
+            return from_storage(written, bytes)?
                 .ok_or_else(|| self.error(first.start, format!("{found} bytes of data are not a {ty}")));
         }
         Ok(written.constant(if first.is(">") {
@@ -122,7 +123,7 @@ impl<'a> Parser<'a> {
             let mut values = Vec::new();
             let found = self.nested_list(element, &mut values)?;
             ensure!(found == shape, self.error(first.start, format!("a list of shape {found:?} is not a {ty}")));
-            Tensor::from_bits(element, shape, values)
+            Tensor::try_from_bits(element, shape, values.into_iter())?
         } else {
             Tensor::from_bits(element, &[], [self.element(element)?]).splat(shape)
         }))
@@ -130,13 +131,17 @@ impl<'a> Parser<'a> {
 
     fn hex(&mut self) -> Result<SharedBytes, Error> {
         let token = self.expect_kind(Kind::String, "a string of hex digits")?;
-        let bytes = token.content().starts_with(b"0x").then(|| const_hex::decode(token.content()).ok()).flatten();
-        Ok(SharedBytes::new(bytes.ok_or_else(|| self.error(token.start, "expected 0x and pairs of hex digits"))?))
+        let mut bytes = memory::zeros(token.content().len().saturating_sub(2) / 2)?;
+        let is_hex =
+            token.content().starts_with(b"0x") && const_hex::decode_to_slice(token.content(), &mut bytes).is_ok();
+        ensure!(is_hex, self.error(token.start, "expected 0x and pairs of hex digits"));
+        Ok(SharedBytes::new(bytes))
     }
 
     /// Appends the elements of a nested list, or one element, and gives the shape.
     fn nested_list(&mut self, element: ElementType, values: &mut Vec<i64>) -> Result<Vec<usize>, Error> {
         if !self.peek().is("[") {
+            memory::reserve(values, 1)?;
             values.push(self.element(element)?);
             return Ok(Vec::new());
         }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::lexer::{Kind, Lexer, Token};
 use crate::error::Error;
+use crate::memory;
 use crate::read::mlir::syntax::{Attribute, MAX_DEPTH, Module, Value};
 
 pub(super) struct Parser<'a> {
@@ -97,6 +98,7 @@ impl<'a> Parser<'a> {
     ) -> Result<Vec<T>, Error> {
         let mut items = vec![item(self)?];
         while self.eat(",")? {
+            memory::reserve(&mut items, 1)?;
             items.push(item(self)?);
         }
         Ok(items)

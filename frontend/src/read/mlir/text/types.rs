@@ -76,7 +76,8 @@ impl<'a> Parser<'a> {
         let mut ty = MlirType::Element(element);
         if self.eat(",")? {
             let scales = self.list(["{", "}"], Self::scale)?;
-            ty = MlirType::Scaled(element, Rc::new(Tensor::from_bits(F8E8M0, &[scales.len()], scales)));
+            ty =
+                MlirType::Scaled(element, Rc::new(Tensor::try_from_bits(F8E8M0, &[scales.len()], scales.into_iter())?));
         }
         self.expect(">").map(|()| ty)
     }

@@ -1,0 +1,154 @@
+//! The bytes of a file, of one version of it.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Read, Seek};
+use std::ops::Deref;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::thread;
+use std::time::{Duration, SystemTime};
+
+use memmap2::{Mmap, MmapMut};
+
+use crate::error::Error;
+use crate::graph::SharedBytes;
+use crate::memory::{self, OutOfMemory};
+
+/// A little more than the longest tick of the clock that Linux stamps files with.
+const TICK: Duration = Duration::from_millis(12);
+/// That of a file system that keeps no fractions of a second. FAT's is the longest.
+const COARSE_TICK: Duration = Duration::from_secs(2);
+
+/// The content of a file. Cloning it copies nothing, and nor does reading a graph's constants from it.
+#[derive(Clone)]
+pub struct FileBytes(pub(super) SharedBytes);
+
+impl FileBytes {
+    /// Copies a file into memory. It is an error if the file is written meanwhile.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        Self::open(path, snapshot)
+    }
+
+    /// Maps a file.
+    ///
+    /// # Safety
+    /// The file must not change while this, or a constant that was read from it, lives.
+    #[allow(unsafe_code)]
+    pub unsafe fn map(path: &Path) -> Result<Self, Error> {
+        // SAFETY: the mapping is read-only, and the caller vouches for the file.
+        Self::open(path, |file, _| Ok(SharedBytes::new(unsafe { Mmap::map(&*file) }?)))
+    }
+
+    pub fn copy(bytes: &[u8]) -> Result<Self, Error> {
+        Ok(memory::copy(bytes)?.into())
+    }
+
+    fn open(path: &Path, take: impl FnOnce(&mut File, &Metadata) -> io::Result<SharedBytes>) -> Result<Self, Error> {
+        let failed = |cause| Error::Io { path: path.to_owned(), cause };
+        let mut file = File::open(path).map_err(failed)?;
+        let metadata = file.metadata().map_err(failed)?;
+        // A pipe has no size, and gives each byte once.
+        let mut streamed = Vec::new();
+        let content = match metadata.is_file() {
+            true => take(&mut file, &metadata).map(Self),
+            false => file.read_to_end(&mut streamed).map(|_| std::mem::take(&mut streamed).into()),
+        };
+        content.map_err(|cause| match cause.kind() {
+            io::ErrorKind::OutOfMemory => OutOfMemory { bytes: streamed.len().max(metadata.len() as usize) }.into(),
+            _ => failed(cause),
+        })
+    }
+}
+
+impl From<Vec<u8>> for FileBytes {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self(SharedBytes::new(bytes))
+    }
+}
+
+impl Deref for FileBytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+/// Each write that began before the file had the metadata `before` ends before the copy, and any later one shows in the
+/// metadata. The file stays open, so another that takes its name does no harm.
+fn snapshot(file: &mut File, before: &Metadata) -> io::Result<SharedBytes> {
+    wait_for_next_tick(before);
+    // A write stamps the file first and copies afterwards, under the inode's lock. A read may not take that lock, but
+    // this does. It fails on a file that has no data.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::fs::seek(&*file, rustix::fs::SeekFrom::Data(0));
+    file.rewind()?;
+
+    let mut bytes = MmapMut::map_anon(before.len() as usize)?;
+    // Faults of small pages would take longer than the copy. A kernel without huge ones refuses the advice.
+    #[cfg(target_os = "linux")]
+    let _ = bytes.advise(memmap2::Advice::HugePage);
+    let copied = file.read_exact(&mut bytes);
+    if was_written(before, &file.metadata()?) {
+        return Err(io::Error::other("it changed while it was being read"));
+    }
+    copied.map(|()| SharedBytes::new(bytes))
+}
+
+/// Two writes within a tick leave the same times. Only a file that was written just now has to wait.
+fn wait_for_next_tick(metadata: &Metadata) {
+    let tick = if metadata.ctime_nsec() == 0 { COARSE_TICK } else { TICK };
+    let changed = Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
+    if let Some(age) = SystemTime::UNIX_EPOCH.elapsed().ok().and_then(|now| now.checked_sub(changed)) {
+        thread::sleep(tick.saturating_sub(age));
+    }
+}
+
+fn was_written(before: &Metadata, after: &Metadata) -> bool {
+    let content = |file: &Metadata| (file.len(), file.mtime(), file.mtime_nsec());
+    // A writer can set `mtime` back, but not `ctime`. Losing or gaining a name changes that too.
+    let status = |file: &Metadata| (file.ctime(), file.ctime_nsec());
+    content(before) != content(after) || before.nlink() == after.nlink() && status(before) != status(after)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::io::Write;
+
+    use super::*;
+
+    /// Reads a file of `old`, to which `meddle` happens once it is open.
+    fn read_despite(meddle: impl FnOnce(&Path)) -> Result<FileBytes, Error> {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("model");
+        fs::write(&path, "old").unwrap();
+        FileBytes::open(&path, |file, before| {
+            wait_for_next_tick(before);
+            meddle(&path);
+            snapshot(file, before)
+        })
+    }
+
+    #[test]
+    fn a_write_is_noticed_though_it_keeps_the_size_and_the_time() {
+        let disguised = |path: &Path| {
+            let mut file = File::options().write(true).open(path).unwrap();
+            let modified = file.metadata().unwrap().modified().unwrap();
+            file.write_all(b"new").unwrap();
+            file.set_modified(modified).unwrap();
+        };
+        for result in [read_despite(disguised), read_despite(|path| fs::write(path, "").unwrap())] {
+            assert!(result.err().unwrap().to_string().ends_with("it changed while it was being read"));
+        }
+    }
+
+    #[test]
+    fn a_file_that_is_replaced_by_renaming_is_read_as_it_was() {
+        let replace = |path: &Path| {
+            fs::write(path.with_extension("new"), "newer").unwrap();
+            fs::rename(path.with_extension("new"), path).unwrap();
+        };
+        assert_eq!(&*read_despite(replace).unwrap(), b"old");
+    }
+}
