@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tosajit_frontend::{self as frontend, CanonicalizeOptions};
-use tosajit_jit::Executable;
+use tosajit_jit::{Executable, Generator};
 use tosajit_lower::Target;
 use tosajit_lower::plan::{CustomCall, Plan};
 use tosajit_runtime::Program;
@@ -20,15 +20,16 @@ pub(crate) struct Compiled {
     #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command looks at the code"))]
     pub(crate) executable: Executable,
     /// The generator and the length of each kernel.
-    pub(crate) kernels: Vec<(&'static str, usize)>,
+    pub(crate) kernels: Vec<(Generator, usize)>,
 }
 
-pub(crate) fn lower(
+/// What the lowering takes: the canonical graph for these shapes, and the target.
+pub(crate) fn specialize(
     graph: &frontend::Graph,
     shapes: &[&[usize]],
     options: &Options,
     machine: &Machine,
-) -> Result<(Interface, Plan), Error> {
+) -> Result<(Interface, frontend::Graph, Target), Error> {
     options.check_constants(graph.constant_bytes())?;
     let folding = CanonicalizeOptions { fold_constants: options.fold_constants };
     // The shape of a block-scaled input's scales follows from that of its values.
@@ -43,7 +44,16 @@ pub(crate) fn lower(
     let interface = Interface::of(&canonical, graph)?;
     interface.check_shapes(shapes)?;
     let shares_weights = graph.inputs().iter().any(|input| !graph.ty(input.value).is_static());
-    let target = Target { shares_weights, ..machine.cpu.target(machine.backend) };
+    Ok((interface, canonical, Target { shares_weights, ..machine.cpu.target(machine.backend) }))
+}
+
+pub(crate) fn lower(
+    graph: &frontend::Graph,
+    shapes: &[&[usize]],
+    options: &Options,
+    machine: &Machine,
+) -> Result<(Interface, Plan), Error> {
+    let (interface, canonical, target) = specialize(graph, shapes, options, machine)?;
     let plan = tosajit_lower::lower(&canonical, &target).map_err(Error::from_lower)?;
 
     let needed = plan.variables.iter().fold(plan.arena_bytes, |bytes, variable| bytes.saturating_add(variable.bytes));

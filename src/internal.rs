@@ -1,6 +1,8 @@
 //! What the `tosajit` command needs beyond the public interface. None of it is stable: do not use it.
 
 use tosajit_frontend as frontend;
+use tosajit_jit::Generator;
+use tosajit_lower::Target;
 use tosajit_lower::plan::{Plan, Step};
 
 pub use crate::buffer::check_unsigned;
@@ -11,6 +13,7 @@ use crate::{ElementType, Error, Graph, Input, Model, Options, Session, compile};
 pub struct LoadedKernel {
     pub address: usize,
     pub bytes: usize,
+    pub generator: Generator,
 }
 
 pub fn graph(graph: frontend::Graph) -> Result<Graph, Error> {
@@ -23,6 +26,12 @@ pub fn frontend_graph(graph: &Graph) -> &frontend::Graph {
 
 pub fn element(element: ElementType) -> frontend::ElementType {
     element.to_frontend()
+}
+
+/// The canonical graph for these shapes, and the target that it would be lowered for.
+pub fn specialize(graph: &Graph, shapes: &[&[usize]], options: &Options) -> Result<(frontend::Graph, Target), Error> {
+    let (_, canonical, target) = compile::specialize(&graph.graph, shapes, options, &options.resolve()?)?;
+    Ok((canonical, target))
 }
 
 /// Compiles as far as the plan, for any CPU.
@@ -40,7 +49,7 @@ pub fn steps(model: &Model) -> &[Step] {
 pub fn kernels(model: &Model) -> Vec<LoadedKernel> {
     let Some(compiled) = model.compiled() else { return Vec::new() };
     let address = |kernel| compiled.executable.entry(kernel) as usize;
-    let loaded = |(kernel, &(_, bytes))| LoadedKernel { address: address(kernel), bytes };
+    let loaded = |(kernel, &(generator, bytes))| LoadedKernel { address: address(kernel), bytes, generator };
     compiled.kernels.iter().enumerate().map(loaded).collect()
 }
 

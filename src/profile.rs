@@ -28,6 +28,8 @@ pub struct ProfileStep {
     pub kernel: usize,
     /// What generated the kernel's machine code, such as `cranelift`.
     pub generator: &'static str,
+    /// If the direct back end left the kernel to Cranelift, what it could not take.
+    pub declined: Option<&'static str>,
     /// The multiply-accumulates of one pass through the step.
     pub macs: u64,
     /// The bytes that one pass reads and writes, each counted once.
@@ -58,7 +60,8 @@ impl Profile {
             operators: step.summary.operators.clone(),
             shapes: step.summary.shapes.clone(),
             kernel: step.kernel,
-            generator: compiled.kernels[step.kernel].0,
+            generator: compiled.kernels[step.kernel].0.name(),
+            declined: compiled.kernels[step.kernel].0.declined(),
             macs: step.summary.macs,
             bytes: step.summary.bytes,
             time,

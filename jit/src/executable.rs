@@ -3,13 +3,12 @@
 use std::io;
 
 use memmap2::{Mmap, MmapMut};
+use tosajit_lower::ir::Entry;
 
 use crate::{Cpu, Error, MachineCode};
 
 /// A cache line, and the most that a kernel's constants ask for.
 const KERNEL_ALIGNMENT: usize = 64;
-
-type Entry = unsafe extern "C" fn(buffers: *const *mut u8, begin: usize, end: usize);
 
 /// The kernels of one model, in one mapping that is freed with this. It is writable first and then executable, never both.
 pub struct Executable {

@@ -9,6 +9,8 @@ mod code;
 mod cpu;
 mod cranelift;
 mod direct;
+#[cfg(feature = "disassemble")]
+mod disassemble;
 mod executable;
 mod machine;
 mod walk;
@@ -17,7 +19,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tosajit_lower::ir::Kernel;
 
-pub use code::MachineCode;
+pub use code::{Generator, MachineCode};
 pub use cpu::{Backend, Cpu};
 pub use cranelift::clif;
 pub use executable::Executable;
@@ -45,8 +47,11 @@ pub fn compile(kernels: &[Kernel], cpu: &Cpu, backend: Backend, threads: usize) 
         loop {
             let index = next.fetch_add(1, Ordering::Relaxed);
             let Some(kernel) = kernels.get(index) else { return Ok(done) };
-            let direct = cpu.uses_direct(backend).then(|| direct::compile(kernel, cpu).ok()).flatten();
-            done.push((index, direct.map_or_else(|| cranelift.compile(kernel), Ok)?));
+            let code = match backend {
+                Backend::Auto => direct::compile(kernel, cpu).or_else(|why| cranelift.compile(kernel, Some(why.0))),
+                Backend::Cranelift => cranelift.compile(kernel, None),
+            };
+            done.push((index, code?));
         }
     };
     let mut compiled = std::thread::scope(|scope| {

@@ -7,7 +7,7 @@ use std::cell::Cell;
 
 use tosajit_frontend::{Graph, Op, OpKind};
 
-use crate::Error;
+use crate::error::{Error, describe};
 
 /// What any model may take.
 const ALLOWANCE: usize = 512 << 20;
@@ -55,8 +55,12 @@ impl Budget {
         self.spent.get() > self.limit
     }
 
-    pub fn check(&self, operator: impl FnOnce() -> String) -> Result<(), Error> {
-        if self.is_spent() { Err(Error::Unsupported { operator: operator(), reason: SPENT }) } else { Ok(()) }
+    /// `op` is the operator to blame.
+    pub fn check(&self, op: Option<&Op>) -> Result<(), Error> {
+        match self.is_spent() {
+            true => Err(Error::Unsupported { operator: op.map_or("a copy".into(), describe), reason: SPENT }),
+            false => Ok(()),
+        }
     }
 
     /// Whether there is room to pack splat weights into so many bytes, which are then taken.

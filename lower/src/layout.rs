@@ -1,5 +1,9 @@
 //! Index maps: where each element of a flat tensor is found in another.
 
+use std::fmt;
+
+use crate::text::joined;
+
 /// Counts through `axes` in row-major order; the element at a position is at `offset + Σ position * stride`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layout {
@@ -64,7 +68,23 @@ impl Layout {
         Layout::new(axes.into_iter().map(|(extent, stride)| (extent, stride as i64)), offset as i64)
     }
 
+    /// The least and the greatest offset.
+    pub fn bounds(&self) -> (i64, i64) {
+        self.axes.iter().fold((self.offset, self.offset), |(least, greatest), axis| {
+            let reach = (axis.extent as i64 - 1) * axis.stride;
+            (least + reach.min(0), greatest + reach.max(0))
+        })
+    }
+
     pub fn len(&self) -> usize {
         self.axes.iter().map(|axis| axis.extent).product()
+    }
+}
+
+/// `[extent:stride, ...] + offset`.
+impl fmt::Display for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{}]", joined(self.axes.iter().map(|axis| format!("{}:{}", axis.extent, axis.stride)), ", "))?;
+        if self.offset == 0 { Ok(()) } else { write!(f, " + {}", self.offset) }
     }
 }

@@ -1,61 +1,90 @@
 //! Lowers a canonical TOSA graph to loop IR kernels and a plan that runs them.
 //!
+//! ```text
+//! Graph ─► translate ─► tensors ─► passes ─► fuse ─► groups ─► schedule ─► kernels ─► memory ─► Plan
+//! ```
+//!
+//! | To add | Go to |
+//! |---|---|
+//! | An operator | `formula/` if it is elementwise, and otherwise `translate/`. Neither sees the target |
+//! | A rewrite of tensors | A file in `passes/`, and a line in [`PASSES`] |
+//! | A format of weights | `passes/lay_out_weights.rs` to recognize it, planes for `pack.rs`, and its decoding in `schedule/contraction/` |
+//! | A kind of loop nest | A family in `schedule/`, whose choices `cost/` prices |
+//! | A CPU | A row of the table in `jit/src/cpu/table.rs`, which makes a [`Target`] |
+//!
 //! Internal to `tosajit`: nothing here is a stable interface.
 #![forbid(unsafe_code)]
 
 mod budget;
 mod constants;
+mod cost;
+mod error;
 mod expr;
 mod formula;
 mod fuse;
 pub mod ir;
 mod layout;
 mod memory;
+mod pack;
+mod passes;
 pub mod plan;
 mod schedule;
 mod target;
 mod tensors;
+mod text;
+mod translate;
 
-use tosajit_frontend::{Graph, Op};
+use tosajit_frontend::Graph;
 
 use budget::Budget;
+pub use error::Error;
+pub use passes::Pass;
+use passes::*;
 use plan::Plan;
-pub use target::{Arithmetic, Int8Dot, Target};
+pub use target::{Arithmetic, InstructionSet, Int8Dot, Prices, Target, Tuning};
+use tensors::Tensors;
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("{operator} cannot be compiled: {reason}")]
-    Unsupported { operator: String, reason: &'static str },
-    #[error("internal error: the kernel for {operators} is malformed: {fault}")]
-    Malformed { operators: String, fault: ir::Malformed },
-}
-
-impl Error {
-    fn unsupported(op: &Op, reason: &'static str) -> Error {
-        Error::Unsupported { operator: describe(op), reason }
-    }
-}
-
-fn describe(op: &Op) -> String {
-    format!("tosa.{} at {}", op.kind.name(), op.location)
-}
+/// The rewrites of the tensor IR, in order. Those for every CPU come first, and do not see the target.
+pub const PASSES: &[Pass] = &[
+    Pass::for_all("relax_rounding", relax_rounding),
+    Pass::for_all("sink_epilogues", sink_epilogues),
+    Pass::for_all("pack_nibbles", pack_nibbles),
+    Pass::for_target("tabulate_bytes", tabulate_bytes),
+    Pass::for_target("choose_multiplies", choose_multiplies),
+    Pass::for_target("subtract_zero_points", subtract_zero_points),
+    Pass::for_target("lay_out_weights", lay_out_weights),
+    Pass::for_target("split_into_bands", split_into_bands),
+];
 
 /// Lowers a specialized graph.
 pub fn lower(graph: &Graph, target: &Target) -> Result<Plan, Error> {
-    let variables = graph
-        .variables()
-        .iter()
-        .map(|variable| plan::Variable { bytes: plan::bytes_of(&variable.ty), initial: variable.initial.clone() });
     let budget = Budget::new(graph);
-    let plan = plan_region(tensors::decompose(graph, target, &budget)?, target, &budget)?;
-    Ok(Plan { variables: variables.collect(), ..plan })
+    let tensors = tensors_after(PASSES, graph, target, &budget)?;
+    let plan = plan_region(tensors, target, &budget)?;
+    Ok(Plan { variables: graph.variables().iter().map(plan::Variable::of).collect(), ..plan })
 }
 
-fn plan_region(mut tensors: tensors::Tensors, target: &Target, budget: &Budget) -> Result<Plan, Error> {
-    let effects =
-        tensors.effects.drain(..).map(|effect| effect.map_regions(|region| plan_region(region, target, budget)));
-    let effects = effects.collect::<Result<_, _>>()?;
-    let tensors = tensors::split_into_bands(tensors, target);
+/// The tensor IR of a specialized graph after the first `passes` of [`PASSES`], as text.
+pub fn print_tensors(graph: &Graph, target: &Target, passes: usize) -> Result<String, Error> {
+    Ok(tensors_after(&PASSES[..passes], graph, target, &Budget::new(graph))?.to_string())
+}
+
+/// The tensors that each kernel computes, as text.
+pub fn print_groups(graph: &Graph, target: &Target) -> Result<String, Error> {
+    Ok(fuse::Groups(&tensors_after(PASSES, graph, target, &Budget::new(graph))?).to_string())
+}
+
+fn tensors_after<'a>(
+    passes: &[Pass],
+    graph: &'a Graph,
+    target: &Target,
+    budget: &Budget,
+) -> Result<Tensors<'a>, Error> {
+    passes::run(passes, translate::translate(graph, budget)?, target, budget)
+}
+
+fn plan_region(mut tensors: Tensors, target: &Target, budget: &Budget) -> Result<Plan, Error> {
+    let effects = tensors.take_effects(|region| plan_region(region, target, budget))?;
     let fused = fuse::fuse(&tensors);
     let scheduled = schedule::schedule(&tensors, fused, target, budget)?;
     Ok(memory::assign(scheduled, effects))

@@ -26,35 +26,86 @@ pub struct Arithmetic {
     pub doubling_multiply: bool,
 }
 
-/// A target description. It only steers choices: every kernel is correct on every back end that accepts it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Target {
+/// What a CPU can do, through the back end that will compile for it. This decides which kernels can be written.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct InstructionSet {
     pub vector_bytes: usize,
     /// Vector registers that a schedule may count on.
     pub registers: usize,
     pub int8_dot: Int8Dot,
-    /// Repeating a lane of a loaded vector is cheaper than a repeating load.
-    pub repeats_lanes: bool,
     /// Integer multiplies take a repeated lane as it is, with no register to hold the repetition.
     pub dots_by_lane: bool,
-    /// Copying a vector register takes no execution unit. If it does, a load is the cheaper way to start a sum.
-    pub free_copies: bool,
     /// What kernels with a multiply tile have, and what the others have. Different back ends may compile them.
     pub tile_arithmetic: Arithmetic,
     pub arithmetic: Arithmetic,
-    /// A 256-entry byte lookup costs as much as this many operations on 32-bit lanes.
-    pub lookup_cost: usize,
-    /// Prefetching the next weights is worth an instruction in the innermost loop.
+    /// A 256-entry byte lookup takes as many instructions as this many operations on 32-bit lanes.
+    pub lookup_instructions: usize,
     pub prefetches: bool,
-    /// The graph will be lowered for other shapes too, so weights should be packed the same way for all.
-    pub shares_weights: bool,
+}
+
+/// What a kind of core is good at. This only picks among kernels that are all right.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tuning {
+    /// Repeating a lane of a loaded vector is cheaper than a repeating load.
+    pub repeats_lanes: bool,
+    /// Copying a vector register takes no execution unit. If it does, a load is the cheaper way to start a sum.
+    pub free_copies: bool,
+    /// The least that such cores commonly have: a block that fits these fits larger ones.
     pub l1_bytes: usize,
     pub l2_bytes: usize,
+    pub prices: Prices,
+}
+
+/// What `cost::estimate` charges, where a vector operation costs 1. They rank choices, and do not predict times.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Prices {
+    /// The least that one step of a tile costs, however few its multiplies: each waits for the step before.
+    pub step: f64,
+    /// A load among a tile's multiplies, which mostly hide it.
+    pub hidden_load: f64,
+    /// A load that a shuffle waits for.
+    pub shuffled_load: f64,
+    /// A load of a depthwise tile, which has about as many of them as multiplies.
+    pub depthwise_load: f64,
+    /// Counting, and advancing the pointers, in one iteration of a loop.
+    pub iteration: f64,
+    /// Moving one lane to or from memory by itself, and finding its address from an index.
+    pub lane: f64,
+    pub lane_index: f64,
+    /// Combining the lanes of a register into one.
+    pub fold: f64,
+}
+
+impl Prices {
+    /// For any out-of-order core. The figures marked as guesses were never fitted to a measurement: trust their order,
+    /// and not their size.
+    pub const OUT_OF_ORDER: Prices = Prices {
+        // Two multiply pipes with a latency of four cycles, as on Skylake, Zen 3 and the Neoverse N1.
+        step: 8.0,
+        // Guesses, from the loads having ports of their own.
+        hidden_load: 0.3,
+        shuffled_load: 0.7,
+        depthwise_load: 0.6,
+        // Counts of the instructions that the back ends emit.
+        iteration: 3.0,
+        lane: 2.0,
+        lane_index: 1.0,
+        fold: 8.0,
+    };
+}
+
+/// All that the lowering knows of the machine. Every kernel is correct on every back end that accepts it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Target {
+    pub isa: InstructionSet,
+    pub tuning: Tuning,
+    /// The graph will be lowered for other shapes too, so weights should be packed the same way for all.
+    pub shares_weights: bool,
 }
 
 impl Target {
     /// The 32-bit lanes of one register.
     pub fn lanes(&self) -> usize {
-        self.vector_bytes / 4
+        self.isa.vector_bytes / 4
     }
 }

@@ -30,6 +30,6 @@ pub use float_mode::with_default_float_mode;
 pub use fork::Process;
 pub use pool::HostPool;
 pub use profile::{Profile, Span};
-pub use program::{Entry, Program};
+pub use program::Program;
 pub use script::Script;
 pub use session::{Run, Session};

@@ -3,14 +3,12 @@
 use std::io::ErrorKind::OutOfMemory;
 use std::ops::Range;
 
+use tosajit_lower::ir::Entry;
 use tosajit_lower::plan::{ALIGNMENT, CustomCall, Flow, Plan, Step};
 
 use crate::constants::Constants;
 use crate::custom::Custom;
 use crate::{Error, Handler, bounds};
-
-/// A kernel: runs the tasks `begin..end` on the buffers whose addresses are listed at `buffers`.
-pub type Entry = unsafe extern "C" fn(buffers: *const *mut u8, begin: usize, end: usize);
 
 /// The steps of a plan, its constants and the addresses of its kernels. Any number of sessions may share one.
 pub struct Program {

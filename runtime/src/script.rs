@@ -8,11 +8,12 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
+use tosajit_lower::ir::Entry;
 use tosajit_lower::plan::{Flow, Place};
 
 use crate::pool::Job;
 use crate::schedule::{self, Piece, Stage};
-use crate::{Entry, Error, Program, Side};
+use crate::{Error, Program, Side};
 
 /// A piece, ready to call.
 pub(crate) struct Call {

@@ -7,7 +7,7 @@ mod translator;
 use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::ir::{AbiParam, Signature, types};
-use cranelift_codegen::isa::{self, OwnedTargetIsa, TargetIsa};
+use cranelift_codegen::isa::{self, CallConv, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use target_lexicon::{Aarch64Architecture, Architecture, Triple};
@@ -15,7 +15,7 @@ use tosajit_lower::ir::Kernel;
 
 use crate::cpu::{Arch, Feature};
 use crate::walk::walk;
-use crate::{Cpu, Error, MachineCode};
+use crate::{Cpu, Error, Generator, MachineCode};
 use translator::Translator;
 
 /// The Cranelift IR of a kernel, as text.
@@ -38,19 +38,24 @@ impl Compiler<'_> {
         Ok(Compiler { cpu, isa: isa(cpu)?, context: Context::new(), builder_context: FunctionBuilderContext::new() })
     }
 
-    pub fn compile(&mut self, kernel: &Kernel) -> Result<MachineCode, Error> {
+    /// `declined` is why the direct back end did not.
+    pub fn compile(&mut self, kernel: &Kernel, declined: Option<&'static str>) -> Result<MachineCode, Error> {
         self.translate(kernel)?;
         let compiled = self.context.compile(&*self.isa, &mut ControlPlane::default());
         let compiled = compiled.map_err(|error| Error::Codegen(format!("{:?}", error.inner)))?;
         if !compiled.buffer.relocs().is_empty() {
             return Err(Error::Codegen("a kernel calls a library function".to_owned()));
         }
-        Ok(MachineCode { bytes: compiled.code_buffer().to_vec(), arch: self.cpu.arch, generator: "cranelift" })
+        Ok(MachineCode {
+            bytes: compiled.code_buffer().to_vec(),
+            arch: self.cpu.arch,
+            generator: Generator::Cranelift { declined },
+        })
     }
 
     fn translate(&mut self, kernel: &Kernel) -> Result<(), Error> {
         self.context.clear();
-        self.context.func.signature = signature(&*self.isa);
+        self.context.func.signature = signature();
         let builder = FunctionBuilder::new(&mut self.context.func, &mut self.builder_context);
         let mut translator = Translator::new(builder, self.cpu);
         walk(kernel, &mut translator).map_err(|declined| Error::Codegen(declined.0.to_owned()))?;
@@ -59,12 +64,12 @@ impl Compiler<'_> {
     }
 }
 
-/// `(buffers, begin, end)`, in the platform's C calling convention.
-pub fn signature(isa: &dyn TargetIsa) -> Signature {
-    Signature { params: vec![AbiParam::new(types::I64); 3], ..Signature::new(isa.default_call_conv()) }
+/// `(buffers, begin, end)`, in the calling convention of System V or of Arm, whatever the host.
+fn signature() -> Signature {
+    Signature { params: vec![AbiParam::new(types::I64); 3], ..Signature::new(CallConv::SystemV) }
 }
 
-pub fn isa(cpu: &Cpu) -> Result<OwnedTargetIsa, Error> {
+fn isa(cpu: &Cpu) -> Result<OwnedTargetIsa, Error> {
     let failed = |error: &dyn std::error::Error| Error::Codegen(error.to_string());
     let mut shared = settings::builder();
     // The lowering has already hoisted and merged what it wants to. Cranelift's optimizer would reorder the tiles,
@@ -96,7 +101,7 @@ pub fn isa(cpu: &Cpu) -> Result<OwnedTargetIsa, Error> {
         (Feature::DotProd, "has_dotprod"),
         (Feature::I8mm, "has_i8mm"),
     ];
-    let mut builder = isa::lookup(Triple { architecture, ..Triple::host() }).map_err(|error| failed(&error))?;
+    let mut builder = isa::lookup(Triple { architecture, ..Triple::unknown() }).map_err(|error| failed(&error))?;
     let present = extensions.iter().filter(|(feature, _)| cpu.has(*feature)).map(|(_, flag)| flag);
     for flag in baseline.iter().chain(present) {
         builder.enable(flag).map_err(|error| failed(&error))?;

@@ -11,21 +11,17 @@ mod x86;
 
 use tosajit_lower::ir::Kernel;
 
-use crate::cpu::{Arch, Feature};
+use crate::cpu::Arch;
 use crate::machine::{Declined, Emitted};
-use crate::{Cpu, MachineCode};
-
-/// Whether there is an encoder for `cpu`. Kernels follow the System V and Arm calling conventions, not that of Windows.
-pub fn serves(cpu: &Cpu) -> bool {
-    !cfg!(windows) && (cpu.arch == Arch::Aarch64 || cpu.has(Feature::Avx2))
-}
+use crate::{Cpu, Generator, MachineCode};
 
 pub fn compile(kernel: &Kernel, cpu: &Cpu) -> Emitted<MachineCode> {
     let bytes = match cpu.arch {
+        _ if !cpu.has_encoder() => return Err(Declined("a CPU without AVX2")),
         Arch::X86_64 => x86::compile(kernel, cpu)?,
         Arch::Aarch64 if kernel.tiled => aarch64::compile(kernel, cpu)?,
         // NEON is as wide as Cranelift goes, so only the multiplies have much to gain.
         Arch::Aarch64 => return Err(Declined("a kernel without a multiply tile")),
     };
-    Ok(MachineCode { bytes, arch: cpu.arch, generator: "direct" })
+    Ok(MachineCode { bytes, arch: cpu.arch, generator: Generator::Direct })
 }

@@ -13,8 +13,8 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use tosajit_frontend::NanMode;
 
-use crate::Arithmetic;
 use crate::ir::{Binary, Compare, Elem, Unary};
+use crate::target::Arithmetic;
 pub use range::Range;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -2,7 +2,7 @@
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
-use super::absolute;
+use super::bits::absolute;
 use super::precision::Precision;
 use crate::expr::{Expr, Exprs, Range};
 use crate::ir::{Binary, Compare};

@@ -2,7 +2,8 @@
 
 use tosajit_frontend::{ElementType, overflow_threshold};
 
-use super::SmallFloat;
+use super::bits::truncate;
+use super::small_float::SmallFloat;
 use crate::expr::{Expr, Exprs, Range};
 use crate::ir::{Binary, Compare, Elem, Unary};
 
@@ -51,7 +52,7 @@ pub fn choose_scale(e: &mut Exprs, element: ElementType, greatest: Expr) -> Expr
     let choices = [e.int(NAN_SCALE), e.clamp(scale, Range::new(0, 254))];
     let infinity = e.int(f32::INFINITY.to_bits() as i32);
     let scale = e.select(Compare::GreaterEqual, [greatest, infinity], choices);
-    super::truncate(e, scale, 8)
+    truncate(e, scale, 8)
 }
 
 /// One over a scale.
@@ -74,4 +75,10 @@ pub fn encode_value(e: &mut Exprs, element: ElementType, x: Expr, inverse: Expr)
         return e.clamp(whole, Range::of(Elem::I8));
     };
     format.encode(e, value)
+}
+
+pub fn nibble(e: &mut Exprs, byte: Expr, is_high: Expr) -> Expr {
+    let (high, zero) = (e.with(Binary::Shr, byte, 4), e.int(0));
+    let nibble = e.select(Compare::Equal, [is_high, zero], [byte, high]);
+    e.with(Binary::And, nibble, 15)
 }

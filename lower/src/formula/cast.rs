@@ -4,7 +4,8 @@
 
 use tosajit_frontend::ElementType;
 
-use super::{SmallFloat, absolute, range_of, truncate, zero_extend};
+use super::bits::{absolute, range_of, truncate, zero_extend};
+use super::small_float::SmallFloat;
 use crate::expr::{Expr, Exprs};
 use crate::ir::{Binary, Compare, Elem, Unary};
 

@@ -2,19 +2,51 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LOG2_E};
 
+use super::bits::{absolute, negated, sign_bit, width};
 use super::cast::small_to_float;
 use super::precision::{OddSigmoid, Precision};
-use super::{absolute, negated, sign_bit, width};
 use crate::expr::{Expr, Exprs};
 use crate::ir::{Binary, Compare, Unary};
 
-pub fn reciprocal(e: &mut Exprs, x: Expr) -> Expr {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Function {
+    Reciprocal,
+    Rsqrt,
+    Exp,
+    Log,
+    Sin,
+    Cos,
+    Erf,
+    Sigmoid,
+    Tanh,
+}
+
+impl Function {
+    pub fn of(self, e: &mut Exprs, x: Expr) -> Expr {
+        match self {
+            Function::Reciprocal => reciprocal(e, x),
+            Function::Rsqrt => {
+                let root = e.unary(Unary::Sqrt, x);
+                reciprocal(e, root)
+            }
+            Function::Exp => exp(e, x),
+            Function::Log => log(e, x),
+            Function::Sin => shifted_sine(e, x, 0),
+            Function::Cos => shifted_sine(e, x, 1),
+            Function::Erf => erf(e, x),
+            Function::Sigmoid => sigmoid(e, x),
+            Function::Tanh => tanh(e, x),
+        }
+    }
+}
+
+fn reciprocal(e: &mut Exprs, x: Expr) -> Expr {
     let one = e.float_like(x, 1.0);
     e.binary(Binary::Div, one, x)
 }
 
 /// Results below the least normal number are flushed to zero, as the specification allows.
-pub fn exp(e: &mut Exprs, x: Expr) -> Expr {
+fn exp(e: &mut Exprs, x: Expr) -> Expr {
     let [least, greatest] = Precision::of(e.elem(x)).exp_domain.map(|bound| e.float_like(x, bound));
     // Adding infinity keeps a NaN a NaN.
     let choices = [exp_of_normal(e, x), e.with_float(Binary::Add, x, f64::INFINITY)];
@@ -23,7 +55,7 @@ pub fn exp(e: &mut Exprs, x: Expr) -> Expr {
 }
 
 /// `k ln 2 + ln(1 + f)`, with `1 + f` within a factor of √2 of 1.
-pub fn log(e: &mut Exprs, x: Expr) -> Expr {
+fn log(e: &mut Exprs, x: Expr) -> Expr {
     let (elem, precision) = (e.elem(x), Precision::of(e.elem(x)));
     let [zero, least_normal, lift, infinity] =
         [0.0, precision.least_normal, -64.0, f64::INFINITY].map(|value| e.float_like(x, value));
@@ -77,14 +109,6 @@ pub fn power(e: &mut Exprs, x: Expr, y: Expr) -> Expr {
     e.select(Compare::Equal, [y, zero], [one, result])
 }
 
-pub fn sin(e: &mut Exprs, x: Expr) -> Expr {
-    shifted_sine(e, x, 0)
-}
-
-pub fn cos(e: &mut Exprs, x: Expr) -> Expr {
-    shifted_sine(e, x, 1)
-}
-
 /// `sin(x + quarters * π/2)`. In f32 it is within 1e-6 up to 2^24.
 fn shifted_sine(e: &mut Exprs, x: Expr, quarters: i32) -> Expr {
     let precision = Precision::of(e.elem(x));
@@ -116,14 +140,14 @@ fn shifted_sine(e: &mut Exprs, x: Expr, quarters: i32) -> Expr {
     flip_by_sign(e, unsigned, second_half)
 }
 
-pub fn sigmoid(e: &mut Exprs, x: Expr) -> Expr {
+fn sigmoid(e: &mut Exprs, x: Expr) -> Expr {
     let negated = negated(e, x);
     let power = exp(e, negated);
     let denominator = e.with_float(Binary::Add, power, 1.0);
     reciprocal(e, denominator)
 }
 
-pub fn erf(e: &mut Exprs, x: Expr) -> Expr {
+fn erf(e: &mut Exprs, x: Expr) -> Expr {
     let precision = Precision::of(e.elem(x));
     odd_sigmoid(e, x, &precision.erf, |e, magnitude| {
         let centre = precision.erf_centre;
@@ -133,7 +157,7 @@ pub fn erf(e: &mut Exprs, x: Expr) -> Expr {
     })
 }
 
-pub fn tanh(e: &mut Exprs, x: Expr) -> Expr {
+fn tanh(e: &mut Exprs, x: Expr) -> Expr {
     odd_sigmoid(e, x, &Precision::of(e.elem(x)).tanh, |e, magnitude| {
         let doubled = e.binary(Binary::Add, magnitude, magnitude);
         let power = exp_of_normal(e, doubled);

@@ -85,7 +85,7 @@ impl Group {
     /// Groups can run in the order of these tensors.
     pub fn turn(&self, tensors: &Tensors, buffers: &[Storage]) -> Id {
         let stored = buffers[self.store.buffer].tensor;
-        let in_order = matches!(&tensors[stored].def, Def::Assemble(pieces) if pieces.last().is_some_and(|piece| piece.index.is_some()));
+        let in_order = matches!(&tensors[stored].def, Def::Assemble { pieces, .. } if pieces.last().is_some_and(|piece| piece.index.is_some()));
         if self.anchor.is_some() && !in_order { self.root.id } else { stored }
     }
 
@@ -157,7 +157,7 @@ impl Group {
                 Member::Computed(SmallVec::new())
             }
             Def::Constant { .. } => Member::Computed(SmallVec::new()),
-            Def::Input(_) | Def::Assemble(_) | Def::Effect(_) | Def::Result => return None,
+            Def::Input(_) | Def::Assemble { .. } | Def::Effect(_) | Def::Result => return None,
         })
     }
 

@@ -5,6 +5,7 @@
 
 mod domain;
 mod group;
+mod print;
 mod storage;
 
 use rustc_hash::FxHashMap;
@@ -14,6 +15,7 @@ use crate::layout::Layout;
 use crate::tensors::{Def, Id, Piece, Tensor, Tensors};
 pub use domain::{Domain, Walk};
 pub use group::{Group, IndexReference, Member, Reference, Use};
+pub use print::Groups;
 use storage::Wish;
 pub use storage::{Padding, Storage};
 
@@ -96,7 +98,7 @@ fn upstream_anchors(tensors: &Tensors) -> Vec<Option<Upstream>> {
     let mut only_mapped = vec![true; tensors.all.len()];
     let others = tensors.all.iter().filter(|tensor| !matches!(tensor.def, Def::Map { .. }));
     others
-        .flat_map(|tensor| tensor.operands())
+        .flat_map(|tensor| tensor.def.operands())
         .chain(tensors.outputs.iter().copied())
         .for_each(|id| only_mapped[id.0] = false);
     let mut upstream: Vec<Option<Upstream>> = Vec::new();
@@ -211,7 +213,7 @@ impl Fuser<'_, '_> {
                 self.open_feeds
                     .push(OpenFeed { domain: Domain::new(&anchor.window.input, true), wish: Wish::of(anchor) });
                 self.fused.feeds.push(Feed::default());
-                anchor.packed_weights().into_iter().for_each(|id| self.demands[id.0].push(Demand::Dense));
+                anchor.weights().into_iter().for_each(|id| self.demands[id.0].push(Demand::Dense));
             }
             _ => {}
         }
@@ -275,7 +277,7 @@ impl Fuser<'_, '_> {
         let (id, tensors) = (storage.tensor, self.tensors);
         match &tensors[id].def {
             def if tensors[id].is_given() || matches!(def, Def::Result) => Some(Vec::new()),
-            Def::Assemble(pieces) => {
+            Def::Assemble { pieces, .. } => {
                 let writer = |piece: &Piece| {
                     let mut group = Group::storing(piece.source, piece.layout.len(), id.0, &[&piece.layout, layout])?;
                     if let Some(index) = &piece.index {

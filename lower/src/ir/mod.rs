@@ -12,6 +12,13 @@ use smallvec::SmallVec;
 pub use builder::Builder;
 pub use verify::{Malformed, verify};
 
+/// A compiled kernel: runs the tasks `begin..end` on the buffers whose addresses are listed at `buffers`.
+#[cfg(not(all(windows, target_arch = "x86_64")))]
+pub type Entry = unsafe extern "C" fn(buffers: *const *mut u8, begin: usize, end: usize);
+/// The code for a CPU is the same on every system, so the caller adapts.
+#[cfg(all(windows, target_arch = "x86_64"))]
+pub type Entry = unsafe extern "sysv64" fn(buffers: *const *mut u8, begin: usize, end: usize);
+
 /// A function `(buffers, begin, end)` that runs the tasks `begin..end` of its parallel loop.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Kernel {

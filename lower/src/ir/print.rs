@@ -1,8 +1,9 @@
 //! The text form of the loop IR, for people to read.
 
-use std::fmt::{self, Debug, Display, Formatter};
+use std::fmt::{self, Display, Formatter};
 
 use super::{Address, Elem, Kernel, Op, Stmt, Type, Value, Var};
+use crate::text::{joined, snake_case};
 
 impl Display for Value {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -111,16 +112,5 @@ fn unless_dense(stride: i64, ty: Type) -> String {
 }
 
 fn list(values: impl IntoIterator<Item = Value>) -> String {
-    values.into_iter().map(|value| value.to_string()).collect::<Vec<_>>().join(", ")
-}
-
-fn snake_case(variant: impl Debug) -> String {
-    let mut name = String::new();
-    for letter in format!("{variant:?}").chars() {
-        if letter.is_uppercase() && !name.is_empty() {
-            name.push('_');
-        }
-        name.push(letter.to_ascii_lowercase());
-    }
-    name
+    joined(values, ", ")
 }

@@ -100,6 +100,12 @@ pub struct Variable {
     pub initial: Option<Tensor>,
 }
 
+impl Variable {
+    pub(crate) fn of(variable: &tosajit_frontend::Variable) -> Variable {
+        Variable { bytes: bytes_of(&variable.ty), initial: variable.initial.clone() }
+    }
+}
+
 /// One call of a kernel, over all of its tasks.
 #[derive(Clone, Debug)]
 pub struct Step {

@@ -2,10 +2,10 @@
 
 use super::site::Site;
 use super::vectorize::Vectorizer;
-use super::weights::tile_starts;
 use crate::expr::Access;
 use crate::fuse::Reference;
 use crate::ir::{Address, Binary, Elem, Op, Term, Type, Value};
+use crate::pack::tile_starts;
 
 /// Lanes that are at most this many elements apart are loaded by the register.
 pub const MAX_SHUFFLED_STRIDE: i64 = 4;
@@ -91,7 +91,7 @@ impl Vectorizer<'_> {
         // Whole registers cover the span. The last slides back, so as not to pass its end.
         let reach = (ty.lanes as i64 - 1) * step;
         let (lowest, span) = (reach.min(0), reach.unsigned_abs() as usize + 1);
-        let width = span.min(self.target.vector_bytes / size as usize);
+        let width = span.min(self.target.isa.vector_bytes / size as usize);
         let starts: Vec<usize> = tile_starts(span, width).collect();
         let load = |&start: &usize| {
             self.builder.load_dense(ty.elem.times(width), address.plus((lowest + start as i64) * size))

@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::Arithmetic;
 use crate::expr::{Access, Expr, Exprs, Node, Range};
 use crate::fuse::{Domain, Feed, Fused, Group, Member, Reference, Walk};
 use crate::ir::Binary;
+use crate::target::Arithmetic;
 use crate::tensors::{AnchorKind, Def, Tensors, Window, immediate_values, storage_bias};
 
 pub struct Body {
@@ -46,7 +46,7 @@ impl Body {
                 }
             };
             let value = match &tensor.def {
-                Def::Map { formula, .. } => formula(&mut e, &operands),
+                Def::Map { formula, .. } => formula.build(&mut e, &operands),
                 Def::Reduce { reducer, count, .. } => e.reduce(*reducer, operands[0], *count),
                 Def::Constant { data, .. } if tensor.elem.bytes() == 8 => e.constant(tensor.elem, data.int(0)),
                 Def::Constant { data, .. } => {

@@ -3,10 +3,10 @@
 use super::Call;
 use super::frame::Frame;
 use super::site::Position;
-use crate::Target;
 use crate::fuse::{Padding, Storage};
 use crate::ir::Builder;
 use crate::plan::Summary;
+use crate::target::Target;
 use crate::tensors::{padded_shape, storage_bias};
 
 pub fn fill(storage: &Storage, buffer: usize, mut frame: Frame, target: &Target) -> Call {
@@ -26,7 +26,7 @@ pub fn fill(storage: &Storage, buffer: usize, mut frame: Frame, target: &Target)
     ];
     for (start, pixels, rows) in runs.into_iter().filter(|&(_, pixels, rows)| pixels * rows > 0) {
         let (depth, mut address) = (builder.depth(), image.plus(start as i64 * pixel));
-        let lanes = (pixels * channels).min(4 * target.vector_bytes / size as usize);
+        let lanes = (pixels * channels).min(4 * target.isa.vector_bytes / size as usize);
         Position::tiles(&mut builder, rows, 1, false).apply(&mut address, padded_width as i64 * pixel);
         Position::tiles(&mut builder, pixels * channels, lanes, false).apply(&mut address, size);
         let value = builder.splat(storage.elem.times(lanes), fill + i64::from(storage_bias(storage.elem)));

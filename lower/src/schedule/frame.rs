@@ -2,9 +2,10 @@
 
 use std::cell::RefCell;
 
-use super::{Allocation, Call, SLACK};
+use super::{Allocation, Call};
 use crate::constants::Constants;
 use crate::ir::{Address, Buffer, Builder, Stmt};
+use crate::pack::SLACK;
 use crate::plan::Summary;
 
 /// `C` is a constant's bytes while its kernel is being built, and then its index among the scheduled constants.

@@ -11,27 +11,26 @@ mod depthwise;
 mod frame;
 mod map;
 mod site;
+mod summary;
 mod tiling;
 mod vectorize;
-mod weights;
 
 use std::cell::RefCell;
 
 use crate::budget::Budget;
 use crate::constants::Constants;
+use crate::error::{Error, describe};
 use crate::expr::Range;
 use crate::fuse::{Fused, Group, IndexReference, Member, Storage};
 use crate::ir::{self, Elem, Kernel};
+use crate::pack::SLACK;
 use crate::plan::{Place, Summary};
-use crate::tensors::{AnchorKind, Def, Id, Tensors};
-use crate::{Error, Target, describe};
+use crate::target::Target;
+use crate::tensors::{Def, Id, Tensors};
 use body::Body;
 pub use frame::Argument;
 use frame::Frame;
 use vectorize::Vectorizer;
-
-/// Bytes after each buffer of our own, so that a back end can read a whole register where fewer lanes are asked for.
-pub const SLACK: usize = 64;
 
 /// Kernels in running order, and the buffers between them, which have no addresses yet.
 pub struct Scheduled {
@@ -86,64 +85,67 @@ pub fn schedule(tensors: &Tensors, mut fused: Fused, target: &Target, budget: &B
     let mut ranges: Vec<Range> = tensors.all.iter().map(|tensor| tensor.range).collect();
     let mut needs_border: Vec<bool> = fused.buffers.iter().map(|storage| storage.padding.is_some()).collect();
     let (mut items, mut effects) = (Vec::new(), effects(tensors).peekable());
-    let verified = |call: Call| match ir::verify(&call.kernel) {
-        Ok(()) => Ok(Item::Call(call)),
-        Err(fault) => Err(Error::Malformed { operators: call.summary.operators, fault }),
-    };
     for group in std::mem::take(&mut fused.groups) {
-        let turn = group.turn(tensors, &fused.buffers);
+        let (turn, written) = (group.turn(tensors, &fused.buffers), group.store.buffer);
         items.extend(std::iter::from_fn(|| effects.next_if(|(id, _)| *id < turn)).map(|(_, item)| item));
-        let written = group.store.buffer;
+        let frame = || Frame::new(&buffers, &constants);
         if std::mem::take(&mut needs_border[written]) {
-            items.push(verified(border::fill(
-                &fused.buffers[written],
-                written,
-                Frame::new(&buffers, &constants),
-                target,
-            ))?);
-        }
-        let tiled = group
-            .anchor
-            .is_some_and(|(id, _)| matches!(&tensors[id].def, Def::Anchor(anchor) if anchor.product().is_some()));
-        let body = Body::build(
-            tensors,
-            &fused,
-            &group,
-            &ranges,
-            if tiled { target.tile_arithmetic } else { target.arithmetic },
-        );
-        if group.root.id.0 == written {
-            ranges[written] = body.range;
-        }
-        // A sum of f64 takes two registers.
-        let doubles = tiled && group.anchor.is_some_and(|(id, _)| tensors[id].elem == Elem::F64);
-        let target = &Target { registers: target.registers >> u32::from(doubles), ..target.clone() };
-        let mut vectorizer = Vectorizer::new(body, Frame::new(&buffers, &constants), &fused.buffers, target);
-        match group.anchor.map(|(id, feed)| (&tensors[id].def, &fused.feeds[feed])) {
-            Some((Def::Anchor(anchor), feed)) => match &anchor.kind {
-                AnchorKind::Contraction(product) => contraction::emit(&mut vectorizer, &anchor.window, product, feed),
-                AnchorKind::Depthwise(product) => depthwise::emit(&mut vectorizer, &anchor.window, product, feed),
-                AnchorKind::Pool(_) => map::emit(&mut vectorizer),
-            },
-            _ => map::emit(&mut vectorizer),
+            items.push(verified(border::fill(&fused.buffers[written], written, frame(), target))?);
         }
         let before = constants.borrow().bytes;
-        let mut call = vectorizer.finish(summary(tensors, &group));
+        items.push(verified(call(tensors, &fused, &group, &mut ranges, frame(), *target))?);
         budget.spend(constants.borrow().bytes - before);
-        budget.check(|| {
-            tensors[group.anchor.map_or(group.root.id, |(id, _)| id)].origin.map_or("a copy".into(), describe)
-        })?;
-        call.kernel.tiled = tiled;
-        items.push(verified(Call {
-            checks: checks(tensors, &group),
-            overwrites: group.store.index.is_some(),
-            ..call
-        })?);
+        budget.check(tensors[group.anchor.map_or(group.root.id, |(id, _)| id)].origin)?;
     }
     items.extend(effects.map(|(_, item)| item));
     let [input_bytes, output_bytes] =
         [&tensors.inputs, &tensors.outputs].map(|ids| ids.iter().map(|&id| tensors[id].bytes()).collect());
     Ok(Scheduled { items, buffers, constants: constants.into_inner(), input_bytes, output_bytes })
+}
+
+/// The kernel of one group. It narrows the entry of `ranges` for the tensor that it stores.
+fn call(
+    tensors: &Tensors,
+    fused: &Fused,
+    group: &Group,
+    ranges: &mut [Range],
+    frame: Frame,
+    mut target: Target,
+) -> Call {
+    let anchor = group.anchor.and_then(|(id, feed)| match &tensors[id].def {
+        Def::Anchor(anchor) => Some((anchor, anchor.product()?, &fused.feeds[feed])),
+        _ => None,
+    });
+    let arithmetic = if anchor.is_some() { target.isa.tile_arithmetic } else { target.isa.arithmetic };
+    let body = Body::build(tensors, fused, group, ranges, arithmetic);
+    if group.root.id.0 == group.store.buffer {
+        ranges[group.store.buffer] = body.range;
+    }
+    if anchor.is_some_and(|(_, product, _)| product.multiply.input == Elem::F64) {
+        // Each sum takes two registers.
+        target.isa.registers /= 2;
+    }
+    let mut v = Vectorizer::new(body, frame, &fused.buffers, &target);
+    match anchor {
+        Some((anchor, product, feed)) if anchor.is_depthwise() => {
+            depthwise::emit(&mut v, &anchor.window, product, feed)
+        }
+        Some((anchor, product, feed)) => contraction::emit(&mut v, &anchor.window, product, feed),
+        None => map::emit(&mut v),
+    }
+    let mut call = v.finish(summary::summary(tensors, group));
+    call.kernel.tiled = anchor.is_some();
+    Call { checks: checks(tensors, group), overwrites: group.store.index.is_some(), ..call }
+}
+
+fn verified(call: Call) -> Result<Item, Error> {
+    match ir::verify(&call.kernel) {
+        Ok(()) => Ok(Item::Call(call)),
+        Err(fault) => Err(Error::Malformed {
+            part: format!("the kernel for {}", call.summary.operators),
+            fault: fault.to_string(),
+        }),
+    }
 }
 
 fn effects(tensors: &Tensors) -> impl Iterator<Item = (Id, Item)> {
@@ -190,33 +192,4 @@ fn checks(tensors: &Tensors, group: &Group) -> Vec<Check> {
         })
     };
     reads.chain([&group.store]).filter_map(|reference| check(reference.index?)).collect()
-}
-
-fn summary(tensors: &Tensors, group: &Group) -> Summary {
-    let computed =
-        group.members.iter().rev().filter(|(_, member)| !matches!(member, Member::Read(read) if read.index.is_none()));
-    let assembled = tensors.all.get(group.store.buffer).filter(|tensor| matches!(tensor.def, Def::Assemble(_)));
-    let mut operators: Vec<&str> = Vec::new();
-    for op in computed.map(|(used, _)| &tensors[used.id]).chain(assembled).filter_map(|tensor| tensor.origin) {
-        if !operators.contains(&op.kind.name()) {
-            operators.push(op.kind.name());
-        }
-    }
-    let operators = if operators.is_empty() { "copy".to_owned() } else { operators.join("+") };
-
-    let text = |extents: &[usize]| extents.iter().map(usize::to_string).collect::<Vec<_>>().join("x");
-    let (shapes, macs) = match group.anchor.map(|(id, _)| (&tensors[id].def, tensors[id].len)) {
-        Some((Def::Anchor(anchor), len)) => {
-            let window = &anchor.window;
-            let depth = match anchor.kind {
-                AnchorKind::Pool(_) => 0,
-                AnchorKind::Contraction(_) => window.input[3],
-                AnchorKind::Depthwise(_) => 1,
-            };
-            let shapes = format!("{} * {} -> {}", text(&window.input), text(&window.kernel), text(&window.output));
-            (shapes, (len as u64).saturating_mul((window.taps() * depth) as u64))
-        }
-        _ => (text(&group.domain.dims.iter().map(|dim| dim.extent).collect::<Vec<_>>()), 0),
-    };
-    Summary { operators, shapes, macs, ..Summary::default() }
 }

@@ -7,11 +7,12 @@ use super::Call;
 use super::body::Body;
 use super::frame::Frame;
 use super::site::Site;
-use crate::Target;
+use crate::cost::Epilogue;
 use crate::expr::{Expr, Node, Range, Reducer};
 use crate::fuse::{Reference, Storage};
 use crate::ir::{Address, Binary, Builder, Compare, Elem, Op, Type, Value};
 use crate::plan::Summary;
+use crate::target::Target;
 
 /// More operations than this on one piece are more than a CPU overlaps with those on the next.
 const LONG_CHAIN: usize = 32;
@@ -55,6 +56,11 @@ impl<'a> Vectorizer<'a> {
         self.buffers[reference.buffer].elem
     }
 
+    /// The body, as what follows the sums of an anchor.
+    pub fn epilogue(&self) -> Epilogue {
+        Epilogue { operations: self.body.exprs.cost(self.body.root), stored: self.stored_elem(&self.body.store) }
+    }
+
     /// For each piece of a run of `lanes`, its index and its lanes.
     pub fn pieces(&self, lanes: usize) -> impl Iterator<Item = (usize, usize)> + Clone + use<> {
         let full = self.target.lanes();
@@ -82,7 +88,7 @@ impl<'a> Vectorizer<'a> {
     /// per-channel constants. A few advance in step, so that one's long chain of operations does not stall the CPU.
     pub fn compute_pieces(&mut self, expr: Expr, sites: &mut [Site]) {
         let steps = self.body.exprs.live_above(expr, |node| matches!(node, Node::Reduce { .. } | Node::Lookup { .. }));
-        let in_step = if self.body.exprs.cost(expr) > LONG_CHAIN { self.target.registers / 8 } else { 2 };
+        let in_step = if self.body.exprs.cost(expr) > LONG_CHAIN { self.target.isa.registers / 8 } else { 2 };
         let pieces: Vec<(usize, usize)> = self
             .pieces(sites[0].lanes)
             .flat_map(|(piece, _)| (0..sites.len()).map(move |site| (site, piece)))

@@ -1,33 +1,28 @@
-//! The graph in terms of a few primitives, on flat tensors. A reshape is nothing here: shapes live in the index maps
-//! and windows that need them.
+//! The tensor IR: a graph of a few primitives, on flat tensors. A reshape is nothing here, as shapes live in the index
+//! maps and the windows that need them. `verify.rs` has its invariants.
 
-mod bands;
-mod blocks;
-mod convolutions;
-mod decompose;
-mod effects;
-mod elementwise;
-mod fourier;
-mod movement;
-mod operands;
-mod products;
-mod reductions;
-mod wide_sums;
+mod anchor;
+mod build;
+mod effect;
+mod print;
+mod verify;
+mod weights;
 mod window;
 
+use smallvec::{SmallVec, smallvec};
 use tosajit_frontend::{self as frontend, Op};
 
 use crate::expr::{Range, Reducer};
 use crate::formula::Formula;
 use crate::ir::Elem;
 use crate::layout::Layout;
-use crate::{Int8Dot, Target};
-pub use bands::split_into_bands;
-pub use blocks::Blocks;
-pub use decompose::decompose;
-pub use effects::Effect;
-pub use products::MAX_UNROLLED_TAPS;
-pub use window::{Window, padded_shape};
+pub use anchor::{Anchor, AnchorKind, Multiply, Product, storage_bias};
+pub use build::{Builder, CENTRED, elem_of};
+pub use effect::Effect;
+pub use print::{Line, print_regions};
+pub use verify::verify;
+pub use weights::{Encoded, Matrix, Weights};
+pub use window::{Slide, Window, bounded, padded_shape};
 
 /// The bytes of the largest splat that is kept among the constants.
 const MAX_STORED_SPLAT: usize = 1024;
@@ -35,36 +30,36 @@ const MAX_STORED_SPLAT: usize = 1024;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Id(pub usize);
 
-/// Each tensor follows its operands.
 #[derive(Default)]
 pub struct Tensors<'a> {
     pub all: Vec<Tensor<'a>>,
     pub inputs: Vec<Id>,
-    /// Distinct, and each computed: neither an input nor a constant.
     pub outputs: Vec<Id>,
     pub effects: Vec<Effect<Tensors<'a>>>,
 }
 
+#[derive(Clone)]
 pub struct Tensor<'a> {
     pub len: usize,
     pub elem: Elem,
+    /// Bounds on an integer of up to 32 bits.
     pub range: Range,
-    pub def: Def<'a>,
+    pub def: Def,
+    /// The operator that it is part of.
     pub origin: Option<&'a Op>,
 }
 
 #[derive(Clone)]
-pub enum Def<'a> {
+pub enum Def {
     Input(usize),
     /// A splat or a `parameter` becomes part of the expressions that use it; any other constant is read from memory.
     Constant {
         data: frontend::Tensor,
         parameter: bool,
     },
-    /// The operands all have the result's length.
     Map {
         operands: Vec<Id>,
-        formula: Formula<'a>,
+        formula: Formula,
     },
     View {
         source: Id,
@@ -84,7 +79,11 @@ pub enum Def<'a> {
         index: Index,
     },
     /// Pieces that together cover the result. Only indexed ones overlap others, and then the later one wins.
-    Assemble(Vec<Piece>),
+    Assemble {
+        pieces: Vec<Piece>,
+        /// The pieces are the few phases of one convolution, and whatever the result is laid over suits each of them.
+        phased: bool,
+    },
     Anchor(Box<Anchor>),
     /// The next of `Tensors::effects`, on these operands. It has no elements: its results are the tensors right after it.
     Effect(Vec<Id>),
@@ -109,85 +108,6 @@ pub struct Piece {
     pub index: Option<Index>,
 }
 
-/// A computation over sliding windows of an NHWC tensor. It shapes the loops of its kernel.
-#[derive(Clone)]
-pub struct Anchor {
-    pub input: Id,
-    pub window: Window,
-    pub kind: AnchorKind,
-}
-
-#[derive(Clone)]
-pub enum AnchorKind {
-    Pool(Reducer),
-    /// Each output channel sums over the window and all input channels.
-    Contraction(Product),
-    /// Each channel sums over its own window.
-    Depthwise(Product),
-}
-
-/// `Σ input * (weight - zero_point)`, with the input as it is stored: an unsigned one is 128 more than its value.
-#[derive(Clone)]
-pub struct Product {
-    pub multiply: Multiply,
-    pub weights: Weights,
-    /// What is still to be subtracted from `weights`.
-    pub zero_point: i32,
-}
-
-#[derive(Clone)]
-pub enum Weights {
-    /// The weight for a channel and a position in the window, all its axes flattened, is at these strides.
-    Constant { data: frontend::Tensor, batch: usize, channel: usize, position: usize },
-    /// Constant too, with a row of whole blocks for each channel. The tile decodes them.
-    Blocks { blocks: Blocks, batch: usize },
-    /// Made at run time, ready to be multiplied. The strides are in elements; a step is `depth` positions.
-    Packed { id: Id, batch: usize, channel: usize, step: usize },
-}
-
-/// The operands of the target's multiply-accumulate: each lane sums `depth` products.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Multiply {
-    pub input: Elem,
-    pub weight: Elem,
-    pub depth: usize,
-}
-
-impl Multiply {
-    /// One product for each lane, of the lane's own type.
-    pub fn plain(elem: Elem) -> Multiply {
-        Multiply { input: elem.computed(), weight: elem.computed(), depth: 1 }
-    }
-
-    pub fn best(elem: Elem, target: &Target) -> Multiply {
-        let (input, weight, depth) = match target.int8_dot {
-            _ if elem.bytes() > 2 => return Multiply::plain(elem),
-            Int8Dot::UnsignedQuads if elem == Elem::I16 => (Elem::I16, Elem::I16, 2),
-            Int8Dot::SignedQuads | Int8Dot::ComposedQuads | Int8Dot::Matrix if elem == Elem::I16 => {
-                (Elem::I16, Elem::I16, 1)
-            }
-            Int8Dot::Widening => (Elem::I16, Elem::I16, 1),
-            Int8Dot::Pairs => (Elem::I16, Elem::I16, 2),
-            Int8Dot::UnsignedQuads => (Elem::U8, Elem::I8, 4),
-            Int8Dot::SignedQuads | Int8Dot::ComposedQuads | Int8Dot::Matrix => (Elem::I8, Elem::I8, 4),
-        };
-        Multiply { input, weight, depth }
-    }
-
-    /// For `smmla` on an input in which each two pixels take turns, eight elements at a time.
-    pub const MATRICES: Multiply = Multiply { input: Elem::I8, weight: Elem::I8, depth: 8 };
-
-    /// The bytes of either operand that go into one lane.
-    pub fn step_bytes(self) -> usize {
-        self.depth * self.weight.bytes()
-    }
-}
-
-/// What is added to a signed value to store it as `elem`.
-pub fn storage_bias(elem: Elem) -> i32 {
-    if elem == Elem::U8 { 128 } else { 0 }
-}
-
 impl<'a> std::ops::Index<Id> for Tensors<'a> {
     type Output = Tensor<'a>;
 
@@ -196,10 +116,37 @@ impl<'a> std::ops::Index<Id> for Tensors<'a> {
     }
 }
 
+impl<'a> Tensors<'a> {
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = Id> + use<> {
+        (0..self.all.len()).map(Id)
+    }
+
+    pub fn data(&self, id: Id) -> Option<&frontend::Tensor> {
+        if let Def::Constant { data, .. } = &self[id].def { Some(data) } else { None }
+    }
+
+    /// How often each tensor is an operand or an output.
+    pub fn uses(&self) -> Vec<usize> {
+        let mut uses = vec![0; self.all.len()];
+        let operands = self.all.iter().flat_map(|tensor| tensor.def.operands());
+        operands.chain(self.outputs.iter().copied()).for_each(|id| uses[id.0] += 1);
+        uses
+    }
+
+    /// Takes out the effects, with each of their regions converted.
+    pub fn take_effects<R, E>(
+        &mut self,
+        mut convert: impl FnMut(Tensors<'a>) -> Result<R, E>,
+    ) -> Result<Vec<Effect<R>>, E> {
+        self.effects.drain(..).map(|effect| effect.map_regions(&mut convert)).collect()
+    }
+}
+
 impl Tensor<'_> {
     /// Whether its values are known to the expressions that use it.
     pub fn is_immediate(&self) -> bool {
-        matches!(&self.def, Def::Constant { data, parameter } if *parameter && self.elem.bytes() < 8 || data.is_splat() || data.len() == 1)
+        let Def::Constant { data, parameter } = &self.def else { return false };
+        data.is_splat() || data.len() == 1 || (*parameter && self.elem.bytes() < 8)
     }
 
     /// Whether it has its place in memory before a run. A large splat is filled in by a kernel, if it is ever stored.
@@ -213,27 +160,36 @@ impl Tensor<'_> {
     pub fn bytes(&self) -> usize {
         self.len * self.elem.bytes()
     }
-
-    pub fn operands(&self) -> Vec<Id> {
-        let mut operands = Vec::new();
-        self.def.clone().with_operands(|id| {
-            operands.push(id);
-            id
-        });
-        operands
-    }
 }
 
-impl Def<'_> {
+impl Def {
+    pub fn copy_of(id: Id) -> Def {
+        Def::Map { operands: vec![id], formula: Formula::Copy }
+    }
+
+    pub fn operands(&self) -> SmallVec<[Id; 5]> {
+        match self {
+            Def::Input(_) | Def::Constant { .. } | Def::Result => smallvec![],
+            Def::Map { operands, .. } | Def::Effect(operands) => operands[..].into(),
+            Def::View { source, .. } | Def::Reduce { source, .. } => smallvec![*source],
+            Def::Gather { values, index, .. } => smallvec![*values, index.indices],
+            Def::Assemble { pieces, .. } => {
+                let of_piece = |piece: &Piece| [Some(piece.source), piece.index.as_ref().map(|index| index.indices)];
+                pieces.iter().flat_map(of_piece).flatten().collect()
+            }
+            Def::Anchor(anchor) => [anchor.input].into_iter().chain(anchor.weights()).collect(),
+        }
+    }
+
     /// The same definition, with each operand replaced.
-    pub fn with_operands(mut self, mut replace: impl FnMut(Id) -> Id) -> Self {
+    pub fn with_operands(mut self, mut replace: impl FnMut(Id) -> Id) -> Def {
         let mut visit = |id: &mut Id| *id = replace(*id);
         match &mut self {
             Def::Input(_) | Def::Constant { .. } | Def::Result => {}
             Def::Map { operands, .. } | Def::Effect(operands) => operands.iter_mut().for_each(visit),
             Def::View { source, .. } | Def::Reduce { source, .. } => visit(source),
             Def::Gather { values, index, .. } => [values, &mut index.indices].into_iter().for_each(visit),
-            Def::Assemble(pieces) => {
+            Def::Assemble { pieces, .. } => {
                 for piece in pieces {
                     visit(&mut piece.source);
                     piece.index.iter_mut().for_each(|index| visit(&mut index.indices));
@@ -241,30 +197,14 @@ impl Def<'_> {
             }
             Def::Anchor(anchor) => {
                 visit(&mut anchor.input);
-                if let AnchorKind::Contraction(product) | AnchorKind::Depthwise(product) = &mut anchor.kind
-                    && let Weights::Packed { id, .. } = &mut product.weights
+                if let Some(Weights::Matrix { id, .. } | Weights::Panels { id, .. }) =
+                    anchor.product_mut().map(|product| &mut product.weights)
                 {
                     visit(id);
                 }
             }
         }
         self
-    }
-}
-
-impl Anchor {
-    pub fn product(&self) -> Option<&Product> {
-        match &self.kind {
-            AnchorKind::Pool(_) => None,
-            AnchorKind::Contraction(product) | AnchorKind::Depthwise(product) => Some(product),
-        }
-    }
-
-    pub fn packed_weights(&self) -> Option<Id> {
-        match self.product()?.weights {
-            Weights::Packed { id, .. } => Some(id),
-            Weights::Constant { .. } | Weights::Blocks { .. } => None,
-        }
     }
 }
 

@@ -5,6 +5,9 @@ use std::ops::Range;
 /// Padding is stored, so it is limited. This keeps all arithmetic on addresses far from overflow.
 const MAX_ELEMENTS: usize = 1 << 32;
 
+/// Depthwise kernels of more taps than this are loops over single taps, and not unrolled dot products.
+const MAX_UNROLLED_TAPS: usize = 81;
+
 /// How a window moves along one axis.
 #[derive(Clone, Copy)]
 pub struct Slide {
@@ -73,6 +76,11 @@ impl Window {
 
     pub fn taps(&self) -> usize {
         self.kernel[0] * self.kernel[1]
+    }
+
+    /// Whether a depthwise tile has all the taps in one stretch of code.
+    pub fn is_unrolled(&self) -> bool {
+        self.taps() <= MAX_UNROLLED_TAPS
     }
 
     /// How many rows (axis 0) or columns (axis 1) one window reaches over.

@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::{Args, value_parser};
-use serde_json::json;
+use serde_json::{Value, json};
 use tosajit::{Session, internal};
+use tosajit_jit::Generator;
 use tosajit_runtime::Side;
 
 use crate::array::Array;
@@ -21,6 +22,9 @@ const MAX_RUNS: u32 = 10_000_000;
 
 /// Profiled runs keep far more, and this many give steady medians.
 const MAX_PROFILED_RUNS: usize = 200;
+
+/// Without `--profile`, so many profiled runs divide the time between the back ends, if a model uses both.
+const RUNS_FOR_SHARES: usize = 3;
 
 #[derive(Args)]
 pub struct Bench {
@@ -115,6 +119,7 @@ impl Bench {
                 "kernels": kernels,
                 "arena_bytes": arena_bytes,
                 "threads": threads,
+                "backend_shares": backend_shares(&mut session, &inputs, &mut outputs, report.as_ref())?,
             });
             if let Some(report) = report {
                 json["profile"] = report.to_json();
@@ -156,6 +161,26 @@ impl Bench {
         }
         Ok(times)
     }
+}
+
+/// For each back end, its kernels' share of the time.
+fn backend_shares(
+    session: &mut Session,
+    inputs: &[Array],
+    outputs: &mut [Array],
+    report: Option<&Report>,
+) -> Result<Value> {
+    let kernels = internal::kernels(session.model());
+    let is_used = |name| kernels.iter().any(|kernel| kernel.generator.name() == name);
+    let shares = match report {
+        _ if !Generator::NAMES.into_iter().all(is_used) => Generator::NAMES.map(|name| f64::from(is_used(name))),
+        Some(report) => Generator::NAMES.map(|name| report.share_of(name)),
+        None => {
+            let report = Report::measure(session, inputs, outputs, RUNS_FOR_SHARES)?;
+            Generator::NAMES.map(|name| report.share_of(name))
+        }
+    };
+    Ok(Generator::NAMES.into_iter().zip(shares).collect())
 }
 
 /// The least of the `sorted` times that at least `percent` of them do not exceed.

@@ -65,9 +65,15 @@ impl Report {
             let gmac = if summary.macs == 0 { "-".into() } else { format!("{:.1}", row.rate(summary.macs)) };
             let (operators, shapes) = (Escaped(&summary.operators).to_string(), Escaped(&summary.shapes));
             write!(out, "{step:4} {kernel:6} {time:9.2} {share:5.1}% {gmac:>7} {gb:7.1}")?;
-            writeln!(out, "  {generator:9}  {operators:width$}  {shapes}")?;
+            let declined = summary.declined.map(|what| format!("  (declined: {what})")).unwrap_or_default();
+            writeln!(out, "  {generator:9}  {operators:width$}  {shapes}{declined}")?;
         }
         writeln!(out)
+    }
+
+    /// The share of the steps' time that is spent in the kernels of one back end.
+    pub fn share_of(&self, generator: &str) -> f64 {
+        self.rows.iter().filter(|row| row.step.generator == generator).fold(0.0, |sum, row| sum + row.share)
     }
 
     pub fn to_json(&self) -> Value {
@@ -78,6 +84,7 @@ impl Report {
                 "operators": row.step.operators,
                 "shapes": row.step.shapes,
                 "backend": row.step.generator,
+                "declined": row.step.declined,
                 "median_ms": milliseconds(row.step.time),
                 "share": row.share,
                 "gmac_per_s": row.rate(row.step.macs),

@@ -17,7 +17,7 @@ impl Selector<'_> {
             Unary::Nearest => FRINTN,
             Unary::ToFloat => SCVTF,
             Unary::ToInt => FCVTZS,
-            Unary::Truncate => return Err(Declined("truncation")),
+            Unary::Truncate => return Err(Declined("rounding towards zero")),
         };
         Ok(self.vector(form, &[a]))
     }
@@ -118,7 +118,7 @@ impl Selector<'_> {
                 Some((a, b)) => (SMLAL.sized(2).upper(true), [a, b]),
                 None => (SMLAL.sized(2), [a, b]),
             },
-            _ => return Err(Declined("this dot product")),
+            _ => return Err(Declined("a dot product that NEON lacks")),
         };
         let sum = self.program.owned(sum);
         Ok(self.update(form, sum, &sources))

@@ -93,7 +93,12 @@ impl Selector<'_> {
                 });
                 self.high_halves(products)
             }
-            _ => Ok(self.two(instruction(op, elem, self.avx512).ok_or(Declined("this arithmetic"))?, a, b)),
+            _ => Ok(self.two(
+                instruction(op, elem, self.avx512)
+                    .ok_or(Declined("arithmetic that has no instruction at this width"))?,
+                a,
+                b,
+            )),
         }
     }
 
@@ -187,7 +192,7 @@ impl Selector<'_> {
                 self.emit(self.pick(ADD), &[Arg::Reg(sum, Role::Write, full), read(sum, full), read(products, full)]);
                 return Ok(sum);
             }
-            _ => return Err(Declined("this dot product")),
+            _ => return Err(Declined("a dot product that the CPU lacks")),
         };
         let sum = self.program.owned(sum);
         Ok(self.update(codes, sum, a, b))

@@ -56,7 +56,7 @@ impl Selector<'_> {
             (Elem::I16, Elem::I32) => ([VEX_Vpmovsxwd_ymm_xmmm128, EVEX_Vpmovsxwd_zmm_k1z_ymmm256], [XMM, YMM]),
             (Elem::I32, Elem::I64) => ([VEX_Vpmovsxdq_ymm_xmmm128, EVEX_Vpmovsxdq_zmm_k1z_ymmm256], [XMM, YMM]),
             (Elem::F32, Elem::F64) => ([VEX_Vcvtps2pd_ymm_xmmm128, EVEX_Vcvtps2pd_zmm_k1z_ymmm256b32_sae], [XMM, YMM]),
-            _ => return Err(Declined("this widening")),
+            _ => return Err(Declined("a widening that has no instruction")),
         };
         let low = self.bytes_from(vector, offset);
         Ok(self.define(self.pick(codes), self.full(), &[read(low, self.pick(source))]))

@@ -46,8 +46,8 @@ pub fn configurations() -> &'static [Configuration] {
 }
 
 impl Configuration {
-    fn key(&self) -> (&Target, &str, Backend) {
-        (&self.target, self.cpu.name(), self.backend)
+    fn key(&self) -> (Target, &str, Backend) {
+        (self.target, self.cpu.name(), self.backend)
     }
 
     pub fn build(&self, graph: &Graph) -> Result<(Plan, Executable), String> {

@@ -80,7 +80,7 @@ fn try_case(family: &str, case: &Case, expected: Option<&[Tensor]>, index: usize
     // Real caches would take tensors too large for the evaluator to reach the blocked loops.
     let cache_bytes = rng.choice([None, None, Some([256, 1024]), Some([1024, 8192])]).flatten();
     if let Some(sizes) = cache_bytes {
-        [configuration.target.l1_bytes, configuration.target.l2_bytes] = sizes;
+        [configuration.target.tuning.l1_bytes, configuration.target.tuning.l2_bytes] = sizes;
     }
     configuration.target.shares_weights = rng.u8(..8) == 0;
     let label = format!("{}with {configuration}, folding: {fold}, caches: {cache_bytes:?}\n", heading(family, case));

@@ -3,29 +3,21 @@
 //! The 32 values of a channel's block are a stream of bits in 4, 6 or 8 words of 32, and each channel has its words in
 //! a lane of its own. So one value of every lane is at the same bits, and shifts by constants take it out.
 
-use tosajit_frontend::{BLOCK, ElementType, float_from_bits, pack_bits};
+use std::borrow::Cow;
+
+use tosajit_frontend::{BLOCK, ElementType, Tensor, float_from_bits, pack_bits};
 
 use crate::expr::{Node, Range};
 use crate::formula::SmallFloat;
 use crate::formula::blocks::{INT8_UNIT, decode_scale};
 use crate::ir::{Address, Binary, Builder, Elem, Op, Type, Unary, Value};
+use crate::pack::{Plane, Strides};
 use crate::schedule::site::Site;
 use crate::schedule::vectorize::Vectorizer;
-use crate::schedule::weights::tile_starts;
-use crate::tensors::Blocks;
 
 const WORD_BITS: usize = 32;
 /// From this scale on, 2^-30 of it is still an f32.
 const LEAST_RAISED_SCALE: u8 = 8;
-
-/// What decoding asks of a tile.
-#[derive(Clone, Copy, Default)]
-pub struct Decoding {
-    /// For each register of weights.
-    pub instructions: f64,
-    /// The registers that each one of channels keeps, and those that all share.
-    pub registers: [usize; 2],
-}
 
 /// The blocks of a tile of channels, one after another. Each is `[word][channel]`, and then a scale for each channel.
 pub struct BlockPanel {
@@ -39,35 +31,25 @@ pub struct BlockPanel {
     channels: usize,
 }
 
-impl Decoding {
-    pub fn of(element: ElementType) -> Decoding {
-        match element {
-            ElementType::MxInt8 => Decoding { instructions: 3.0, registers: [2, 4] },
-            ElementType::F4E2M1 => Decoding { instructions: 3.6, registers: [3, 6] },
-            _ => Decoding { instructions: 10.0, registers: [2, 6] },
-        }
-    }
-}
-
 impl BlockPanel {
-    pub fn new(v: &mut Vectorizer, blocks: &Blocks, tile: usize) -> BlockPanel {
-        let (element, width) = (blocks.values.element(), v.target.vector_bytes);
+    pub fn new(v: &mut Vectorizer, values: &Tensor, scales: &Tensor, channels: usize) -> BlockPanel {
+        let (element, width) = (values.element(), v.target.isa.vector_bytes);
         let halves = |lane: usize| (2.0 * float_from_bits(element, lane as i64 % 16).expect("a float")) as i8 as u8;
         let halves = (element == ElementType::F4E2M1).then(|| v.frame.table((0..width).map(halves)));
-        let (values, scales) = (blocks.values.bytes(), blocks.scales.bytes());
+        let (values, scales) = (values.bytes(), scales.bytes());
         let is_tiny = |(&scale, block): (&u8, &[u8])| scale < LEAST_RAISED_SCALE && !is_empty(block);
         let raises = matches!(element, ElementType::F4E2M1 | ElementType::MxInt8)
             && !scales.iter().zip(values.chunks(BLOCK)).any(is_tiny);
         let pick = |at: usize| if at % 4 == 3 { (at % 16 - 3 + at / width) as u8 } else { 128 };
         let raising = raises.then(|| v.frame.table((0..4 * width).map(pick)));
-        BlockPanel { element, halves, raising, channels: tile.next_multiple_of(v.target.lanes()) }
+        BlockPanel { element, halves, raising, channels }
     }
 
     fn bits(&self) -> usize {
         self.element.bits() as usize
     }
 
-    pub fn block_bytes(&self) -> usize {
+    fn block_bytes(&self) -> usize {
         self.channels * (self.bits() * BLOCK / 8 + 1)
     }
 
@@ -77,32 +59,22 @@ impl BlockPanel {
         (steps, self.channels * steps * self.bits() / 8)
     }
 
-    /// The weights begin at each of `batches`, with `channels` rows of `positions`, in tiles of `tile`.
-    pub fn pack(&self, blocks: &Blocks, batches: &[usize], [channels, positions]: [usize; 2], tile: usize) -> Vec<u8> {
-        let (values, scales) = (blocks.values.bytes(), blocks.scales.bytes());
-        let starts =
-            batches.iter().flat_map(|batch| tile_starts(channels, tile).map(move |first| batch + first * positions));
-        let tile_bytes = positions / BLOCK * self.block_bytes();
-        let mut packed = Vec::with_capacity(starts.clone().count() * tile_bytes + crate::schedule::SLACK);
-        for start in starts {
-            let at = packed.len();
-            packed.resize(at + tile_bytes, 0);
-            for channel in 0..tile {
-                let first = start + channel * positions;
-                let row = &values[first..][..positions];
-                let stream = if self.bits() < 8 { &pack_bits(row, self.bits()) } else { row };
-                let own = stream.as_chunks::<4>().0.chunks(self.bits()).zip(&scales[first / BLOCK..]);
-                for ((words, &scale), block) in own.zip(packed[at..].chunks_exact_mut(self.block_bytes())) {
-                    let (all_words, all_scales) = block.split_at_mut(4 * words.len() * self.channels);
-                    let places = all_words.as_chunks_mut::<4>().0[channel..].iter_mut().step_by(self.channels);
-                    places.zip(words).for_each(|(place, word)| *place = *word);
-                    // A block of zeros has the least scale, a subnormal, which some CPUs multiply by slowly.
-                    all_scales[channel] =
-                        if scale < LEAST_RAISED_SCALE && is_empty(words.as_flattened()) { 127 } else { scale };
-                }
-            }
-        }
-        packed
+    pub fn words<'a>(&self, values: &'a Tensor) -> Cow<'a, [u8]> {
+        if self.bits() < 8 { pack_bits(&values.bytes(), self.bits()).into() } else { values.bytes() }
+    }
+
+    /// A block of zeros has the least scale, a subnormal, which some CPUs multiply by slowly. It gets the scale 1.
+    pub fn scales(values: &Tensor, scales: &Tensor) -> Vec<u8> {
+        let usable = |(&scale, block)| if scale < LEAST_RAISED_SCALE && is_empty(block) { 127 } else { scale };
+        scales.bytes().iter().zip(values.bytes().chunks(BLOCK)).map(usable).collect()
+    }
+
+    /// `strides` are those of the values.
+    pub fn planes<'a>(&self, words: &'a [u8], scales: &'a [u8], strides: Strides) -> [Plane<'a>; 2] {
+        [(words, WORD_BITS / 8, self.bits()), (scales, 1, 1)].map(|(bytes, size, rows)| {
+            let [batch, channel] = [strides.batch, strides.channel].map(|values| values / BLOCK * rows);
+            Plane { bytes, size, strides: Strides { batch, position: 1, channel }, rows, per_lane: 1 }
+        })
     }
 
     /// What the decoded values of the `piece`th register of channels are multiplied by, in the block at `block`.

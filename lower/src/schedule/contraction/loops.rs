@@ -1,10 +1,11 @@
 //! The loops over a contraction's tiles, ordered and blocked for the caches.
 
-use super::{BATCH, CHANNEL, COLUMN, Panel, ROW};
+use super::panel::Panel;
+use super::{BATCH, CHANNEL, COLUMN, ROW};
+use crate::cost::Tile;
 use crate::ir::Address;
-use crate::schedule::map::ENOUGH_TASKS;
 use crate::schedule::site::{Position, Site};
-use crate::schedule::tiling::Tile;
+use crate::schedule::tiling::parallel_axis;
 use crate::schedule::vectorize::Vectorizer;
 
 pub struct Nest {
@@ -18,14 +19,13 @@ impl Nest {
     /// The inner loops go over whichever of the input and the weights stays in cache meanwhile.
     pub fn open(v: &mut Vectorizer, tile: Tile, input_bytes: usize, weight_bytes: usize) -> Nest {
         let mut extents: [usize; 4] = std::array::from_fn(|dim| v.body.domain.dims[dim].extent);
-        let (sizes, budget) = ([1, tile.height, tile.width, tile.channels], v.target.l2_bytes / 2);
+        let (sizes, budget) = ([1, tile.height, tile.width, tile.channels], v.target.tuning.l2_bytes / 2);
         let channels_first =
-            weight_bytes > v.target.l1_bytes * 3 / 4 && (input_bytes <= budget || weight_bytes > budget);
+            weight_bytes > v.target.tuning.l1_bytes * 3 / 4 && (input_bytes <= budget || weight_bytes > budget);
         // Threads that split the pixels each keep to their own part of the tensors, layer after layer.
         let preference =
             if weight_bytes > 2 * input_bytes { [CHANNEL, BATCH, ROW, COLUMN] } else { [BATCH, ROW, COLUMN, CHANNEL] };
-        let parallel =
-            preference.into_iter().rev().max_by_key(|&dim| extents[dim].div_ceil(sizes[dim]).min(ENOUGH_TASKS));
+        let parallel = parallel_axis(&preference, |dim| extents[dim].div_ceil(sizes[dim]));
 
         let (mut positions, mut passes) = (vec![Position::default(); 4], Vec::new());
         positions[BATCH] = Position::tiles(&mut v.builder, extents[BATCH], 1, parallel == Some(BATCH));

@@ -3,9 +3,11 @@
 use tosajit_frontend::BLOCK;
 
 use super::blocks::BlockPanel;
-use super::choose::{Input, Shape};
+use super::choose::TilePlan;
 use super::loops::Ahead;
-use super::{Panel, Runs};
+use super::panel::Panel;
+use super::runs::Runs;
+use crate::cost::Feeding;
 use crate::ir::{Address, Binary, Elem, Op, Value};
 use crate::schedule::site::Position;
 use crate::schedule::vectorize::Vectorizer;
@@ -32,20 +34,18 @@ impl Operands {
 }
 
 pub struct Products<'a> {
-    pub shape: Shape,
+    pub plan: TilePlan,
     pub panel: &'a Panel,
-    /// Still in the weights. Its products with the inputs are summed as one more piece, and subtracted at the end.
-    pub zero_point: i32,
 }
 
 impl Products<'_> {
     /// Returns the pieces of each pixel in turn: `initial` plus all products.
     pub fn sum(&self, v: &mut Vectorizer, runs: &Runs, operands: Operands, initial: &[Value]) -> Vec<Value> {
         let (pixels, full) = (operands.pixels.len(), Elem::I32.times(v.target.lanes()));
-        if self.shape.input.is_matrix() {
+        if self.plan.feeding.is_matrix() {
             return self.sum_in_matrices(v, runs, operands, initial);
         }
-        let zero = (self.zero_point != 0).then(|| v.builder.splat(full, 0));
+        let zero = (self.panel.zero_point != 0).then(|| v.builder.splat(full, 0));
         let mut sums = [initial, zero.as_slice()].concat().repeat(pixels);
         self.accumulate(v, runs, operands, &mut sums);
         if zero.is_none() {
@@ -90,7 +90,7 @@ impl Products<'_> {
     }
 
     fn accumulate(&self, v: &mut Vectorizer, runs: &Runs, mut operands: Operands, sums: &mut Vec<Value>) {
-        let multiply = self.shape.multiply;
+        let multiply = self.plan.multiply;
         let (size, depth) =
             (multiply.input.bytes() as i64, if self.panel.blocks.is_some() { BLOCK } else { multiply.depth });
         let run_bytes = runs.length.div_ceil(depth) as i64 * self.panel.step;
@@ -120,7 +120,7 @@ impl Products<'_> {
         let group = Position::carrying(&mut v.builder, BLOCK / steps, 1, sums);
         let operands = operands.moved(&group, (steps * size) as i64, group_bytes as i64);
         // Decoding fills the CPU's window, so that it would not run ahead to the next loads by itself.
-        for line in (0..if v.target.prefetches { group_bytes as i64 } else { 0 }).step_by(64) {
+        for line in (0..if v.target.isa.prefetches { group_bytes as i64 } else { 0 }).step_by(64) {
             v.builder.prefetch(operands.weights.plus(BLOCKS_AHEAD + line));
         }
         let lanes = v.target.lanes();
@@ -133,7 +133,7 @@ impl Products<'_> {
                 sums,
                 |v, step, piece| {
                     let weights = blocks.weights(v, &operands.weights, piece, first + step, factors[piece]);
-                    v.builder.extract(weights, 0, lanes.min(self.shape.tile.channels - piece * lanes))
+                    v.builder.extract(weights, 0, lanes.min(self.plan.tile.channels - piece * lanes))
                 },
             );
         }
@@ -142,8 +142,8 @@ impl Products<'_> {
 
     /// Multiplies `length` adjacent elements of each pixel.
     fn run(&self, v: &mut Vectorizer, length: usize, operands: Operands, sums: &mut Vec<Value>) {
-        let (depth, step_bytes) = (self.shape.multiply.depth, self.shape.multiply.step_bytes());
-        let input_step = step_bytes as i64 * if self.shape.input == Input::StoredPaired { 2 } else { 1 };
+        let (depth, step_bytes) = (self.plan.multiply.depth, self.plan.multiply.step_bytes());
+        let input_step = step_bytes as i64 * if self.plan.feeding == Feeding::StoredPaired { 2 } else { 1 };
         let steps_at = |v: &mut Vectorizer, position: &Position, count: usize, sums: &mut [Value]| {
             let operands = operands.clone().moved(position, input_step, self.panel.step);
             self.steps(v, &operands, count, sums, |v, step, piece| {
@@ -156,10 +156,10 @@ impl Products<'_> {
             });
         };
         // The steps of one iteration: a register of each pixel, or enough multiplies to outweigh the loop.
-        let group = if self.shape.input == Input::Loaded {
+        let group = if self.plan.feeding == Feeding::Loaded {
             (16 / sums.len()).max(1)
         } else {
-            v.target.vector_bytes / step_bytes
+            v.target.isa.vector_bytes / step_bytes
         };
         let groups = length / (group * depth);
         let looped = if groups > 1 { groups * group } else { 0 };
@@ -182,19 +182,19 @@ impl Products<'_> {
         sums: &mut [Value],
         weight: impl Fn(&mut Vectorizer, usize, usize) -> Value,
     ) {
-        let (Multiply { input: elem, depth, .. }, input) = (self.shape.multiply, self.shape.input);
+        let (Multiply { input: elem, depth, .. }, feeding) = (self.plan.multiply, self.plan.feeding);
         let load = |address: &Address| v.builder.load_dense(elem.times(count.next_multiple_of(depth)), address.clone());
-        let mut loaded: Vec<Value> = match input {
-            Input::Loaded | Input::StoredPaired => Vec::new(),
+        let mut loaded: Vec<Value> = match feeding {
+            Feeding::Loaded | Feeding::StoredPaired => Vec::new(),
             _ => operands.pixels.iter().map(load).collect(),
         };
-        if input == Input::Paired {
+        if feeding == Feeding::Paired {
             loaded = loaded.chunks(2).map(|pair| v.builder.interleave(pair, depth)).collect();
         }
-        let rows = operands.pixels.len() / if input.is_matrix() { 2 } else { 1 };
+        let rows = operands.pixels.len() / if feeding.is_matrix() { 2 } else { 1 };
         let across = sums.len() / rows;
         // Where repeated inputs take registers, the operand with fewer stays in them while the other passes through.
-        let rows_pass = rows > across && matches!(input, Input::Loaded | Input::Repeated);
+        let rows_pass = rows > across && matches!(feeding, Feeding::Loaded | Feeding::Repeated);
         let mut order: Vec<(usize, usize)> =
             (0..rows).flat_map(|row| (0..across).map(move |piece| (row, piece))).collect();
         order.sort_by_key(|&(row, piece)| if rows_pass { row } else { piece });
@@ -206,21 +206,23 @@ impl Products<'_> {
             }
             let (mut inputs, mut weights) = (vec![None; rows], vec![None; across]);
             for &(row, piece) in &order {
-                let a = *inputs[row].get_or_insert_with(|| match input {
-                    Input::Loaded => {
+                let a = *inputs[row].get_or_insert_with(|| match feeding {
+                    Feeding::Loaded => {
                         let address = operands.pixels[row].plus((step * depth * elem.bytes()) as i64);
                         v.builder.op(repeated, Op::LoadRepeated { address, period: depth })
                     }
-                    Input::StoredPaired => v
+                    Feeding::StoredPaired => v
                         .builder
                         .load_dense(elem.times(2 * depth), operands.pixels[2 * row].plus((2 * depth * step) as i64)),
-                    Input::Paired => v.builder.extract(loaded[row], 2 * depth * step, 2 * depth),
+                    Feeding::Paired => v.builder.extract(loaded[row], 2 * depth * step, 2 * depth),
                     _ => v.builder.op(repeated, Op::Repeat { value: loaded[row], first: step * depth, period: depth }),
                 });
                 let b = *weights[piece].get_or_insert_with(|| weight(v, step, piece));
                 let (a, sum) = (v.builder.extract(a, 0, v.builder.type_of(b).lanes), &mut sums[row * across + piece]);
-                *sum = match input {
-                    _ if input.is_matrix() => v.builder.op(v.builder.type_of(*sum), Op::MatrixDot { sum: *sum, a, b }),
+                *sum = match feeding {
+                    _ if feeding.is_matrix() => {
+                        v.builder.op(v.builder.type_of(*sum), Op::MatrixDot { sum: *sum, a, b })
+                    }
                     _ => v.builder.dot(*sum, a, b),
                 };
             }
@@ -229,22 +231,22 @@ impl Products<'_> {
 
     /// The weights of one piece in one step, of whose positions the first `real` are not padding.
     fn weight(&self, v: &mut Vectorizer, step: Address, piece: usize, real: usize) -> Value {
-        let Shape { multiply: multiply @ Multiply { weight, depth, .. }, input, tile } = self.shape;
-        let (lanes, channels) = match input.is_matrix() {
+        let TilePlan { multiply: multiply @ Multiply { weight, depth, .. }, feeding, tile } = self.plan;
+        let (lanes, channels) = match feeding.is_matrix() {
             true => (2, tile.channels.next_multiple_of(4)),
             false => (v.target.lanes(), tile.channels),
         };
         let first = piece * lanes;
         if first >= channels {
-            let bytes = std::array::from_fn(|position| if position < real { self.zero_point as u8 } else { 0 });
+            let bytes = std::array::from_fn(|position| if position < real { self.panel.zero_point as u8 } else { 0 });
             let zero_points = v.builder.splat(Elem::I32.times(lanes), i32::from_le_bytes(bytes).into());
             return v.builder.op(weight.times(lanes * depth), Op::Bitcast(zero_points));
         }
         // Adjacent weights are loaded a whole register at a time, or two where one instruction can load a pair.
-        let registers = if v.target.dots_by_lane { 2 } else { 1 };
+        let registers = if v.target.isa.dots_by_lane { 2 } else { 1 };
         let adjacent = self.panel.channel == multiply.step_bytes() as i64;
         let span =
-            if adjacent { (registers * v.target.vector_bytes / multiply.step_bytes()).max(lanes) } else { lanes };
+            if adjacent { (registers * v.target.isa.vector_bytes / multiply.step_bytes()).max(lanes) } else { lanes };
         let start = first / span * span;
         let address = step.plus(start as i64 * self.panel.channel);
         let loaded = v.builder.load_dense(weight.times(span.min(channels - start) * depth), address);

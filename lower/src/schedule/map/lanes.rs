@@ -1,5 +1,6 @@
 //! Chooses the dimension that a map kernel's lanes run along, and how many there are.
 
+use crate::cost::{LaneAxis, Movement, Problem, estimate};
 use crate::expr::Node;
 use crate::fuse::{Domain, Reference};
 use crate::ir::Elem;
@@ -105,7 +106,7 @@ impl<'a> Survey<'a> {
                     .max()?;
                 let most = dims[dim]
                     .extent
-                    .min(self.v.target.vector_bytes / bytes)
+                    .min(self.v.target.isa.vector_bytes / bytes)
                     .min(MAX_BLOCK_COST / self.operations.max(1));
                 (most > 1 && dims[axis].extent > 1).then(|| Block::Transposed { dim, count: 1 << most.ilog2() })
             }),
@@ -120,10 +121,10 @@ impl<'a> Survey<'a> {
         1 << self.domain.dims[axis].extent.min(count).min(MAX_ROWS).ilog2()
     }
 
-    /// The instructions for each element. Lanes that are far apart in memory move one by one.
+    /// The cost of each element. Lanes that are far apart in memory move one by one.
     fn cost(&self, axis: usize) -> f64 {
         let (dim, block) = (self.domain.dims[axis], self.block(axis));
-        let (per_register, transposed) = match block {
+        let (share, transposed) = match block {
             Some(Block::Transposed { dim, count }) => {
                 (1.0 / self.rows(axis, count) as f64, self.transposed_reads(axis, dim))
             }
@@ -132,20 +133,24 @@ impl<'a> Survey<'a> {
         let read = |read: &usize| {
             let reference = &self.v.body.reads[*read];
             match self.steps(reference, axis) {
-                Some(0 | 1) => per_register,
-                Some(steps) => per_register * 2.0 * steps.abs() as f64,
-                None if transposed.contains(read) => per_register * 3.0,
-                None if reference.index.is_some_and(|index| self.domain.stride(index.access, axis) != 0) => 3.0,
-                None => 2.0,
+                Some(0 | 1) => Movement::Registers(1),
+                // A load and a shuffle for each register that the lanes are spread over.
+                Some(steps) => Movement::Registers(2 * steps.unsigned_abs() as usize),
+                None if transposed.contains(read) => Movement::Registers(3),
+                None => Movement::OneByOne {
+                    indexed: reference.index.is_some_and(|index| self.domain.stride(index.access, axis) != 0),
+                },
             }
         };
         let store = match (self.steps(&self.v.body.store, axis), block) {
-            (Some(0 | 1), _) => per_register,
-            (_, Some(Block::Interleaved { count, .. })) => per_register * count as f64,
-            _ => 2.0 + f64::from(self.v.body.store.index.is_some()),
+            (Some(0 | 1), _) => Movement::Registers(1),
+            (_, Some(Block::Interleaved { count, .. })) => Movement::Registers(count),
+            _ => Movement::OneByOne { indexed: self.v.body.store.index.is_some() },
         };
-        let folds = if dim.reduced { (self.reductions * 8) as f64 / dim.extent as f64 } else { 0.0 };
-        self.reads.iter().map(read).sum::<f64>() + store + (self.operations + 1) as f64 * per_register + folds
+        let movements: Vec<Movement> = self.reads.iter().map(read).chain([store]).collect();
+        let folds = if dim.reduced { self.reductions as f64 / dim.extent as f64 } else { 0.0 };
+        let problem = Problem::Lanes(LaneAxis { share, movements: &movements, operations: self.operations, folds });
+        estimate(&problem, self.v.target).unwrap_or(f64::INFINITY)
     }
 
     /// Enough lanes to fill a register of the narrowest type, and more if an iteration does little.
@@ -154,16 +159,16 @@ impl<'a> Survey<'a> {
         if store.index.is_some_and(|index| self.domain.stride(index.access, axis) != 0) {
             return 1;
         }
-        let granule =
-            v.target.vector_bytes / self.references().map(|reference| self.lane_bytes(reference)).fold(4, usize::min);
+        let granule = v.target.isa.vector_bytes
+            / self.references().map(|reference| self.lane_bytes(reference)).fold(4, usize::min);
         let most = match self.operations {
             // A row that fits the registers is computed once, for all passes over it.
-            _ if dim.reduced && dim.extent <= v.target.registers / 4 * v.target.lanes() => return dim.extent,
+            _ if dim.reduced && dim.extent <= v.target.isa.registers / 4 * v.target.lanes() => return dim.extent,
             _ if dim.reduced => UNROLL * v.target.lanes(),
             _ if !self.references().all(|reference| matches!(self.steps(reference, axis), Some(0 | 1))) => granule,
             0..=1 if v.wide_part(v.body.root, v.stored_elem(store)).is_none() => UNROLL * granule,
             0..=16 => UNROLL * v.target.lanes(),
-            _ => granule.max(v.target.registers / 8 * v.target.lanes()),
+            _ => granule.max(v.target.isa.registers / 8 * v.target.lanes()),
         };
         let even =
             if dim.reduced { most } else { dim.extent.div_ceil(dim.extent.div_ceil(most)).next_multiple_of(granule) };

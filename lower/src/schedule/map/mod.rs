@@ -5,13 +5,11 @@ mod reduce;
 mod transpose;
 
 use super::site::{Position, Site};
+use super::tiling::parallel_axis;
 use super::vectorize::Vectorizer;
 use crate::expr::Node;
 use crate::ir::{Elem, Value};
 use lanes::{Block, Survey};
-
-/// A loop is long enough to share among threads from this many iterations.
-pub const ENOUGH_TASKS: usize = 12;
 
 pub fn emit(v: &mut Vectorizer) {
     v.shuffles = true;
@@ -32,9 +30,9 @@ pub fn emit(v: &mut Vectorizer) {
         }
         _ => 1,
     };
-    let tasks = |dim: &&usize| dims[**dim].extent.div_ceil(tile(**dim)).min(ENOUGH_TASKS);
     // Of two writes to one row of a scatter the later wins, so their order must not depend on threads.
-    let parallel = loops.iter().rev().max_by_key(tasks).copied().filter(|_| v.body.store.index.is_none());
+    let parallel =
+        parallel_axis(&loops, |dim| dims[dim].extent.div_ceil(tile(dim))).filter(|_| v.body.store.index.is_none());
     let mut site = Site::new(vec![Position::default(); dims.len()], lanes);
     for &dim in &loops {
         site.positions[dim] = Position::tiles(&mut v.builder, dims[dim].extent, tile(dim), parallel == Some(dim));

@@ -66,7 +66,7 @@ pub fn along_lanes(v: &mut Vectorizer, reducer: Reducer, body: Expr, site: &Site
 /// As `partials`, for a minimum or a maximum, which may take an element twice.
 fn narrow_partials(v: &mut Vectorizer, reducer: Reducer, body: Expr, site: &Site, elem: Elem) -> Value {
     let (axis, extent) = (v.axis, v.body.domain.dims[v.axis].extent);
-    let lanes = 1 << extent.min(2 * v.target.vector_bytes / elem.bytes()).ilog2();
+    let lanes = 1 << extent.min(2 * v.target.isa.vector_bytes / elem.bytes()).ilog2();
     let mut partial = vec![v.whole(body, elem, &mut Site { lanes, ..site.shifted([(axis, extent - lanes)]) })];
     if extent > lanes {
         let mut inner = Site { lanes, ..site.shifted([]) };

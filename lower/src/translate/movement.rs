@@ -2,13 +2,12 @@
 
 use tosajit_frontend::{AttrName, ElementType, Op, OpKind, ResizeMode};
 
-use super::decompose::Decomposer;
-use super::operands::elem_of;
-use super::{Def, Id, Index, Piece};
-use crate::ir::Binary;
+use super::Translator;
+use crate::formula::Formula;
 use crate::layout::{Layout, dense_strides};
+use crate::tensors::{Def, Id, Index, Piece, elem_of};
 
-impl<'a> Decomposer<'a> {
+impl Translator<'_, '_> {
     pub fn rearrange(&mut self, op: &Op) -> Id {
         let (shape, result) = (self.graph.shape(op.operands[0]), self.graph.shape(op.result()));
         let mut axes: Vec<(usize, i64)> = shape.iter().copied().zip(dense_strides(shape)).collect();
@@ -29,7 +28,7 @@ impl<'a> Decomposer<'a> {
             _ => Layout::new(op.ints(AttrName::Perms).iter().map(|&axis| axes[axis as usize]), 0),
         };
         let source = self.id(op.operands[0]);
-        self.view(source, layout)
+        self.out.view(source, layout)
     }
 
     pub fn concat(&mut self, op: &Op) -> Id {
@@ -42,52 +41,29 @@ impl<'a> Decomposer<'a> {
             Piece { source: self.id(value), layout, index: None }
         };
         let pieces = op.operands.iter().map(&mut piece).collect();
-        self.add_like(op.result(), Def::Assemble(pieces))
+        self.add_like(op.result(), Def::Assemble { pieces, phased: false })
     }
 
     pub fn pad(&mut self, op: &Op) -> Id {
         let (input, fill) = (self.id(op.operands[0]), self.id(op.operands[2]));
         let start: Vec<usize> =
             self.shape_operand(op.operands[1]).into_iter().step_by(2).map(|before| before as usize).collect();
-        self.surrounded(input, fill, self.graph.shape(op.result()), &start, self.graph.shape(op.operands[0]))
-    }
-
-    /// A tensor of `shape` that has `inner`, of `size`, at `start`, and the one element of `fill` around it.
-    pub fn surrounded(&mut self, inner: Id, fill: Id, shape: &[usize], start: &[usize], size: &[usize]) -> Id {
-        if size == shape {
-            return inner;
-        }
-        // Peels the slabs before and after the box off one axis at a time, until the box is left.
-        let (mut corner, mut rest, mut pieces) = (vec![0; shape.len()], shape.to_vec(), Vec::new());
-        for axis in 0..shape.len() {
-            let end = start[axis] + size[axis];
-            for (first, count) in
-                [(0, start[axis]), (end, shape[axis] - end)].into_iter().filter(|&(_, count)| count > 0)
-            {
-                (corner[axis], rest[axis]) = (first, count);
-                let layout = Layout::region(shape, &corner, &rest);
-                pieces.push(Piece { source: self.repeated(fill, layout.len()), layout, index: None });
-            }
-            (corner[axis], rest[axis]) = (start[axis], size[axis]);
-        }
-        pieces.push(Piece { source: inner, layout: Layout::region(shape, start, size), index: None });
-        let range = self.tensors[inner].range.union(self.tensors[fill].range);
-        self.add(shape.iter().product(), self.tensors[inner].elem, range, Def::Assemble(pieces))
+        self.out.surrounded(input, fill, self.graph.shape(op.result()), &start, self.graph.shape(op.operands[0]))
     }
 
     pub fn gather(&mut self, op: &Op) -> Id {
         let (values, count) = (self.id(op.operands[0]), self.graph.shape(op.operands[1])[1]);
         let rows = self.graph.shape(op.result())[1] / count;
         let (layout, index) = self.indexed_rows(op, rows);
-        let nibbles = self.gather_nibbles(values, &layout, &index);
-        nibbles.unwrap_or_else(|| self.add_like(op.result(), Def::Gather { values, layout, index }))
+        self.add_like(op.result(), Def::Gather { values, layout, index })
     }
 
     pub fn scatter(&mut self, op: &Op) -> Id {
         let (old, new) = (self.id(op.operands[0]), self.id(op.operands[2]));
         let (layout, index) = self.indexed_rows(op, 1);
-        let whole = Piece { source: old, layout: Layout::dense(self.tensors[old].len), index: None };
-        self.add_like(op.result(), Def::Assemble(vec![whole, Piece { source: new, layout, index: Some(index) }]))
+        let whole = Piece { source: old, layout: Layout::dense(self.out[old].len), index: None };
+        let pieces = vec![whole, Piece { source: new, layout, index: Some(index) }];
+        self.add_like(op.result(), Def::Assemble { pieces, phased: false })
     }
 
     /// Where runs of `rows` rows lie in the first operand, at the indices in the second.
@@ -106,7 +82,7 @@ impl<'a> Decomposer<'a> {
     }
 
     /// Resizes the rows and then the columns. In integers that is exact, since the weights are products.
-    pub fn resize(&mut self, op: &'a Op) -> Id {
+    pub fn resize(&mut self, op: &Op) -> Id {
         let ([n, ih, iw, c], [_, oh, ow, _]) = (self.shape4(op.operands[0]), self.shape4(op.result()));
         let input = if op.resize_mode() == ResizeMode::Bilinear {
             self.number(op.operands[0])
@@ -130,11 +106,11 @@ impl<'a> Decomposer<'a> {
         let positions = (0..count as i64).map(|index| index * step + offset);
         let mut sample = |nudge: i64| {
             let indices =
-                self.ints(positions.clone().map(|at| (at + nudge).div_euclid(unit).clamp(0, extent as i64 - 1)));
+                self.out.ints(positions.clone().map(|at| (at + nudge).div_euclid(unit).clamp(0, extent as i64 - 1)));
             let layout = Layout::new([(outer, 0), (count, 1), (inner, 0)], 0);
             let index = Index { indices, layout, stride: inner, max: extent - 1, checked: false };
             let layout = Layout::new([(outer, (extent * inner) as i64), (count, 0), (inner, 1)], 0);
-            self.add_moved(values, layout.len(), Def::Gather { values, layout, index })
+            self.out.add_moved(values, layout.len(), Def::Gather { values, layout, index })
         };
         if op.resize_mode() == ResizeMode::NearestNeighbor {
             return sample(unit / 2);
@@ -144,24 +120,14 @@ impl<'a> Decomposer<'a> {
         let element = self.number_type(op.result());
         if element.is_float() {
             let weights =
-                self.floats(self.tensors[values].elem, fractions.map(|fraction| fraction as f64 / unit as f64));
-            let weights = self.spread(weights, outer, inner);
-            return self.map(element, vec![before, after, weights], |e, x| {
-                let one = e.float_like(x[2], 1.0);
-                let rest = e.binary(Binary::Sub, one, x[2]);
-                let first = e.binary(Binary::Mul, x[0], rest);
-                e.multiply_add(x[1], x[2], first)
-            });
+                self.out.floats(self.out[values].elem, fractions.map(|fraction| fraction as f64 / unit as f64));
+            let weights = self.out.spread(weights, outer, inner);
+            return self.out.map(element, vec![before, after, weights], Formula::BlendFloats);
         }
-        let weights = self.ints(fractions);
-        let weights = self.spread(weights, outer, inner);
+        let weights = self.out.ints(fractions);
+        let weights = self.out.spread(weights, outer, inner);
         // Along one axis, even i16 stay within 32 bits.
         let element = if axis == 0 { ElementType::I32 } else { element };
-        self.map(element, vec![before, after, weights], move |e, x| {
-            let x = [x[0], x[1], x[2]].map(|operand| e.resized(operand, elem_of(element)));
-            let (base, slope) = (e.with(Binary::Mul, x[0], unit), e.binary(Binary::Sub, x[1], x[0]));
-            let rise = e.binary(Binary::Mul, slope, x[2]);
-            e.binary(Binary::Add, base, rise)
-        })
+        self.out.map(element, vec![before, after, weights], Formula::BlendIntegers { unit, elem: elem_of(element) })
     }
 }

@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use tosajit_frontend::{AttrName, ElementType, Op, OpKind};
 
-use super::decompose::{Decomposed, Decomposer};
-use super::operands::elem_of;
-use super::products::{Factor, Matrix, Sums};
-use super::window::{Slide, bounded};
-use super::{Def, Id, Piece, Window};
+use super::products::{Factor, Sums};
+use super::{Translated, Translator};
 use crate::expr;
-use crate::ir::{Binary, Elem};
+use crate::formula::Formula;
+use crate::ir::Elem;
 use crate::layout::Layout;
+use crate::pack::Strides;
+use crate::tensors::{Def, Id, Matrix, Piece, Slide, Window, bounded, elem_of};
 
 /// A transposed convolution with more phases than this computes like ones together, as more channels.
 const MAX_PHASES: usize = 64;
@@ -29,9 +29,9 @@ struct Phase {
     start: i64,
 }
 
-impl Decomposer<'_> {
+impl Translator<'_, '_> {
     /// Windows that lie wholly in the padding sum to 0, and are left out.
-    pub fn convolution(&mut self, op: &Op) -> Decomposed {
+    pub fn convolution(&mut self, op: &Op) -> Translated {
         let [mut input, weights] = self.factors(op, 3);
         let [shape, weight_shape, result] =
             [op.operands[0], op.operands[1], op.result()].map(|value| self.graph.shape(value));
@@ -47,26 +47,27 @@ impl Decomposer<'_> {
             pad: [pad[2 * axis], pad[2 * axis + 1]],
         };
         let Some(trimmed) = (0..stride.len()).map(|axis| slide(axis).trimmed()).collect::<Option<Vec<_>>>() else {
-            let zeros = self.splat(self.tensors[input.id].elem.computed(), 0, result.iter().product());
+            let zeros = self.out.splat(self.out[input.id].elem.computed(), 0, result.iter().product());
             return Ok(self.add_bias(op, zeros));
         };
         let (start, size) = spatial_box(shape, trimmed.iter().map(|(_, inputs, _)| inputs));
-        input.id = self.view(input.id, Layout::region(shape, &start, &size));
+        input.id = self.out.view(input.id, Layout::region(shape, &start, &size));
         let slides: Vec<Slide> = trimmed.iter().map(|&(.., slide)| slide).collect();
         let (batches, channels) = (shape[0], [shape[shape.len() - 1], result[result.len() - 1]]);
         let sums = match slides[..] {
             [depth, y, x] => self.volume(op, [input, weights], batches, [depth, y, x], channels)?,
             _ if op.kind == OpKind::DepthwiseConv2d => {
                 let window = Window::new(batches, [slides[0], slides[1]], [channels[1]; 2], input.zero_point.into())?;
-                let matrix = Matrix { weights, extents: [1, window.taps(), channels[1]], strides: [0, channels[1], 1] };
-                let input = self.spread(input.id, 1, channels[1] / channels[0]);
-                self.sum_products(op, Sums { input, window, matrix, depthwise: true })?
+                let strides = Strides { batch: 0, position: channels[1], channel: 1 };
+                let matrix = Matrix { batches: 1, positions: window.taps(), channels: channels[1], strides };
+                let input = self.out.spread(input.id, 1, channels[1] / channels[0]);
+                self.sum_products(op, Sums { input, window, weights, matrix, depthwise: true })?
             }
             _ => self.plane(op, [input, weights], batches, [slides[0], slides[1]], channels)?,
         };
         let (start, size) = spatial_box(result, trimmed.iter().map(|(outputs, ..)| outputs));
-        let zero = self.splat(self.tensors[sums].elem, 0, 1);
-        let sums = self.surrounded(sums, zero, result, &start, &size);
+        let zero = self.out.splat(self.out[sums].elem, 0, 1);
+        let sums = self.out.surrounded(sums, zero, result, &start, &size);
         Ok(self.add_bias(op, sums))
     }
 
@@ -78,11 +79,12 @@ impl Decomposer<'_> {
         batches: usize,
         slides: [Slide; 2],
         channels: [usize; 2],
-    ) -> Decomposed {
+    ) -> Translated {
         let window = Window::new(batches, slides, channels, input.zero_point.into())?;
         let positions = window.taps() * channels[0];
-        let matrix = Matrix { weights, extents: [1, positions, channels[1]], strides: [0, 1, positions] };
-        self.sum_products(op, Sums { input: input.id, window, matrix, depthwise: false })
+        let strides = Strides { batch: 0, position: 1, channel: positions };
+        let matrix = Matrix { batches: 1, positions, channels: channels[1], strides };
+        self.sum_products(op, Sums { input: input.id, window, weights, matrix, depthwise: false })
     }
 
     /// Each output depth is a batch, whose pixels hold the channels of all the planes under the kernel.
@@ -93,14 +95,14 @@ impl Decomposer<'_> {
         batches: usize,
         [depth, y, x]: [Slide; 3],
         [inputs, outputs]: [usize; 2],
-    ) -> Decomposed {
+    ) -> Translated {
         let (pixels, taps, padded) =
             (y.input * x.input, y.kernel * x.kernel, depth.pad[0] + depth.input + depth.pad[1]);
         let plane = pixels * inputs;
         bounded(&[batches, padded, plane])?;
         bounded(&[batches, depth.output, depth.kernel, plane])?;
-        let fill = self.splat(self.tensors[input.id].elem, input.zero_point.into(), 1);
-        let id = self.surrounded(
+        let fill = self.out.splat(self.out[input.id].elem, input.zero_point.into(), 1);
+        let id = self.out.surrounded(
             input.id,
             fill,
             &[batches, padded, plane],
@@ -109,7 +111,7 @@ impl Decomposer<'_> {
         );
         let planes = [(batches, padded * plane), (depth.output, depth.stride * plane)];
         let pixel = [(pixels, inputs), (depth.kernel, depth.dilation * plane), (inputs, 1)];
-        input.id = self.view(id, Layout::forward(planes.into_iter().chain(pixel), 0));
+        input.id = self.out.view(id, Layout::forward(planes.into_iter().chain(pixel), 0));
         let axes =
             [(outputs, depth.kernel * taps * inputs), (taps, inputs), (depth.kernel, taps * inputs), (inputs, 1)];
         weights.id = self.rearranged(weights.id, Layout::forward(axes, 0));
@@ -117,7 +119,7 @@ impl Decomposer<'_> {
     }
 
     /// One convolution for each phase of the strides, so that no zero between the inputs is multiplied.
-    pub fn transposed_convolution(&mut self, op: &Op) -> Decomposed {
+    pub fn transposed_convolution(&mut self, op: &Op) -> Translated {
         let [input, weights] = self.factors(op, 3);
         let [shape, [_, kh, kw, ic], [n, oh, ow, oc]] =
             [op.operands[0], op.operands[1], op.result()].map(|value| self.shape4(value));
@@ -135,8 +137,8 @@ impl Decomposer<'_> {
             (padded[axis], corner[axis]) = ((end - start) as usize, -start as usize);
         }
         bounded(&padded)?;
-        let fill = self.splat(self.tensors[input.id].elem, input.zero_point.into(), 1);
-        let whole = self.surrounded(input.id, fill, &padded, &corner, &shape);
+        let fill = self.out.splat(self.out[input.id].elem, input.zero_point.into(), 1);
+        let whole = self.out.surrounded(input.id, fill, &padded, &corner, &shape);
 
         let mut pieces = Vec::new();
         for (y, x) in axes[0].iter().flat_map(|y| axes[1].iter().map(move |x| (y, x))) {
@@ -150,11 +152,12 @@ impl Decomposer<'_> {
             ];
             let layout = Layout::forward(places, y.first * row + x.first * oc);
             let source = if y.taps * x.taps == 0 {
-                self.splat(self.tensors[input.id].elem.computed(), 0, layout.len())
+                self.out.splat(self.out[input.id].elem.computed(), 0, layout.len())
             } else {
                 let slides = [y, x].map(|phase| Slide::plain(phase.outputs, phase.taps));
                 let start = [0, (corner[1] as i64 + y.start) as usize, (corner[2] as i64 + x.start) as usize, 0];
-                let id = self.view(whole, Layout::region(&padded, &start, &[n, slides[0].input, slides[1].input, ic]));
+                let id =
+                    self.out.view(whole, Layout::region(&padded, &start, &[n, slides[0].input, slides[1].input, ic]));
                 let [tap, tap_row] = [ic as i64, (kw * ic) as i64];
                 let outer = [(y.run, tap_row), (x.run, tap), (oc, kh as i64 * tap_row)];
                 let inner = [(y.taps, -(stride[0] as i64) * tap_row), (x.taps, -(stride[1] as i64) * tap), (ic, 1)];
@@ -165,20 +168,22 @@ impl Decomposer<'_> {
             };
             pieces.push(Piece { source, layout, index: None });
         }
-        if pieces.iter().any(|piece| self.tensors[piece.source].elem == Elem::I64) {
+        if pieces.iter().any(|piece| self.out[piece.source].elem == Elem::I64) {
             pieces.iter_mut().for_each(|piece| piece.source = self.widened(piece.source));
         }
-        let range = pieces
-            .iter()
-            .map(|piece| self.tensors[piece.source].range)
-            .fold(expr::Range::new(0, 0), expr::Range::union);
-        let sums = self.add(n * oh * ow * oc, self.tensors[pieces[0].source].elem, range, Def::Assemble(pieces));
-        self.phased.extend((!merges).then_some(sums));
+        let range =
+            pieces.iter().map(|piece| self.out[piece.source].range).fold(expr::Range::new(0, 0), expr::Range::union);
+        let sums = self.out.add(
+            n * oh * ow * oc,
+            self.out[pieces[0].source].elem,
+            range,
+            Def::Assemble { pieces, phased: !merges },
+        );
         Ok(self.add_bias(op, sums))
     }
 
     /// A convolution of 1×1 over one row of pixels, with weights of its own for each batch, or the same for all.
-    pub fn matmul(&mut self, op: &Op) -> Decomposed {
+    pub fn matmul(&mut self, op: &Op) -> Translated {
         let [input, weights] = match self.graph.element(op.operands[0]) {
             ElementType::I32 | ElementType::I64 => match [0, 1].map(|index| self.narrowed(op.operands[index])) {
                 [Some(input), Some(weights)] => self.in_one_type([input, weights]),
@@ -191,9 +196,9 @@ impl Decomposer<'_> {
         let (slides, depth) = ([Slide::plain(1, 1), Slide::plain(shape[1], 1)], shape[2]);
         let window = Window::new(shape[0], slides, [depth, columns], input.zero_point.into())?;
         let [position, channel] = if op.kind == OpKind::MatmulT { [1, depth] } else { [columns, 1] };
-        let strides = [if batches > 1 { depth * columns } else { 0 }, position, channel];
-        let matrix = Matrix { weights, extents: [batches, depth, columns], strides };
-        let sums = self.sum_products(op, Sums { input: input.id, window, matrix, depthwise: false })?;
+        let strides = Strides { batch: if batches > 1 { depth * columns } else { 0 }, position, channel };
+        let matrix = Matrix { batches, positions: depth, channels: columns, strides };
+        let sums = self.sum_products(op, Sums { input: input.id, window, weights, matrix, depthwise: false })?;
         Ok(if elem_of(self.graph.element(op.result())) == Elem::I64 { self.widened(sums) } else { sums })
     }
 
@@ -205,34 +210,27 @@ impl Decomposer<'_> {
         let shapes = [[batches, rows, depth, 1], [self.graph.shape(op.operands[1])[0], 1, depth, columns]];
         let operands = [0, 1].map(|index| {
             let id = self.id(op.operands[index]);
-            self.view(id, Layout::broadcast(&shapes[index], &all))
+            self.out.view(id, Layout::broadcast(&shapes[index], &all))
         });
-        let products = self.map(element, operands.to_vec(), move |e, x| {
-            let [a, b] = [x[0], x[1]].map(|factor| e.resized(factor, elem_of(element)));
-            e.binary(Binary::Mul, a, b)
-        });
-        self.reduce(products, expr::Reducer::Sum, [batches * rows, depth, columns])
+        let products = self.out.map(element, operands.to_vec(), Formula::WideProduct(elem_of(element)));
+        self.out.reduce(products, expr::Reducer::Sum, [batches * rows, depth, columns])
     }
 
     /// Sums of i48 come as i32 where they fit, and stay so if the bias lets them.
     fn add_bias(&mut self, op: &Op, sums: Id) -> Id {
-        let (len, given) = (self.tensors[sums].len, self.id(op.operands[2]));
-        let room = i64::from(i32::MAX) - self.tensors[sums].range.magnitude();
-        let narrow = self.data(given).filter(|data| data.element() == ElementType::I48);
+        let (len, given) = (self.out[sums].len, self.id(op.operands[2]));
+        let room = i64::from(i32::MAX) - self.out[sums].range.magnitude();
+        let narrow = self.out.data(given).filter(|data| data.element() == ElementType::I48);
         let narrow = narrow.map(|data| if data.is_splat() { vec![data.int(0)] } else { data.ints() });
         let bias = match narrow.filter(|values| values.iter().all(|value| value.abs() <= room)) {
             Some(values) => {
-                let bias = self.ints(values);
-                self.repeated(bias, len)
+                let bias = self.out.ints(values);
+                self.out.repeated(bias, len)
             }
             None => self.parameter(op.operands[2], len),
         };
         let element = self.number_type(op.result());
-        self.map(element, vec![sums, bias], move |e, x| {
-            let sum = e.resized(x[0], e.elem(x[1]));
-            let biased = e.binary(Binary::Add, sum, x[1]);
-            if element == ElementType::I48 { e.resized(biased, Elem::I64) } else { biased }
-        })
+        self.out.map(element, vec![sums, bias], Formula::Accumulate(elem_of(element)))
     }
 }
 

@@ -2,59 +2,20 @@
 
 use tosajit_frontend::{self as frontend, AttrName, Graph, Op, OpKind, ValueId};
 
-use super::decompose::Decomposer;
-use super::{Def, Id, Tensor, Tensors};
+use super::Translator;
+use crate::error::{Error, describe};
 use crate::expr::Range;
 use crate::ir::Elem;
 use crate::plan::{CustomCall, bytes_of};
-use crate::{Error, describe};
+use crate::tensors::{Def, Effect, Id, Tensor, Tensors};
 
-/// Its regions, of type `R`, are lowered as graphs of their own. Copies are regions too, so that kernels make them.
-pub enum Effect<R> {
-    /// The first operand picks the region that the others go through.
-    Branch {
-        then: R,
-        otherwise: R,
-    },
-    /// The results start as the operands at `carried`, and take their places in the inputs of `test` and `body`.
-    Loop {
-        carried: Vec<usize>,
-        test: R,
-        body: R,
-        copy: R,
-    },
-    Read {
-        variable: usize,
-        copy: R,
-    },
-    Write {
-        variable: usize,
-        copy: R,
-    },
-    Custom(CustomCall),
-}
-
-impl<R> Effect<R> {
-    pub fn map_regions<S, E>(self, mut map: impl FnMut(R) -> Result<S, E>) -> Result<Effect<S>, E> {
-        Ok(match self {
-            Effect::Branch { then, otherwise } => Effect::Branch { then: map(then)?, otherwise: map(otherwise)? },
-            Effect::Loop { carried, test, body, copy } => {
-                Effect::Loop { carried, test: map(test)?, body: map(body)?, copy: map(copy)? }
-            }
-            Effect::Read { variable, copy } => Effect::Read { variable, copy: map(copy)? },
-            Effect::Write { variable, copy } => Effect::Write { variable, copy: map(copy)? },
-            Effect::Custom(call) => Effect::Custom(call),
-        })
-    }
-}
-
-impl<'a> Decomposer<'a> {
+impl<'a> Translator<'a, '_> {
     pub fn branch(&mut self, op: &'a Op) -> Result<Vec<Id>, Error> {
         let mut operands = self.ids(&op.operands);
-        let known: Vec<_> = operands[1..].iter().map(|&id| self.data(id)).collect();
+        let known: Vec<_> = operands[1..].iter().map(|&id| self.out.data(id)).collect();
         let outputs: Vec<usize> = (0..op.results.len()).collect();
         let [then, otherwise] = [0, 1].map(|region| self.region(&op.regions[region], &known, &outputs));
-        let passed: Vec<Id> = operands.drain(1..).filter(|&id| self.data(id).is_none()).collect();
+        let passed: Vec<Id> = operands.drain(1..).filter(|&id| self.out.data(id).is_none()).collect();
         Ok(self.effect(Effect::Branch { then: then?, otherwise: otherwise? }, [operands, passed].concat(), &op.results))
     }
 
@@ -63,7 +24,7 @@ impl<'a> Decomposer<'a> {
         let (mut ids, body) = (self.ids(&op.operands), &op.regions[1]);
         let changes = |index: usize| body.outputs()[index].value != body.inputs()[index].value;
         let changing: Vec<usize> = (0..ids.len()).filter(|&index| changes(index)).collect();
-        let known: Vec<_> = (0..ids.len()).map(|index| self.data(ids[index]).filter(|_| !changes(index))).collect();
+        let known: Vec<_> = (0..ids.len()).map(|index| self.out.data(ids[index]).filter(|_| !changes(index))).collect();
         let passed: Vec<usize> = (0..ids.len()).filter(|&index| known[index].is_none()).collect();
         let results: Vec<ValueId> = changing.iter().map(|&index| op.results[index]).collect();
         let effect = Effect::Loop {
@@ -112,7 +73,7 @@ impl<'a> Decomposer<'a> {
         known: &[Option<frontend::Tensor>],
         outputs: &[usize],
     ) -> Result<Tensors<'a>, Error> {
-        Decomposer::new(region, self.variables.clone(), self.target, self.budget).run(known, outputs)
+        Translator::new(region, self.variables.clone(), self.out.budget).run(known, outputs)
     }
 
     /// A region that copies tensors of the types of `values`.
@@ -120,7 +81,7 @@ impl<'a> Decomposer<'a> {
         let mut tensors = Tensors::default();
         for (index, &value) in values.iter().enumerate() {
             let (input, len) = (Id(2 * index), bytes_of(self.graph.ty(value)));
-            let bytes = |def| Tensor { len, elem: Elem::I8, range: Range::of(Elem::I8), def, origin: self.origin };
+            let bytes = |def| Tensor { len, elem: Elem::I8, range: Range::of(Elem::I8), def, origin: self.out.origin };
             tensors.all.extend([Def::Input(index), Def::copy_of(input)].map(bytes));
             tensors.inputs.push(input);
             tensors.outputs.push(Id(input.0 + 1));
@@ -129,8 +90,8 @@ impl<'a> Decomposer<'a> {
     }
 
     fn effect(&mut self, effect: Effect<Tensors<'a>>, operands: Vec<Id>, results: &[ValueId]) -> Vec<Id> {
-        self.add(0, Elem::I8, Range::ALL, Def::Effect(operands));
-        self.tensors.effects.push(effect);
+        self.out.add(0, Elem::I8, Range::ALL, Def::Effect(operands));
+        self.out.tensors.effects.push(effect);
         results.iter().map(|&result| self.add_like(result, Def::Result)).collect()
     }
 }

@@ -6,9 +6,11 @@
 
 use std::ops::Range;
 
-use super::{Anchor, AnchorKind, Def, Id, Piece, Tensor, Tensors};
-use crate::Target;
+use super::rewrite::Rewritten;
+use crate::budget::Budget;
 use crate::layout::Layout;
+use crate::target::Target;
+use crate::tensors::{Anchor, AnchorKind, Def, Id, Piece, Tensor, Tensors};
 
 /// A producer with more products for each element is busy enough to hide its stores.
 const MAX_PRODUCTS: usize = 48;
@@ -26,7 +28,7 @@ struct Chain {
     band: usize,
 }
 
-pub fn split_into_bands<'a>(old: Tensors<'a>, target: &Target) -> Tensors<'a> {
+pub fn split_into_bands<'a>(old: Tensors<'a>, _: &Budget, target: &Target) -> Rewritten<'a> {
     let users = sole_users(&old);
     let mut chains: Vec<Chain> = Vec::new();
     for id in (0..old.all.len()).map(Id) {
@@ -35,7 +37,7 @@ pub fn split_into_bands<'a>(old: Tensors<'a>, target: &Target) -> Tensors<'a> {
         }
     }
     if chains.is_empty() {
-        return old;
+        return Ok(old);
     }
     let mut splitter = Splitter { old: &old, users: &users, new: Vec::new(), ids: Vec::new() };
     let mut chains = chains.iter().peekable();
@@ -48,14 +50,14 @@ pub fn split_into_bands<'a>(old: Tensors<'a>, target: &Target) -> Tensors<'a> {
         splitter.ids.push(id);
     }
     let [inputs, outputs] = [&old.inputs, &old.outputs].map(|ids| ids.iter().map(|id| splitter.ids[id.0]).collect());
-    Tensors { all: splitter.new, inputs, outputs, effects: old.effects }
+    Ok(Tensors { all: splitter.new, inputs, outputs, effects: old.effects })
 }
 
 /// For each tensor that is no output, its user if it has just one.
 fn sole_users(tensors: &Tensors) -> Vec<Option<Id>> {
     let mut users = vec![Vec::new(); tensors.all.len()];
     for (index, tensor) in tensors.all.iter().enumerate() {
-        tensor.operands().into_iter().for_each(|operand| users[operand.0].push(Id(index)));
+        tensor.def.operands().into_iter().for_each(|operand| users[operand.0].push(Id(index)));
     }
     tensors.outputs.iter().for_each(|output| users[output.0].clear());
     users.into_iter().map(|users| if let [only] = users[..] { Some(only) } else { None }).collect()
@@ -82,7 +84,7 @@ fn chain_from(tensors: &Tensors, users: &[Option<Id>], first: Id, target: &Targe
     let producer = bandable(tensors, first).filter(|anchor| matches!(anchor.kind, AnchorKind::Contraction(_)))?;
     let second = follow(first)?;
     let (window, bytes) = (bandable(tensors, second)?.window, tensors[bandable(tensors, second)?.input].bytes());
-    (producer.window.taps() * producer.window.input[3] <= MAX_PRODUCTS && bytes > target.l2_bytes * 3 / 2)
+    (producer.window.taps() * producer.window.input[3] <= MAX_PRODUCTS && bytes > target.tuning.l2_bytes * 3 / 2)
         .then_some(())?;
     let mut anchors = vec![first, second];
     let is_pointwise = |id: &Id| {
@@ -94,7 +96,7 @@ fn chain_from(tensors: &Tensors, users: &[Option<Id>], first: Id, target: &Targe
     }
 
     let (height, shared) = (window.output[1], window.span(0).saturating_sub(window.stride[0]));
-    let rows = (window.input[1] * (target.l2_bytes * 2 / 5) / bytes).max(ROWS_PER_SHARED_ROW * shared);
+    let rows = (window.input[1] * (target.tuning.l2_bytes * 2 / 5) / bytes).max(ROWS_PER_SHARED_ROW * shared);
     let band = height.div_ceil(height.div_ceil(rows.div_ceil(window.stride[0]).max(1)));
     (band < height).then_some(Chain { anchors, path, height, band })
 }
@@ -113,13 +115,13 @@ impl<'a> Splitter<'_, 'a> {
         Id(self.new.len() - 1)
     }
 
-    fn bands(&mut self, chain: &Chain, result: Id) -> Def<'a> {
+    fn bands(&mut self, chain: &Chain, result: Id) -> Def {
         let piece = |start: usize| {
             let rows = start..chain.height.min(start + chain.band);
             let layout = row_layout(self.old[result].len, chain.height, &rows);
             Piece { source: self.rows(chain, result, chain.height, rows, 0), layout, index: None }
         };
-        Def::Assemble((0..chain.height).step_by(chain.band).map(piece).collect())
+        Def::Assemble { pieces: (0..chain.height).step_by(chain.band).map(piece).collect(), phased: false }
     }
 
     /// Some of the `height` rows of `id`, which is `aside` operators off the chain's path.

@@ -1,0 +1,51 @@
+//! Instruction sets, and which of them this machine has.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Arch {
+    X86_64,
+    Aarch64,
+}
+
+/// An extension beyond x86-64-v2, or beyond Armv8.0 with NEON.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Feature {
+    /// All of x86-64-v3, FMA included.
+    Avx2,
+    AvxVnni,
+    /// All of x86-64-v4.
+    Avx512,
+    Avx512Vnni,
+    Avx512Vbmi,
+    DotProd,
+    I8mm,
+}
+
+type Detected = Option<(Arch, Vec<(Feature, bool)>)>;
+
+#[cfg(target_arch = "x86_64")]
+pub(super) fn detect() -> Detected {
+    macro_rules! has {
+        ($($name:tt),+) => { $(std::arch::is_x86_feature_detected!($name))&&+ };
+    }
+    let avx2 = has!("avx2", "fma", "bmi1", "bmi2", "lzcnt");
+    let avx512 = avx2 && has!("avx512f", "avx512bw", "avx512dq", "avx512vl");
+    let features = vec![
+        (Feature::Avx2, avx2),
+        (Feature::AvxVnni, avx2 && has!("avxvnni")),
+        (Feature::Avx512, avx512),
+        (Feature::Avx512Vnni, avx512 && has!("avx512vnni")),
+        (Feature::Avx512Vbmi, avx512 && has!("avx512vbmi")),
+    ];
+    has!("sse4.2", "popcnt").then_some((Arch::X86_64, features))
+}
+
+#[cfg(target_arch = "aarch64")]
+pub(super) fn detect() -> Detected {
+    use std::arch::is_aarch64_feature_detected as has;
+    Some((Arch::Aarch64, vec![(Feature::DotProd, has!("dotprod")), (Feature::I8mm, has!("i8mm"))]))
+}
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub(super) fn detect() -> Detected {
+    None
+}

@@ -1,0 +1,106 @@
+//! One register tile of a convolution or a matrix product.
+
+use tosajit_frontend::ElementType;
+
+use super::tile::{Epilogue, Tile, multiply_cost};
+use crate::target::Target;
+use crate::tensors::Multiply;
+
+/// Decoding favours tall tiles. But rows of a power of two in length share a set of the cache, which has this many ways.
+const MAX_DECODING_PIXELS: usize = 8;
+/// The scalar instructions that start a tile, and those that start each of its runs.
+const TILE_SETUP: f64 = 8.0;
+const RUN_SETUP: f64 = 4.0;
+
+#[derive(Clone, Copy)]
+pub struct ContractionTile {
+    pub tile: Tile,
+    pub multiply: Multiply,
+    pub feeding: Feeding,
+    /// A pixel's sum is over `runs` runs of `run` adjacent elements.
+    pub runs: usize,
+    pub run: usize,
+    /// Each pixel has one more sum, of its inputs times the weights' zero point.
+    pub sums_inputs: bool,
+    pub decoding: Decoding,
+    pub epilogue: Epilogue,
+}
+
+/// How the elements of a pixel get into all lanes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Feeding {
+    /// By a repeating load for each step.
+    Loaded,
+    /// A register is loaded for several steps, and each step repeats a lane into another.
+    Repeated,
+    /// The same, but the multiply reads the lane itself.
+    ByLane,
+    /// They do not: the eight elements of two pixels are a matrix, and so are the weights of two channels.
+    Paired,
+    /// The same, but the pixels are already paired in memory.
+    StoredPaired,
+}
+
+impl Feeding {
+    pub fn is_matrix(self) -> bool {
+        matches!(self, Feeding::Paired | Feeding::StoredPaired)
+    }
+}
+
+/// What it takes to decode weights in registers.
+#[derive(Clone, Copy, Default)]
+pub struct Decoding {
+    /// The instructions and the registers for each register of channels, and the registers that all those share.
+    instructions: f64,
+    registers: usize,
+    shared_registers: usize,
+}
+
+impl Decoding {
+    /// As counted in the code of `schedule/contraction/blocks.rs`, over one block.
+    pub fn of_blocks(element: ElementType) -> Decoding {
+        let (instructions, registers, shared_registers) = match element {
+            ElementType::MxInt8 => (3.0, 2, 4),
+            ElementType::F4E2M1 => (3.6, 3, 6),
+            _ => (10.0, 2, 6),
+        };
+        Decoding { instructions, registers, shared_registers }
+    }
+}
+
+impl ContractionTile {
+    pub(super) fn cost(&self, target: &Target) -> Option<f64> {
+        let steps = (self.runs * self.run.div_ceil(self.multiply.depth)) as f64;
+        // Sums in matrices take one more shuffle each to finish.
+        let operations = self.epilogue.operations + usize::from(self.feeding.is_matrix());
+        let finish = Epilogue { operations, ..self.epilogue }.cost(self.tile, target);
+        // A load and a copy start each register of channels.
+        let start = 2.0 * self.tile.across(target) as f64 + TILE_SETUP + RUN_SETUP * self.runs as f64;
+        Some(steps * self.step_cost(target)? + finish + start)
+    }
+
+    fn step_cost(&self, target: &Target) -> Option<f64> {
+        let (pixels, across, prices) = (self.tile.pixels(), self.tile.across(target), &target.tuning.prices);
+        let (dot_cost, temporaries) = multiply_cost(self.multiply, target);
+        let extra = usize::from(self.sums_inputs);
+        let (sums, rows, weights) = (pixels * (across + extra), pixels as f64, across as f64);
+        // The part of a register that one step takes of a pixel.
+        let share = self.multiply.step_bytes() as f64 / 16.0;
+        // The registers that hold operands, and the cost of getting them there.
+        let (held, feeding) = match self.feeding {
+            Feeding::Loaded => (pixels.min(across) + 1, prices.hidden_load * (rows + weights)),
+            Feeding::Repeated => {
+                (pixels + pixels.min(across) + 1, rows + prices.shuffled_load * (share * rows + weights))
+            }
+            Feeding::ByLane => (pixels + 2, share * (rows + 4.0 * weights + prices.iteration)),
+            Feeding::Paired if pixels % 2 == 1 => return None,
+            Feeding::Paired => (pixels + 2, 0.5 * rows + prices.hidden_load * (share * rows + 2.0 * weights)),
+            Feeding::StoredPaired if self.tile.width % 2 == 1 => return None,
+            Feeding::StoredPaired => (pixels / 2 + 2, prices.hidden_load * (share * rows + 2.0 * weights)),
+        };
+        let Decoding { instructions, registers, shared_registers } = self.decoding;
+        let fits = sums + held + extra + temporaries + registers * across + shared_registers <= target.isa.registers
+            && (instructions == 0.0 || pixels <= MAX_DECODING_PIXELS);
+        fits.then_some((sums as f64 * dot_cost + weights * instructions).max(prices.step) + feeding)
+    }
+}

@@ -1,0 +1,31 @@
+//! The one estimate by which the schedules choose. It sees only numbers: the instructions that a candidate takes are
+//! counted here, and the target's [`Prices`](crate::Prices) say what those are worth.
+
+mod contraction;
+mod depthwise;
+mod lanes;
+mod tile;
+
+pub use contraction::{ContractionTile, Decoding, Feeding};
+pub use depthwise::DepthwiseTile;
+pub use lanes::{LaneAxis, Movement};
+pub use tile::{Epilogue, Tile};
+
+use crate::target::Target;
+
+/// A way to compute something.
+pub enum Problem<'a> {
+    Contraction(ContractionTile),
+    Depthwise(DepthwiseTile),
+    /// One element of a map.
+    Lanes(LaneAxis<'a>),
+}
+
+/// In vector operations, or none if it does not fit the registers. Only ways to compute the same thing compare.
+pub fn estimate(problem: &Problem, target: &Target) -> Option<f64> {
+    match problem {
+        Problem::Contraction(tile) => tile.cost(target),
+        Problem::Depthwise(tile) => tile.cost(target),
+        Problem::Lanes(axis) => Some(axis.cost(&target.tuning.prices)),
+    }
+}

@@ -1,0 +1,54 @@
+//! Keeps a constant table of 4-bit values with two in a byte, and has its gathers take the bytes apart.
+//!
+//! The low nibbles hold the first half of each block and the high ones the second, so that lanes stay in order.
+
+use rustc_hash::FxHashMap;
+use tosajit_frontend::{self as frontend, BLOCK, ElementType};
+
+use super::rewrite::{Rewritten, rewrite};
+use crate::budget::Budget;
+use crate::formula::Formula;
+use crate::layout::Layout;
+use crate::tensors::{Builder, Def, Id, Index, Tensors};
+
+const HALF: usize = BLOCK / 2;
+
+pub fn pack_nibbles<'a>(tensors: Tensors<'a>, budget: &Budget) -> Rewritten<'a> {
+    let mut packed_tables = FxHashMap::default();
+    rewrite(tensors, budget, |out, _, tensor| {
+        if let Def::Gather { values, layout, index } = &tensor.def
+            && let Some(table) = out.data(*values)
+            && table.element() == ElementType::F4E2M1
+            && !table.is_splat()
+            && index.stride.is_multiple_of(BLOCK)
+        {
+            let bytes = *packed_tables.entry(*values).or_insert_with(|| out.constant(packed(&table), false));
+            return gather_nibbles(out, bytes, layout, index);
+        }
+        out.push(tensor)
+    })
+}
+
+fn packed(table: &frontend::Tensor) -> frontend::Tensor {
+    let blocks = table.stored_bytes().as_chunks::<BLOCK>().0.iter();
+    let bytes = blocks.flat_map(|block| std::array::from_fn::<u8, HALF, _>(|at| block[at] | block[HALF + at] << 4));
+    frontend::Tensor::from_bytes(ElementType::I8, &[table.len() / 2], bytes.collect())
+}
+
+fn gather_nibbles(out: &mut Builder, values: Id, layout: &Layout, index: &Index) -> Id {
+    // The innermost axis of either layout spans whole rows.
+    let halved = |layout: &Layout, outer: fn(i64) -> i64| {
+        let (last, rest) = layout.axes.split_last().expect("a row has a block");
+        Layout::new(
+            rest.iter().map(|axis| (axis.extent, outer(axis.stride))).chain([(last.extent / 2, last.stride)]),
+            0,
+        )
+    };
+    let index = Index { layout: halved(&index.layout, |stride| stride), stride: index.stride / 2, ..index.clone() };
+    let (layout, len) = (halved(layout, |stride| stride / 2), layout.len());
+    let bytes = out.add_moved(values, len / 2, Def::Gather { values, layout, index });
+    let bytes = out.view(bytes, Layout::forward([(len / BLOCK, HALF), (2, 0), (HALF, 1)], 0));
+    let is_high = out.ints([0, 1]);
+    let is_high = out.spread(is_high, len / BLOCK, HALF);
+    out.map(ElementType::F4E2M1, vec![bytes, is_high], Formula::Nibble)
+}

@@ -1,0 +1,107 @@
+//! The weights of a product, and what can be known of them while compiling.
+
+use tosajit_frontend::{self as frontend, float_from_bits};
+
+use super::build::Builder;
+use super::{Def, Id, Tensors};
+use crate::expr::Reducer;
+use crate::formula::Formula;
+use crate::ir::Elem;
+use crate::pack::{Panels, Strides};
+
+#[derive(Clone)]
+pub enum Weights {
+    /// A tensor, in the order that the graph has it in.
+    Matrix { id: Id, matrix: Matrix },
+    /// Constants, which the schedule packs for its tile.
+    Constant { encoded: Encoded, matrix: Matrix },
+    /// A tensor that each run puts in the order of the multiplies.
+    Panels { id: Id, panels: Panels },
+}
+
+/// Weights as an array `[batch][position][channel]`. A position is one in the window, with all its axes flattened.
+#[derive(Clone, Copy)]
+pub struct Matrix {
+    pub batches: usize,
+    pub positions: usize,
+    pub channels: usize,
+    pub strides: Strides,
+}
+
+/// Constants as small as the model has them.
+#[derive(Clone)]
+pub struct Encoded {
+    pub values: frontend::Tensor,
+    /// One for each block of values, which are then all finite. The tile multiplies them in.
+    pub scales: Option<frontend::Tensor>,
+}
+
+impl Weights {
+    /// How many different matrices the batches have.
+    pub fn batches(&self) -> usize {
+        match self {
+            Weights::Matrix { matrix, .. } | Weights::Constant { matrix, .. } => matrix.batches,
+            Weights::Panels { panels, .. } => panels.batches,
+        }
+    }
+}
+
+impl Tensors<'_> {
+    /// The values and the scales of a tensor that is decoded from constant blocks, if all the values are finite.
+    pub fn constant_blocks(&self, id: Id) -> Option<[&frontend::Tensor; 2]> {
+        let Def::Map { operands, formula: Formula::DecodeScaled(_) } = &self[id].def else { return None };
+        let Def::View { source: factors, .. } = self[operands[1]].def else { return None };
+        let Def::Map { operands: scales, formula: Formula::DecodeScale } = &self[factors].def else { return None };
+        let (values, scales) = (self.data(operands[0])?, self.data(scales[0])?);
+        (!values.is_splat() && is_finite(values)).then_some([values, scales])
+    }
+}
+
+/// Only FP8 has codes that are not, and they are its greatest.
+fn is_finite(values: &frontend::Tensor) -> bool {
+    let greatest = values.stored_bytes().iter().fold(0, |greatest, byte| (byte & 0x7f).max(greatest));
+    float_from_bits(values.element(), greatest.into()).is_some_and(f64::is_finite)
+}
+
+impl Builder<'_, '_> {
+    /// For integer weights less their zero point: the sum for each batch and channel, and a bound on the sums of
+    /// magnitudes.
+    pub fn weight_totals(&mut self, weights: Id, zero_point: i32, matrix: Matrix) -> (Id, i64) {
+        let Matrix { batches, positions, channels, strides } = matrix;
+        let Some(data) = self.data(weights) else {
+            let centred = self.centred(weights, zero_point, Elem::I32);
+            let shape =
+                if strides.position == 1 { [batches * channels, positions, 1] } else { [batches, positions, channels] };
+            return (self.reduce(centred, Reducer::Sum, shape), self[centred].range.magnitude() * positions as i64);
+        };
+        let sums = match data.element().bytes() {
+            1 => channel_sums(&data.bytes(), matrix, |byte| i32::from(i8::from_le_bytes(byte)) - zero_point),
+            _ => channel_sums(&data.bytes(), matrix, |bytes| i32::from(i16::from_le_bytes(bytes)) - zero_point),
+        };
+        (self.ints(sums.iter().map(|sum| sum.0)), sums.iter().map(|sum| sum.1).max().unwrap_or(0))
+    }
+}
+
+/// For each batch and channel, the sum of the centred weights and that of their magnitudes.
+fn channel_sums<const N: usize>(bytes: &[u8], matrix: Matrix, value: impl Fn([u8; N]) -> i32) -> Vec<(i64, i64)> {
+    let (Matrix { batches, positions, channels, strides }, weights) = (matrix, bytes.as_chunks::<N>().0);
+    let centred = |weight: &[u8; N]| value(*weight);
+    let mut sums = vec![(0, 0); batches * channels];
+    if strides.position == 1 {
+        for (sum, row) in sums.iter_mut().zip(weights.chunks(positions)) {
+            // Short pieces can be summed in 32 bits, which vectorizes well.
+            for piece in row.chunks(1 << 15) {
+                let (total, magnitude) =
+                    piece.iter().map(centred).fold((0, 0), |(a, b), weight| (a + weight, b + weight.abs()));
+                *sum = (sum.0 + i64::from(total), sum.1 + i64::from(magnitude));
+            }
+        }
+    } else {
+        for (index, row) in weights.chunks(channels).enumerate() {
+            for (sum, weight) in sums[index / positions * channels..].iter_mut().zip(row.iter().map(centred)) {
+                *sum = (sum.0 + i64::from(weight), sum.1 + i64::from(weight.abs()));
+            }
+        }
+    }
+    sums
+}

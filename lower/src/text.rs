@@ -1,0 +1,19 @@
+//! What the printers share.
+
+use std::fmt::{Debug, Display};
+
+/// The `Debug` text of a value, with `CamelCase` as `camel_case`.
+pub fn snake_case(value: impl Debug) -> String {
+    let mut text = String::new();
+    for letter in format!("{value:?}").chars() {
+        if letter.is_uppercase() && text.ends_with(char::is_alphanumeric) {
+            text.push('_');
+        }
+        text.push(letter.to_ascii_lowercase());
+    }
+    text
+}
+
+pub fn joined(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
