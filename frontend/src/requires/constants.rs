@@ -12,7 +12,7 @@ use crate::operators::OpKind::{self, *};
 use crate::verify::{Broken, Fault, first};
 
 /// Loading spends this many steps on evaluation. Compiling folds the rest anyway, and checks again.
-const LOAD_BUDGET: usize = 1 << 16;
+const LOAD_BUDGET: usize = 1 << 12;
 
 /// Refuses a graph from [`infer_shapes`](crate::infer_shapes) whose constants leave an operator without a result.
 pub fn check_constants(graph: &Graph) -> Result<(), Error> {

@@ -19,7 +19,10 @@ pub(super) fn has_rule(op: &Op, operand: usize) -> bool {
 /// The rules without which the operator has no result.
 pub(super) fn check_needed(graph: &Graph, op: &Op, known: &[Option<&Tensor>]) -> Rule {
     let Some(&result) = op.results.first() else { return Ok(()) };
-    check_operand_values(graph, op, graph.ty(result), |operand| known[operand])?;
+    // The verifier has seen to this for the graph's own constants.
+    if op.operands.iter().zip(known).any(|(&operand, known)| known.is_some() && graph.constant(operand).is_none()) {
+        check_operand_values(graph, op, graph.ty(result), |operand| known[operand])?;
+    }
     let find = |operand: usize, bad: &dyn Fn(i64) -> bool| known[operand]?.stored_ints().find(|&value| bad(value));
     let broken = match op.kind {
         Intdiv => find(1, &|divisor| divisor == 0).map(|_| "a divisor is 0".into()),

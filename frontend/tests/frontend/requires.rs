@@ -62,6 +62,10 @@ fn constants_that_leave_no_result_are_refused() {
     ] {
         assert_refused(&line(text).graph(), part);
     }
+    // Loading leaves a large operator to the compiler, which evaluates it anyway.
+    let large = line(&format!("abs | 9001xi32=[{}-2147483648] | | 9001xi32", "1,".repeat(9000))).graph();
+    assert_reported(&large, "overflows i32");
+    outcomes(&large).into_iter().skip(1).for_each(|outcome| assert_fails(outcome, "overflows i32"));
 }
 
 #[test]
