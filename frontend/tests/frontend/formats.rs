@@ -201,7 +201,7 @@ fn a_small_file_cannot_ask_for_much() {
     assert_fails(read_bytes(aliases.into()), "nesting is deeper than 64");
     let regions = "\"tosa.cond_if\"() ({".repeat(100_000);
     assert_fails(read_bytes(regions.into()), "nesting is deeper than 64");
-    assert_fails(read_bytes(format!("!t = tensor<{}i8>", "1x".repeat(65)).into()), "a rank above 64");
+    assert_fails(read_bytes(format!("!t = tensor<{}i8>", "1x".repeat(65)).into()), "a rank of 65");
 
     // A branch takes the name of the graph.
     let mut file = flatbuffer(&read(fixture("features.mlir")));

@@ -224,7 +224,7 @@ impl<'a> Decoder<'a> {
             }
             (b"builtin", RANKED_TENSOR) => {
                 let dims = cursor.list(dimension)?;
-                let too_many = || Error::Unsupported(format!("a rank above {MAX_DIMENSIONS} is not supported"));
+                let too_many = || Error::Unsupported(format!("a rank of {} is not supported", dims.len()));
                 ensure!(dims.len() <= MAX_DIMENSIONS, too_many());
                 MlirType::tensor(self.ty(cursor)?, Some(dims))
             }

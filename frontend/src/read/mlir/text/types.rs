@@ -38,8 +38,8 @@ impl<'a> Parser<'a> {
         self.expect("<")?;
         let start = self.peek().start;
         let dims = if self.eat_unranked()? { None } else { Some(self.dimensions()?) };
-        let fits = dims.as_ref().is_none_or(|dims| dims.len() <= MAX_DIMENSIONS);
-        ensure!(fits, self.unsupported(start, &format!("a rank above {MAX_DIMENSIONS}")));
+        let rank = dims.as_ref().map_or(0, Vec::len);
+        ensure!(rank <= MAX_DIMENSIONS, self.unsupported(start, &format!("a rank of {rank}")));
         let mut element = self.ty()?;
         if self.eat(",")? {
             self.skip_to_closing_bracket()?;
