@@ -6,6 +6,7 @@
 
 mod batches;
 mod blocks;
+mod compact;
 mod merge;
 mod rewrites;
 mod simplify;

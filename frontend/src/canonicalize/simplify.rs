@@ -1,14 +1,14 @@
 //! Rewrites, folds or merges each operator on its way to a new graph, when its operands are already canonical.
 
-use rustc_hash::FxHashSet;
 use smallvec::smallvec;
 
+use super::compact::decoded_weights;
 use super::merge::Merger;
 use super::rewrites::{Outcome, Site};
 use super::{CanonicalizeOptions, Trace};
 use crate::evaluate::Folder;
-use crate::graph::{Candidate, ElementType, Graph, Op, Rebuild, Results, Tensor, Type, ValueId};
-use crate::operators::OpKind::*;
+use crate::graph::{Candidate, Graph, Rebuild, Results, Tensor, Type, ValueId};
+use crate::operators::OpKind::WhileLoop;
 
 /// How often one operator is rewritten at most, which keeps the time linear on chains that many operators share.
 const MAX_REWRITES: usize = 8;
@@ -59,8 +59,8 @@ impl Simplifier<'_, '_> {
         results.into_iter().zip(types).map(add).collect()
     }
 
-    /// Simplifies the regions. An operand that is constant throughout them moves inside, where it can be folded or
-    /// packed as a weight, and a loop's result that never changes is its operand.
+    /// Simplifies the regions. An operand that is constant throughout them moves inside, where it is known to be
+    /// one, and a loop's result that never changes is its operand.
     fn control_flow(&mut self, graph: &mut Graph, mut candidate: Candidate) -> Results {
         let Candidate { op, types, .. } = &mut candidate;
         let is_loop = op.kind == WhileLoop;
@@ -98,20 +98,4 @@ impl Simplifier<'_, '_> {
         };
         (0..arguments.len()).map(result).collect()
     }
-}
-
-/// The f32 values that are decoded from blocks to be weights. They are not folded, so that the weights stay packed.
-fn decoded_weights(graph: &Graph) -> FxHashSet<ValueId> {
-    let mut weights = FxHashSet::default();
-    for op in graph.ops().iter().rev() {
-        match op.kind {
-            Conv2d | Conv3d | TransposeConv2d | MatmulT => weights.insert(op.operands[1]),
-            Identity | Reshape if weights.contains(&op.result()) => weights.insert(op.operands[0]),
-            _ => continue,
-        };
-    }
-    let decodes =
-        |op: &Op| op.kind == CastFromBlockScaled || op.kind == Cast && graph.element(op.operands[0]).is_scaled();
-    weights.retain(|&value| graph.element(value) == ElementType::F32 && graph.producer(value).is_some_and(decodes));
-    weights
 }
