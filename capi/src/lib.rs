@@ -3,6 +3,7 @@
 //! cbindgen makes `include/tosajit.h` of this source, so the doc comments are written for C. The rules that every function
 //! shares, and on which each `unsafe` block here rests, open that header; they are in `cbindgen.toml`.
 
+mod buffer;
 mod custom;
 mod model;
 mod options;

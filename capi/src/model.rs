@@ -6,9 +6,9 @@ use std::ptr;
 
 use tosajit::{Error, Graph, ModelFile, TensorInfo};
 
+use crate::buffer::Input;
 use crate::options::Options;
 use crate::pointers::{array, create, destroy, required, string};
-use crate::session::Input;
 use crate::status::{Failure, Status, c_string, guard};
 use crate::tensor::Tensor;
 

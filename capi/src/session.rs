@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 
+use crate::buffer::{Input, Output};
 use crate::model::Model;
 use crate::pointers::{array, bytes_mut, create, destroy, required};
 use crate::run_options::RunOptions;
@@ -13,23 +14,6 @@ pub struct Session {
     /// Room for the buffers of a run, so that it allocates nothing. What an earlier run left in it is never read.
     inputs: Vec<tosajit::Input<'static>>,
     outputs: Vec<tosajit::Output<'static>>,
-}
-
-/// The data of one input, which is read in place and needs no alignment or padding.
-#[repr(C)]
-pub struct Input {
-    pub data: *const c_void,
-    pub bytes: usize,
-    /// The dimensions, which the run checks. They may be NULL, unless the input's rank or several of them are dynamic.
-    pub shape: *const usize,
-    pub rank: usize,
-}
-
-/// The memory for one output, which needs no alignment or padding.
-#[repr(C)]
-pub struct Output {
-    pub data: *mut c_void,
-    pub bytes: usize,
 }
 
 impl Session {

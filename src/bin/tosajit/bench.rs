@@ -12,7 +12,7 @@ use tosajit_jit::Generator;
 use tosajit_runtime::Side;
 
 use crate::array::Array;
-use crate::profile::{self, Report};
+use crate::profile::{self, Report, milliseconds};
 use crate::progress::Progress;
 use crate::tensors::{Files, Shapes};
 use crate::{Source, output, tensors};
@@ -186,8 +186,4 @@ fn backend_shares(
 /// The least of the `sorted` times that at least `percent` of them do not exceed.
 fn percentile(sorted: &[Duration], percent: usize) -> Duration {
     sorted[(sorted.len() * percent).div_ceil(100).saturating_sub(1)]
-}
-
-pub fn milliseconds(time: Duration) -> f64 {
-    time.as_nanos() as f64 / 1e6
 }

@@ -12,7 +12,6 @@ use tosajit_frontend::Escaped;
 use tosajit_lower::plan::Summary;
 
 use crate::array::Array;
-use crate::bench::milliseconds;
 use crate::output;
 
 /// One step of the plan.
@@ -139,6 +138,10 @@ pub fn median(times: &mut [Duration]) -> Duration {
         Some(&lower) if count.is_multiple_of(2) => (lower + middle) / 2,
         _ => middle,
     }
+}
+
+pub fn milliseconds(time: Duration) -> f64 {
+    time.as_nanos() as f64 / 1e6
 }
 
 fn microseconds(time: Duration) -> f64 {
