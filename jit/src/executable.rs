@@ -5,7 +5,9 @@ use std::io;
 use memmap2::{Mmap, MmapMut};
 use tosajit_lower::ir::Entry;
 
-use crate::{Cpu, Error, MachineCode};
+use crate::code::MachineCode;
+use crate::cpu::Cpu;
+use crate::error::Error;
 
 /// A cache line, and the most that a kernel's constants ask for.
 const KERNEL_ALIGNMENT: usize = 64;

@@ -11,6 +11,7 @@ mod cranelift;
 mod direct;
 #[cfg(feature = "disassemble")]
 mod disassemble;
+mod error;
 mod executable;
 mod machine;
 mod walk;
@@ -22,21 +23,8 @@ use tosajit_lower::ir::Kernel;
 pub use code::{Generator, MachineCode};
 pub use cpu::{Backend, Cpu};
 pub use cranelift::clif;
+pub use error::Error;
 pub use executable::Executable;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("unknown CPU {name:?}; the names are {}", Cpu::names().collect::<Vec<_>>().join(", "))]
-    UnknownCpu { name: String },
-    #[error("this machine is neither aarch64 nor x86-64 with SSE4.2")]
-    UnsupportedHost,
-    #[error("this machine cannot run code for {cpu}")]
-    ForeignCpu { cpu: &'static str },
-    #[error("cannot generate code: {0}")]
-    Codegen(String),
-    #[error("cannot make code executable: {0}")]
-    Memory(String),
-}
 
 /// Compiles `kernels` on up to `threads` threads. The code does not depend on their number.
 pub fn compile(kernels: &[Kernel], cpu: &Cpu, backend: Backend, threads: usize) -> Result<Vec<MachineCode>, Error> {

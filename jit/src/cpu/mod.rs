@@ -5,7 +5,7 @@ mod table;
 
 use tosajit_lower::{Arithmetic, InstructionSet, Int8Dot, Target, Tuning};
 
-use crate::Error;
+use crate::error::Error;
 pub(crate) use features::{Arch, Feature};
 use table::CPUS;
 
@@ -36,7 +36,7 @@ impl Cpu {
                 Ok(Cpu { name: row.name, arch: row.arch, features: row.features.to_vec(), tuning: row.tuning })
             }
             None if name == "native" => Cpu::native(),
-            None => Err(Error::UnknownCpu { name: name.to_owned() }),
+            None => Err(Error::UnknownCpu { name: name.to_owned(), known: Cpu::names().collect() }),
         }
     }
 

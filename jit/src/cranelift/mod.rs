@@ -13,9 +13,11 @@ use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use target_lexicon::{Aarch64Architecture, Architecture, Triple};
 use tosajit_lower::ir::Kernel;
 
+use crate::code::{Generator, MachineCode};
+use crate::cpu::Cpu;
 use crate::cpu::{Arch, Feature};
+use crate::error::Error;
 use crate::walk::walk;
-use crate::{Cpu, Error, Generator, MachineCode};
 use translator::Translator;
 
 /// The Cranelift IR of a kernel, as text.

@@ -7,7 +7,7 @@ use cranelift_frontend::{FunctionBuilder, Variable};
 use rustc_hash::FxHashMap;
 use tosajit_lower::ir::Elem;
 
-use crate::Cpu;
+use crate::cpu::Cpu;
 use crate::machine::Memory;
 
 pub const BYTES: usize = 16;

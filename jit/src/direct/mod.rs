@@ -11,9 +11,10 @@ mod x86;
 
 use tosajit_lower::ir::Kernel;
 
+use crate::code::{Generator, MachineCode};
 use crate::cpu::Arch;
+use crate::cpu::Cpu;
 use crate::machine::{Declined, Emitted};
-use crate::{Cpu, Generator, MachineCode};
 
 pub fn compile(kernel: &Kernel, cpu: &Cpu) -> Emitted<MachineCode> {
     let bytes = match cpu.arch {

@@ -11,7 +11,7 @@ mod selector;
 use tosajit_lower::ir::{Kernel, Op, Stmt};
 
 use super::allocate::allocate;
-use crate::Cpu;
+use crate::cpu::Cpu;
 use crate::machine::Emitted;
 use crate::walk::walk;
 use selector::Selector;

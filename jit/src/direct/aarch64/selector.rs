@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::encoding::{Form, Transfer, lane_transfer};
-use crate::Cpu;
+use crate::cpu::Cpu;
 use crate::direct::program::{Class, Program, Reg, Role};
 use crate::machine::Memory;
 

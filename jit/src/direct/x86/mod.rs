@@ -10,7 +10,7 @@ mod selector;
 use tosajit_lower::ir::Kernel;
 
 use super::allocate::allocate;
-use crate::Cpu;
+use crate::cpu::Cpu;
 use crate::machine::Emitted;
 use crate::walk::walk;
 use selector::Selector;

@@ -4,7 +4,7 @@ use iced_x86::{Code, Register};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::Cpu;
+use crate::cpu::Cpu;
 use crate::cpu::Feature;
 use crate::direct::program::{Class, Constant, Program, Reg, Role};
 use crate::machine::{Declined, Emitted, Memory};
