@@ -14,6 +14,7 @@ mod hosting;
 mod limits;
 mod operators_page;
 mod opt;
+mod passes;
 mod refmodel;
 mod signs;
 mod state;
