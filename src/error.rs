@@ -119,7 +119,8 @@ impl Error {
         let message = Escaped(&error.to_string()).to_string();
         match error {
             tosajit_lower::Error::Malformed { .. } => Self::Internal { message },
-            _ => Self::Unsupported { message },
+            tosajit_lower::Error::Memory(_) => Self::Resources { message },
+            tosajit_lower::Error::Unsupported { .. } => Self::Unsupported { message },
         }
     }
 

@@ -67,7 +67,7 @@ pub fn collect<T>(items: impl IntoIterator<Item = T>) -> Result<Vec<T>, OutOfMem
 }
 
 /// Whether so many bytes can be had at this moment, for work that cannot fail but can be left undone.
-pub(crate) fn is_available(bytes: usize) -> bool {
+pub fn is_available(bytes: usize) -> bool {
     // The optimizer would take an unused allocation to succeed.
     std::hint::black_box(with_capacity::<u8>(bytes)).is_ok()
 }

@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 
+use tosajit_frontend::memory::{self, OutOfMemory};
 use tosajit_frontend::{Graph, Op, OpKind};
 
 use crate::error::{Error, describe};
@@ -17,16 +18,29 @@ const MAX_GROWTH: usize = 16;
 const SPLAT_BYTES: usize = 256 << 20;
 /// The copies that are made of one entry of a table.
 const ENTRY_BYTES: usize = 24;
+/// Less than this is not asked of the system beforehand: a kernel's IR and code take as much.
+const SMALL: usize = 256 << 10;
 
 pub struct Budget {
     limit: usize,
     spent: Cell<usize>,
     splats: Cell<usize>,
+    refused: Cell<Option<OutOfMemory>>,
 }
 
 impl Budget {
     pub fn new(graph: &Graph) -> Budget {
-        Budget { limit: ALLOWANCE + MAX_GROWTH * graph.constant_bytes(), spent: Cell::new(0), splats: Cell::new(0) }
+        let (spent, splats, refused) = Default::default();
+        Budget { limit: ALLOWANCE + MAX_GROWTH * graph.constant_bytes(), spent, splats, refused }
+    }
+
+    /// Whether the system has so many bytes for work that is about to start. If not, the caller leaves the work undone,
+    /// and the next `check` fails.
+    pub fn affords(&self, bytes: usize) -> bool {
+        if self.refused.get().is_none() && bytes >= SMALL && !memory::is_available(bytes) {
+            self.refused.set(Some(OutOfMemory { bytes }));
+        }
+        self.refused.get().is_none()
     }
 
     /// Notes memory that has been taken. `check` then ends the compilation, soon enough.
@@ -49,14 +63,18 @@ impl Budget {
 
     pub fn spend_on_entries(&self, entries: usize) {
         self.spend(entries.saturating_mul(ENTRY_BYTES));
+        if !self.is_spent() {
+            self.affords(entries * ENTRY_BYTES);
+        }
     }
 
     pub fn is_spent(&self) -> bool {
-        self.spent.get() > self.limit
+        self.spent.get() > self.limit || self.refused.get().is_some()
     }
 
     /// `op` is the operator to blame.
     pub fn check(&self, op: Option<&Op>) -> Result<(), Error> {
+        self.refused.get().map_or(Ok(()), Err)?;
         match self.is_spent() {
             true => Err(Error::Unsupported { operator: op.map_or("a copy".into(), describe), reason: SPENT }),
             false => Ok(()),

@@ -87,5 +87,5 @@ fn plan_region(mut tensors: Tensors, target: &Target, budget: &Budget) -> Result
     let effects = tensors.take_effects(|region| plan_region(region, target, budget))?;
     let fused = fuse::fuse(&tensors);
     let scheduled = schedule::schedule(&tensors, fused, target, budget)?;
-    Ok(memory::assign(scheduled, effects))
+    Ok(memory::assign(scheduled, effects)?)
 }

@@ -274,3 +274,34 @@ fn reading_and_folding_survive_a_lack_of_memory() {
     let model = with_room(64 << 20, || graph.compile(&Options::new())).unwrap();
     assert!(crate::support::run(&model, &[0]) == vec![0xFE; LARGE / 8]);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn lowering_survives_a_lack_of_memory() {
+    // Of 80 MiB each, which is more than the allocator can have in reserve.
+    const ROWS: usize = 20 << 10;
+    if !is_alone("limits::lowering_survives_a_lack_of_memory") {
+        return;
+    }
+    let pattern = |bytes: usize| format!("\"0x{}\"", "01020304".repeat(bytes / 4 - 1) + "00000000");
+    let product = |element: &str, result: &str, values: &str| {
+        let (a, b, y) =
+            (format!("1x1x{ROWS}x{element}"), format!("1x{ROWS}x1024x{element}"), format!("1x1x1024x{result}"));
+        let zero = constant("z", if element == "i16" { "0" } else { "0.0" }, &format!("1x{element}"));
+        let types = format!("tensor<{a}>, tensor<{b}>, tensor<1x{element}>, tensor<1x{element}>");
+        let matmul = format!("%y = tosa.matmul %x, %w, %z, %z : ({types}) -> tensor<{y}>");
+        function(&a, &(constant("w", values, &b) + &zero + &matmul), &y)
+    };
+    let ty = format!("{ROWS}x4096xi8");
+    let xor = format!("%y = tosa.bitwise_xor %x, %c : (tensor<{ty}>, tensor<{ty}>) -> tensor<{ty}>");
+    for (what, text) in [
+        ("packing", product("f32", "f32", "0.5")),
+        ("decoding", product("f16", "f32", &pattern(ROWS * 2048))),
+        ("splitting", product("i16", "i48", &pattern(ROWS * 2048))),
+        ("placing", function(&ty, &(constant("c", &pattern(ROWS * 4096), &ty) + &xor), &ty)),
+    ] {
+        let graph = Graph::from_bytes(text).unwrap();
+        let result = with_room(16 << 20, || graph.compile(&Options::new()).map(drop));
+        assert!(matches!(result, Err(Error::Resources { .. })), "{what}: {result:?}");
+    }
+}

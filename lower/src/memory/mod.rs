@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use tosajit_frontend::memory::{self, OutOfMemory};
 
 use crate::constants::Constants;
 use crate::ir::Kernel;
@@ -21,17 +22,24 @@ const MAX_OVERLAPPING: usize = 16;
 
 /// `effects` are those that the items name, in their order.
 pub fn assign(
-    Scheduled { items, buffers, constants, input_bytes, output_bytes }: Scheduled,
+    Scheduled { items, buffers, mut constants, input_bytes, output_bytes }: Scheduled,
     effects: Vec<Effect<Plan>>,
-) -> Plan {
-    let mut last_use = vec![0; buffers.len()];
+) -> Result<Plan, OutOfMemory> {
+    let (mut last_use, mut places) = (vec![0; buffers.len()], vec![None; buffers.len()]);
     for (index, item) in items.iter().enumerate() {
-        touches(item).into_iter().for_each(|touch| last_use[touch.buffer] = index);
+        for Touch { buffer, .. } in touches(item) {
+            last_use[buffer] = index;
+            if let (Allocation { bytes, home: Home::Constant(data) }, None) = (&buffers[buffer], places[buffer]) {
+                let mut padded = memory::with_capacity(*bytes)?;
+                padded.extend_from_slice(&data.bytes());
+                padded.resize(*bytes, 0);
+                places[buffer] = Some(Place::Constant(constants.intern(padded)));
+            }
+        }
     }
     let (arena, kernels, overlapping) = Default::default();
     let plan = Plan { input_bytes, output_bytes, ..Plan::default() };
-    let mut planner =
-        Planner { buffers: &buffers, places: vec![None; buffers.len()], arena, constants, kernels, overlapping, plan };
+    let mut planner = Planner { buffers: &buffers, places, arena, constants, kernels, overlapping, plan };
     let mut effects = effects.into_iter();
     for (index, item) in items.into_iter().enumerate() {
         let touched = touches(&item);
@@ -52,12 +60,12 @@ pub fn assign(
     }
     let mut kernels: Vec<(Kernel, usize)> = planner.kernels.into_iter().collect();
     kernels.sort_by_key(|(_, index)| *index);
-    Plan {
+    Ok(Plan {
         kernels: kernels.into_iter().map(|(kernel, _)| kernel).collect(),
         constants: planner.constants.blobs,
         arena_bytes: planner.arena.size,
         ..planner.plan
-    }
+    })
 }
 
 #[derive(Clone, Copy)]
@@ -135,12 +143,7 @@ impl Planner<'_> {
         let place = self.places[buffer].unwrap_or_else(|| match home {
             Home::Arena => Place::Arena(self.arena.allocate(bytes.next_multiple_of(ALIGNMENT))),
             Home::Caller(place) => *place,
-            Home::Constant(data) => {
-                let mut padded = Vec::with_capacity(*bytes);
-                padded.extend_from_slice(&data.bytes());
-                padded.resize(*bytes, 0);
-                self.constant(padded)
-            }
+            Home::Constant(_) => unreachable!("constants are placed first"),
         });
         *self.places[buffer].insert(place)
     }

@@ -21,6 +21,7 @@ pub fn pack_nibbles<'a>(tensors: Tensors<'a>, budget: &Budget) -> Rewritten<'a> 
             && table.element() == ElementType::F4E2M1
             && !table.is_splat()
             && index.stride.is_multiple_of(BLOCK)
+            && budget.affords(table.len())
         {
             let bytes = *packed_tables.entry(*values).or_insert_with(|| out.constant(packed(&table), false));
             return gather_nibbles(out, bytes, layout, index);

@@ -26,7 +26,7 @@ use crate::ir::{self, Elem, Kernel};
 use crate::pack::SLACK;
 use crate::plan::{Place, Summary};
 use crate::target::Target;
-use crate::tensors::{Def, Id, Tensors};
+use crate::tensors::{Def, Id, Product, Tensors, Weights};
 use body::Body;
 pub use frame::Argument;
 use frame::Frame;
@@ -92,10 +92,13 @@ pub fn schedule(tensors: &Tensors, mut fused: Fused, target: &Target, budget: &B
         if std::mem::take(&mut needs_border[written]) {
             items.push(verified(border::fill(&fused.buffers[written], written, frame(), target))?);
         }
-        let before = constants.borrow().bytes;
+        let (before, origin) =
+            (constants.borrow().bytes, tensors[group.anchor.map_or(group.root.id, |(id, _)| id)].origin);
+        budget.affords(working_bytes(tensors, &group, target));
+        budget.check(origin)?;
         items.push(verified(call(tensors, &fused, &group, &mut ranges, frame(), *target))?);
         budget.spend(constants.borrow().bytes - before);
-        budget.check(tensors[group.anchor.map_or(group.root.id, |(id, _)| id)].origin)?;
+        budget.check(origin)?;
     }
     items.extend(effects.map(|(_, item)| item));
     let [input_bytes, output_bytes] =
@@ -136,6 +139,32 @@ fn call(
     let mut call = v.finish(summary::summary(tensors, group));
     call.kernel.tiled = anchor.is_some();
     Call { checks: checks(tensors, group), overwrites: group.store.index.is_some(), ..call }
+}
+
+/// About the most memory that making the constants of a group's kernel takes.
+fn working_bytes(tensors: &Tensors, group: &Group, target: &Target) -> usize {
+    /// A parameter, or a depthwise weight, is held as an i32 in several forms.
+    const BYTES_AS_EXPRESSION: usize = 32;
+    let of_member = |id: Id| match &tensors[id].def {
+        Def::Constant { data, .. } if !data.is_splat() => data.len() * BYTES_AS_EXPRESSION,
+        Def::Anchor(anchor)
+            if let Some(Product { weights: Weights::Constant { encoded, matrix }, multiply, .. }) =
+                anchor.product() =>
+        {
+            let weights = matrix.batches * matrix.positions * matrix.channels.next_multiple_of(target.lanes());
+            let values = &encoded.values;
+            match multiply.weight.bytes() {
+                _ if anchor.is_depthwise() => weights * BYTES_AS_EXPRESSION,
+                _ if encoded.scales.is_some() => 2 * weights,
+                size if size == values.element().bytes() && size > 1 && !values.is_splat() => weights * size,
+                // They are converted, and then packed.
+                size => 2 * weights * size,
+            }
+        }
+        _ => 0,
+    };
+    let computed = group.members.iter().filter(|(_, member)| matches!(member, Member::Computed(_)));
+    computed.map(|(used, _)| of_member(used.id)).sum()
 }
 
 fn verified(call: Call) -> Result<Item, Error> {

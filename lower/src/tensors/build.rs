@@ -162,15 +162,34 @@ impl<'a, 'b> Builder<'a, 'b> {
     pub fn precomputed(&mut self, elem: Elem, range: Range, id: Id, op: Binary, constant: i64) -> Id {
         let (len, formula) = (self[id].len, Formula::With(op, constant));
         let Some(data) = self.data(id) else { return self.map_within(elem, range, vec![id], formula) };
-        let mut e = Exprs::new(Arithmetic::default());
-        let known: Expr = e.parameter(Elem::I32, Access(0), immediate_values(&data).into());
-        let result = formula.build(&mut e, &[known]);
-        let values = e.values(result).expect("integer operations on constants are folded");
-        let data =
-            frontend::Tensor::from_ints(element_of(elem), &[values.len()], values.iter().map(|&value| value.into()));
-        self.budget.spend(data.stored_bytes().len());
-        let data = if values.len() == len { data } else { data.splat(&[len]) };
+        // The values as i32 before and after, each in a list and in an expression, and then as `elem`s.
+        let data = self.derived(&data, element_of(elem), 20, |stored| {
+            let mut e = Exprs::new(Arithmetic::default());
+            let known: Expr = e.parameter(Elem::I32, Access(0), immediate_values(&data).into());
+            let result = formula.build(&mut e, &[known]);
+            let values = e.values(result).expect("integer operations on constants are folded");
+            let values = values.iter().cycle().take(stored).map(|&value| value.into());
+            frontend::Tensor::from_ints(element_of(elem), &[stored], values)
+        });
         self.add(len, elem, range, Def::Constant { data, parameter: false })
+    }
+
+    /// A constant as long as `source`. `make` is told how many elements to give, which is one for a splat, and takes
+    /// `bytes` for each. Where the system lacks those, zeros stand in until the budget is checked.
+    pub fn derived(
+        &self,
+        source: &frontend::Tensor,
+        element: ElementType,
+        bytes: usize,
+        make: impl FnOnce(usize) -> frontend::Tensor,
+    ) -> frontend::Tensor {
+        let stored = if source.is_splat() { 1 } else { source.len() };
+        if !self.budget.affords(stored * bytes) {
+            return frontend::Tensor::from_bits(element, &[1], [0]).splat(&[source.len()]);
+        }
+        self.budget.spend(stored * element.bytes());
+        let data = make(stored);
+        if source.is_splat() { data.splat(&[source.len()]) } else { data }
     }
 
     /// The numbers less their zero point, as `elem`s. Those that are `elem`s already have none.

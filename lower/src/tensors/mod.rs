@@ -21,7 +21,7 @@ pub use build::{Builder, CENTRED, elem_of};
 pub use effect::Effect;
 pub use print::{Line, print_regions};
 pub use verify::verify;
-pub use weights::{Encoded, Matrix, Weights};
+pub use weights::{Encoded, Matrix, TOTAL_BYTES, Weights};
 pub use window::{Slide, Window, bounded, padded_shape};
 
 /// The bytes of the largest splat that is kept among the constants.

@@ -9,6 +9,9 @@ use crate::formula::Formula;
 use crate::ir::Elem;
 use crate::pack::{Panels, Strides};
 
+/// What it takes to work out and keep the sum of one channel's weights.
+pub const TOTAL_BYTES: usize = 64;
+
 #[derive(Clone)]
 pub enum Weights {
     /// A tensor, in the order that the graph has it in.
@@ -68,7 +71,9 @@ impl Builder<'_, '_> {
     /// magnitudes.
     pub fn weight_totals(&mut self, weights: Id, zero_point: i32, matrix: Matrix) -> (Id, i64) {
         let Matrix { batches, positions, channels, strides } = matrix;
-        let Some(data) = self.data(weights) else {
+        let expanded = |data: &frontend::Tensor| if data.is_splat() { self[weights].bytes() } else { 0 };
+        let fits = |data: &frontend::Tensor| self.budget.affords(expanded(data) + batches * channels * TOTAL_BYTES);
+        let Some(data) = self.data(weights).filter(fits) else {
             let centred = self.centred(weights, zero_point, Elem::I32);
             let shape =
                 if strides.position == 1 { [batches * channels, positions, 1] } else { [batches, positions, channels] };

@@ -104,7 +104,9 @@ impl<'a, 'b> Translator<'a, 'b> {
             Select => self.select(op),
             Resize if op.resize_mode() == ResizeMode::NearestNeighbor => self.resize(op),
             _ => {
-                let number = self.arithmetic(op).map_err(|reason| Error::unsupported(op, reason))?;
+                let number = self.arithmetic(op);
+                self.out.budget.check(Some(op))?;
+                let number = number.map_err(|reason| Error::unsupported(op, reason))?;
                 self.encoded(number, self.graph.element(op.result()))
             }
         };

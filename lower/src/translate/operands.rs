@@ -41,10 +41,10 @@ impl Translator<'_, '_> {
         if let Some(&decoded) = self.decoded.get(&id) {
             return decoded;
         }
-        let stored = if data.is_splat() { 1 } else { data.len() };
-        let decoded = frontend::Tensor::from_floats(ElementType::F32, &[stored], (0..stored).map(|at| data.float(at)));
-        self.out.budget.spend(decoded.stored_bytes().len());
-        let decoded = self.out.constant(if data.is_splat() { decoded.splat(data.shape()) } else { decoded }, false);
+        let decoded = self.out.derived(&data, ElementType::F32, 4, |stored| {
+            frontend::Tensor::from_floats(ElementType::F32, &[stored], (0..stored).map(|at| data.float(at)))
+        });
+        let decoded = self.out.constant(decoded, false);
         *self.decoded.entry(id).or_insert(decoded)
     }
 
@@ -71,7 +71,11 @@ impl Translator<'_, '_> {
         let view = self.out.view(source, layout.clone());
         let Some(data) = self.out.data(source).filter(|_| self.out.data(view).is_none()) else { return view };
         let (bytes, size) = (data.stored_bytes(), data.element().bytes());
-        let moved = layout.offsets().flat_map(|offset| &bytes[offset * size..][..size]).copied().collect();
+        if !self.out.budget.affords(layout.len() * size) {
+            return view;
+        }
+        let mut moved = Vec::with_capacity(layout.len() * size);
+        layout.offsets().for_each(|offset| moved.extend_from_slice(&bytes[offset * size..][..size]));
         let data = frontend::Tensor::from_bytes(data.element(), &[layout.len()], moved);
         self.out.budget.spend(data.stored_bytes().len());
         self.out.add_moved(source, layout.len(), Def::Constant { data, parameter: false })

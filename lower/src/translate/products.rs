@@ -6,12 +6,10 @@ use super::{Translated, Translator};
 use crate::expr::Range;
 use crate::formula::Formula;
 use crate::ir::{Binary, Elem};
-use crate::tensors::{Anchor, AnchorKind, CENTRED, Def, Id, Matrix, Multiply, Product, Weights, Window};
+use crate::tensors::{Anchor, AnchorKind, CENTRED, Def, Id, Matrix, Multiply, Product, TOTAL_BYTES, Weights, Window};
 
 /// No target pads the channels of weights to more lanes than this.
 const MAX_LANES: usize = 16;
-/// What it takes to work out and keep the sum of one channel's weights.
-const TOTAL_BYTES: usize = 64;
 
 /// Numbers from which a zero point is still to be subtracted. Only those of i8 have one.
 #[derive(Clone, Copy)]
@@ -51,8 +49,8 @@ impl Translator<'_, '_> {
             Some(data) => {
                 let stored = (0..if data.is_splat() { 1 } else { data.len() }).map(|index| data.int(index));
                 let element = NARROW.into_iter().find(|narrow| stored.clone().all(|int| narrow.wrap(int) == int))?;
-                let narrow = frontend::Tensor::from_ints(element, &[stored.len()], stored);
-                self.out.constant(if data.is_splat() { narrow.splat(data.shape()) } else { narrow }, false)
+                let narrow = |count| frontend::Tensor::from_ints(element, &[count], stored);
+                self.out.constant(self.out.derived(data, element, element.bytes(), narrow), false)
             }
             None => {
                 let extends = |op: &&Op| op.kind == OpKind::Cast && !op.flag(AttrName::InputUnsigned);
