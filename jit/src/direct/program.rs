@@ -37,6 +37,8 @@ pub struct RegInfo {
     pub constant: Option<Constant>,
     /// An instruction can name it only if its number is below 16.
     pub low: bool,
+    /// One instruction loads it through one pointer. No kernel writes what it reads, so that load can be repeated.
+    pub is_loaded: bool,
 }
 
 pub enum Action<Op> {
@@ -84,13 +86,14 @@ impl<Op> Default for Program<Op> {
 
 impl<Op> Program<Op> {
     pub fn new_reg(&mut self, class: Class) -> Reg {
-        self.regs.push(RegInfo { class, constant: None, low: false });
+        self.regs.push(RegInfo { class, constant: None, low: false, is_loaded: false });
         Reg(self.regs.len() - 1)
     }
 
     pub fn constant(&mut self, constant: Constant) -> Reg {
         *self.constants.entry(constant).or_insert_with_key(|constant| {
-            self.regs.push(RegInfo { class: Class::Vector, constant: Some(constant.clone()), low: false });
+            let constant = Some(constant.clone());
+            self.regs.push(RegInfo { class: Class::Vector, constant, low: false, is_loaded: false });
             Reg(self.regs.len() - 1)
         })
     }
@@ -101,6 +104,13 @@ impl<Op> Program<Op> {
 
     pub fn push(&mut self, op: Op, regs: impl IntoIterator<Item = (Reg, Role)>) {
         self.insts.push(Inst { action: Action::Op(op), regs: regs.into_iter().collect() });
+    }
+
+    /// Notes that `reg` has just been loaded from `base`, if one instruction did that.
+    pub fn loaded(&mut self, reg: Reg, base: Reg) -> Reg {
+        let last = self.insts.last().map(|inst| &inst.regs[..]);
+        self.regs[reg.0].is_loaded = last == Some(&[(reg, Role::Write), (base, Role::Read)]);
+        reg
     }
 
     /// A new register with the same value. The allocator drops the move if `source` is not used again.

@@ -100,7 +100,7 @@ impl Machine for Selector<'_> {
         let bytes = Some(bytes.next_power_of_two()).filter(|&rounded| from.readable >= rounded as i64).unwrap_or(bytes);
         let vector = pieces(bytes)
             .fold(None, |vector, (offset, size)| Some(self.load_lane(vector, offset, size, from.plus(offset as i64))));
-        Ok(vector.expect("a vector has a lane"))
+        Ok(self.program.loaded(vector.expect("a vector has a lane"), from.base))
     }
 
     fn load_repeated(&mut self, from: Memory<Reg>, bytes: usize) -> Emitted<Reg> {

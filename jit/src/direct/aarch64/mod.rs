@@ -28,7 +28,7 @@ const VECTOR_REGISTERS: [u8; 32] = [
 pub fn compile(kernel: &Kernel, cpu: &Cpu) -> Emitted<Vec<u8>> {
     let mut selector = Selector::new(cpu);
     walk(kernel, &mut selector)?;
-    let mut allocation = allocate(selector.program, [&INT_REGISTERS, &VECTOR_REGISTERS])?;
+    let mut allocation = allocate(&selector.program, [&INT_REGISTERS, &VECTOR_REGISTERS])?;
     // Four `smmla` issue in a cycle, which leaves the Neoverse V2 too few slots for the extra micro-operations of paired
     // and post-indexed loads: with them, llvm-mca has its loops at 75% of the peak.
     let mut has_matrices = false;

@@ -91,11 +91,13 @@ impl Machine for Selector<'_> {
     }
 
     fn load(&mut self, from: Memory<Reg>, bytes: usize) -> Emitted<Reg> {
-        self.load_bytes(from, bytes)
+        let vector = self.load_bytes(from, bytes)?;
+        Ok(self.program.loaded(vector, from.base))
     }
 
     fn load_repeated(&mut self, from: Memory<Reg>, bytes: usize) -> Emitted<Reg> {
-        Ok(self.broadcast(at(from)?, bytes))
+        let vector = self.broadcast(at(from)?, bytes);
+        Ok(self.program.loaded(vector, from.base))
     }
 
     fn store(&mut self, to: Memory<Reg>, bytes: usize, vector: Reg) -> Emitted<()> {

@@ -22,5 +22,5 @@ pub fn compile(kernel: &Kernel, cpu: &Cpu) -> Emitted<Vec<u8>> {
     let mut selector = Selector::new(cpu);
     walk(kernel, &mut selector)?;
     let vectors: Vec<u8> = (0..if selector.avx512 { 32 } else { 16 }).collect();
-    encode::encode(allocate(selector.program, [&INT_REGISTERS, &vectors])?, selector.avx512, &selector.masks)
+    encode::encode(allocate(&selector.program, [&INT_REGISTERS, &vectors])?, selector.avx512, &selector.masks)
 }

@@ -16,6 +16,7 @@ pub const CONSTANT_MASKS: [Register; 6] =
     [Register::K2, Register::K3, Register::K4, Register::K5, Register::K6, Register::K7];
 
 /// An instruction whose virtual registers are listed apart, in the order of its operands.
+#[derive(Clone)]
 pub struct Op {
     pub code: Code,
     pub args: SmallVec<[Arg; 4]>,
