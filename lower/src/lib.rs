@@ -1,7 +1,7 @@
 //! Lowers a canonical TOSA graph to loop IR kernels and a plan that runs them.
 //!
 //! ```text
-//! Graph ─► translate ─► tensors ─► passes ─► fuse ─► groups ─► schedule ─► kernels ─► memory ─► Plan
+//! Graph ─► translate ─► tensors ─► passes ─► fuse ─► groups ─► schedule ─► kernels ─► pipeline ─► memory ─► Plan
 //! ```
 //!
 //! | To add | Go to |
@@ -27,6 +27,7 @@ mod layout;
 mod memory;
 mod pack;
 mod passes;
+mod pipeline;
 pub mod plan;
 mod schedule;
 mod target;
@@ -53,7 +54,6 @@ pub const PASSES: &[Pass] = &[
     Pass::for_target("choose_multiplies", choose_multiplies),
     Pass::for_target("subtract_zero_points", subtract_zero_points),
     Pass::for_target("lay_out_weights", lay_out_weights),
-    Pass::for_target("split_into_bands", split_into_bands),
 ];
 
 /// Lowers a specialized graph.
@@ -87,5 +87,5 @@ fn plan_region(mut tensors: Tensors, target: &Target, budget: &Budget) -> Result
     let effects = tensors.take_effects(|region| plan_region(region, target, budget))?;
     let fused = fuse::fuse(&tensors);
     let scheduled = schedule::schedule(&tensors, fused, target, budget)?;
-    Ok(memory::assign(scheduled, effects)?)
+    Ok(memory::assign(pipeline::join(scheduled, target)?, effects)?)
 }

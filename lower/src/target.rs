@@ -56,6 +56,18 @@ pub struct Tuning {
     pub prices: Prices,
 }
 
+impl Tuning {
+    /// Whether a tensor, with its neighbours, is too large to wait in the L2 for its readers.
+    pub fn outgrows_cache(&self, bytes: usize) -> bool {
+        bytes > self.l2_bytes / 2
+    }
+
+    /// What the windows of a flowing tile may take together. The rest of the L2 is for what passes by.
+    pub fn flowing_bytes(&self) -> usize {
+        self.l2_bytes * 2 / 5
+    }
+}
+
 /// What `cost::estimate` charges, where a vector operation costs 1. They rank choices, and do not predict times.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Prices {
@@ -74,6 +86,8 @@ pub struct Prices {
     pub lane_index: f64,
     /// Combining the lanes of a register into one.
     pub fold: f64,
+    /// A byte that is written beyond the L2, and read back.
+    pub stored_byte: f64,
 }
 
 impl Prices {
@@ -91,6 +105,8 @@ impl Prices {
         lane: 2.0,
         lane_index: 1.0,
         fold: 8.0,
+        // A Zen 3 copies 13 bytes in a cycle there, in which it does two operations.
+        stored_byte: 0.15,
     };
 }
 

@@ -1,6 +1,9 @@
 //! The loop IR's verifier keeps a kernel within its buffers. This keeps those buffers within the memory of a run.
 
-use tosajit_lower::plan::{Flow, Place, Plan, Step, bytes_of};
+use std::ops::Range;
+use std::slice;
+
+use tosajit_lower::plan::{Flow, OVERREAD, Pipeline, Place, Plan, Step, bytes_of};
 
 use crate::Error;
 
@@ -19,6 +22,7 @@ fn check_access(plan: &Plan, place: Place, bytes: usize, written: bool) -> Resul
         Place::Constant(index) => plan.constants.get(index).map(Vec::len),
         Place::Arena(offset) => plan.arena_bytes.checked_sub(offset),
         Place::Variable(index) => plan.variables.get(index).map(|variable| variable.bytes),
+        Place::Scratch(_) => return Err("uses scratch memory outside a pipeline"),
     };
     room.filter(|&room| bytes <= room).map(drop).ok_or("reaches past the end of a buffer")
 }
@@ -28,7 +32,7 @@ fn check_step(plan: &Plan, step: &Step) -> Result<(), &'static str> {
     if kernel.buffers.len() != step.arguments.len() {
         return Err("has the wrong number of arguments");
     }
-    for (buffer, &place) in kernel.buffers.iter().zip(&step.arguments) {
+    for (buffer, &place) in kernel.buffers.iter().zip(&step.arguments).filter(|(_, place)| !is_scratch(place)) {
         check_access(plan, place, buffer.bytes, buffer.written)?;
     }
     step.checks.iter().try_for_each(|check| match check.width {
@@ -39,7 +43,13 @@ fn check_step(plan: &Plan, step: &Step) -> Result<(), &'static str> {
 
 fn check_flow(plan: &Plan, flow: &[Flow]) -> Result<(), &'static str> {
     flow.iter().try_for_each(|part| match part {
-        Flow::Steps(steps) => plan.steps.get(steps.clone()).map(drop).ok_or("names a step that there is not"),
+        Flow::Steps(steps) => {
+            match steps_of(plan, steps)?.iter().flat_map(|step| &step.arguments).find(|at| is_scratch(at)) {
+                Some(&place) => check_access(plan, place, 0, false),
+                None => Ok(()),
+            }
+        }
+        Flow::Pipeline(pipeline) => check_pipeline(plan, pipeline),
         Flow::If { condition, then: first, otherwise: second }
         | Flow::While { test: first, condition, body: second } => {
             check_access(plan, *condition, 1, false).and(check_flow(plan, first)).and(check_flow(plan, second))
@@ -52,4 +62,46 @@ fn check_flow(plan: &Plan, flow: &[Flow]) -> Result<(), &'static str> {
         }
         Flow::Custom { .. } => Err("has a custom call with the wrong number of places"),
     })
+}
+
+fn is_scratch(place: &Place) -> bool {
+    matches!(place, Place::Scratch(_))
+}
+
+fn steps_of<'a>(plan: &'a Plan, steps: &Range<usize>) -> Result<&'a [Step], &'static str> {
+    plan.steps.get(steps.clone()).ok_or("names a step that there is not")
+}
+
+/// A buffer in scratch memory is there only in part, so each call is held to what its own tasks reach.
+fn check_pipeline(plan: &Plan, pipeline: &Pipeline) -> Result<(), &'static str> {
+    let (steps, room) = (steps_of(plan, &pipeline.steps)?, pipeline.scratch_bytes);
+    check_access(plan, pipeline.scratch, room, true)?;
+    let kernel = |step: &Step| &plan.kernels[step.kernel];
+    let reaches: Vec<_> =
+        steps.iter().map(|step| kernel(step).reaches(kernel(step).parallel_var().as_slice())).collect();
+    if pipeline.tiles.iter().flat_map(|tile| &tile.kept).any(|kept| kept.from.max(kept.to) + kept.bytes > room) {
+        return Err("moves bytes past the end of its scratch memory");
+    }
+    for call in pipeline.tiles.iter().flat_map(|tile| &tile.calls) {
+        let is_sound = |step: &&Step| {
+            let tasks = &call.tasks;
+            let is_ordered = [tasks.start, call.fresh, tasks.end, step.tasks].is_sorted() && !tasks.is_empty();
+            is_ordered && call.shifts.len() == step.arguments.len() && step.checks.is_empty()
+        };
+        let step = steps.get(call.step).filter(is_sound).ok_or("has a malformed tile")?;
+        for (argument, (&place, &shift)) in step.arguments.iter().zip(&call.shifts).enumerate() {
+            let buffer = kernel(step).buffers[argument];
+            let Place::Scratch(offset) = place else {
+                let shift = usize::try_from(shift).map_err(|_| "reaches before the start of a buffer")?;
+                check_access(plan, place, shift + buffer.bytes, buffer.written)?;
+                continue;
+            };
+            let (start, bytes) =
+                (offset as i64 + shift, reaches[call.step][argument].over(slice::from_ref(&call.tasks)));
+            if !bytes.is_empty() && (start + bytes.start < 0 || start + bytes.end + OVERREAD as i64 > room as i64) {
+                return Err("reaches outside its scratch memory");
+            }
+        }
+    }
+    Ok(())
 }

@@ -15,6 +15,7 @@ mod float_mode;
 mod fork;
 mod indices;
 mod memory;
+mod pipeline;
 mod pool;
 mod profile;
 mod program;

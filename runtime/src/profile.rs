@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use crate::Script;
-use crate::script::Action;
+use crate::script::{Action, Timing};
 
 /// A loop can make any number of calls. Later ones count towards their steps, but leave no span.
 const MAX_SPANS: usize = 1 << 18;
@@ -49,25 +49,20 @@ impl<'a> Recorder<'a> {
     pub(crate) fn record(&mut self, action: &Action) {
         let end = Instant::now();
         let (calls, Profile { steps, spans }) = (&self.script.calls.calls, &mut self.profile);
-        let span = |call: usize, (thread, start, end): (usize, Instant, Instant)| {
-            let piece = &calls[call].piece;
-            Span {
-                step: piece.step,
-                tasks: piece.tasks.clone(),
-                thread,
-                start: start - self.origin,
-                end: end - self.origin,
-            }
+        let span = |Timing { piece, thread, time }| Span {
+            step: piece.step,
+            tasks: piece.tasks,
+            thread,
+            start: time.start - self.origin,
+            end: time.end - self.origin,
         };
         let (first, wall) = (spans.len(), end - self.start);
+        let mut take = |call: usize| calls[call].take_timings(|timing| spans.push(span(timing)));
         match *action {
             Action::Check { step, .. } => steps[step] += wall,
-            Action::Inline(call) => spans.push(span(call, (0, self.start, end))),
-            Action::Dispatch(ref shares) => {
-                let made = shares.iter().cloned().flatten().map(|call| call as usize);
-                spans.extend(made.filter_map(|call| Some(span(call, calls[call].timing()?))));
-            }
-            Action::Jump { .. } | Action::JumpUnless { .. } | Action::Custom { .. } => {}
+            Action::Inline(call) => take(call),
+            Action::Dispatch(ref shares) => shares.iter().cloned().flatten().for_each(|call| take(call as usize)),
+            Action::Clear { .. } | Action::Jump { .. } | Action::JumpUnless { .. } | Action::Custom { .. } => {}
         }
         // A coarse clock may see no time pass in any span.
         let weight = |span: &Span| span.end.saturating_sub(span.start).as_nanos().max(1) as f64;

@@ -45,6 +45,15 @@ pub(crate) fn stages(steps: &[Step], range: Range<usize>, threads: usize) -> Vec
     steps.chunk_by(|_, next| next.overlaps_previous).map(stage).collect()
 }
 
+/// The runs of tiles that each thread starts on, for a pipeline of `steps`. They are short: a thread goes on from one to
+/// the next for free, and only a stolen one costs its thief the rows that it shares with its neighbour.
+pub(crate) fn share_tiles(steps: &[Step], tiles: usize, threads: usize) -> Vec<Vec<Range<usize>>> {
+    let work = steps.iter().fold(0, |sum: u64, step| sum.saturating_add(step.summary.work));
+    let threads = threads.min(tiles).min((work / WORK_PER_THREAD) as usize).max(1);
+    let runs = if threads == 1 { 1 } else { 4 * PIECES_PER_THREAD as usize };
+    split(0..tiles, threads).map(|share| split(share, runs).collect()).collect()
+}
+
 /// Whether a run of `steps` lasts long enough for a sleeping worker to be of help.
 pub(crate) fn is_long(steps: &[Step]) -> bool {
     steps.iter().fold(0, |sum: u64, step| sum.saturating_add(step.summary.work)) >= WORK_PER_WAKING

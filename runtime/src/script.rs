@@ -5,36 +5,60 @@ use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicPtr};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use tosajit_lower::ir::Entry;
-use tosajit_lower::plan::{Flow, Place};
+use tosajit_lower::plan::{ALIGNMENT, Flow, Pipeline, Place};
 
+use crate::pipeline::{Bench, Line};
 use crate::pool::Job;
 use crate::schedule::{self, Piece, Stage};
 use crate::{Error, Program, Side};
 
-/// A piece, ready to call.
+/// What a thread claims at once.
 pub(crate) struct Call {
-    entry: Entry,
-    /// Where the step's arguments start in `Calls::addresses`.
-    arguments: usize,
+    work: Work,
+    /// In a profiled run, the kernels that it has called since the profile last took them.
+    timings: Mutex<Vec<Timing>>,
+}
+
+enum Work {
+    /// `arguments` is where the step's start in `Calls::addresses`.
+    Piece {
+        entry: Entry,
+        arguments: usize,
+        piece: Piece,
+    },
+    Tiles {
+        line: usize,
+        tiles: Range<usize>,
+    },
+}
+
+pub(crate) struct Timing {
     pub(crate) piece: Piece,
-    /// The thread that last made the call in a profiled run, and when the call began and ended.
-    timing: Mutex<Option<(usize, Instant, Instant)>>,
+    pub(crate) thread: usize,
+    pub(crate) time: Range<Instant>,
 }
 
 impl Call {
-    pub(crate) fn timing(&self) -> Option<(usize, Instant, Instant)> {
-        *self.timing.lock().unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn take_timings(&self, take: impl FnMut(Timing)) {
+        locked(&self.timings).drain(..).for_each(take);
     }
 }
 
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// What the threads of a session share.
-#[derive(Default)]
 pub(crate) struct Calls {
+    program: Arc<Program>,
     pub(crate) calls: Vec<Call>,
+    lines: Vec<Line>,
+    /// One for each thread. A host's pool may give two threads one number, and then they take turns.
+    benches: Vec<Mutex<Bench>>,
     /// Of each place that an action or a call uses. They change only between runs.
     pub(crate) addresses: Vec<AtomicPtr<u8>>,
     pub(crate) timed: AtomicBool,
@@ -42,13 +66,34 @@ pub(crate) struct Calls {
 
 impl Calls {
     #[inline]
-    pub(crate) fn call(&self, index: usize) {
-        let Call { entry, arguments, piece, .. } = &self.calls[index];
-        let buffers = self.addresses.as_ptr().wrapping_add(*arguments).cast::<*mut u8>();
-        // SAFETY: calls are made only during a run, when `Script::bind` has pointed every argument at live memory of
-        // the size that `bounds` checked, and `AtomicPtr` has the layout of a pointer. The schedule runs at once only
-        // what the plan allows, and `Program::new`'s caller vouches for the rest.
-        unsafe { entry(buffers, piece.tasks.start, piece.tasks.end) }
+    pub(crate) fn call(&self, index: usize, thread: usize) {
+        let (call, timed) = (&self.calls[index], self.timed.load(Relaxed));
+        let make = |entry: Entry, buffers: &[AtomicPtr<u8>], piece: Piece| {
+            let start = timed.then(Instant::now);
+            // SAFETY: calls are made only during a run, when `Script::bind` has pointed every argument at live memory of
+            // the size that `bounds` checked, and `AtomicPtr` has the layout of a pointer. The schedule runs at once only
+            // what the plan allows, and `Program::new`'s caller vouches for the rest.
+            unsafe { entry(buffers.as_ptr().cast(), piece.tasks.start, piece.tasks.end) };
+            if let Some(start) = start {
+                let time = start..Instant::now();
+                locked(&call.timings).push(Timing { piece, thread, time });
+            }
+        };
+        match &call.work {
+            Work::Piece { entry, arguments, piece } => make(*entry, &self.addresses[*arguments..], piece.clone()),
+            Work::Tiles { line, tiles } => {
+                let bench = &mut locked(&self.benches[thread % self.benches.len()]);
+                // SAFETY: `Action::Clear` came first, and gave each bench scratch memory of its own.
+                unsafe { self.lines[*line].run(tiles.clone(), &self.program, &self.addresses, bench, make) }
+            }
+        }
+    }
+
+    /// Readies the benches for a pipeline. The first works in the arena, and each other in `bytes` of `spare`.
+    pub(crate) fn clear(&self, address: usize, spare: &mut [u8], bytes: usize) {
+        let others = spare.chunks_exact_mut(bytes).map(<[u8]>::as_mut_ptr);
+        let mut scratch = [self.addresses[address].load(Relaxed)].into_iter().chain(others);
+        self.benches.iter().for_each(|bench| locked(bench).clear(scratch.next().expect("the session has made room")));
     }
 }
 
@@ -66,12 +111,7 @@ pub(crate) fn see_new_code() {
 impl Job for Calls {
     fn run(&self, index: usize, thread: usize) {
         see_new_code();
-        let start = self.timed.load(Relaxed).then(Instant::now);
-        self.call(index);
-        if let Some(start) = start {
-            *self.calls[index].timing.lock().unwrap_or_else(PoisonError::into_inner) =
-                Some((thread, start, Instant::now()));
-        }
+        self.call(index, thread);
     }
 }
 
@@ -81,6 +121,10 @@ pub(crate) enum Action {
     Check {
         step: usize,
         check: usize,
+        address: usize,
+    },
+    /// Comes before the calls of a pipeline, whose scratch memory in the arena is at the address.
+    Clear {
         address: usize,
     },
     /// A call on the caller's thread.
@@ -134,6 +178,8 @@ pub struct Script {
     /// The most threads that an action uses.
     pub(crate) width: usize,
     pub(crate) is_long: bool,
+    /// What one thread needs for any pipeline. It is never 0.
+    pub(crate) scratch_bytes: usize,
     inputs: Vec<Movable>,
     outputs: Vec<Movable>,
     arena: Movable,
@@ -146,7 +192,15 @@ impl Script {
     pub(crate) fn new(program: Arc<Program>, threads: usize) -> Self {
         let mut script = Self {
             actions: Vec::new(),
-            calls: Calls::default(),
+            calls: Calls {
+                program: program.clone(),
+                calls: Vec::new(),
+                lines: Vec::new(),
+                benches: Vec::new(),
+                addresses: Vec::new(),
+                timed: AtomicBool::new(false),
+            },
+            scratch_bytes: ALIGNMENT,
             width: 1,
             is_long: schedule::is_long(&program.steps),
             inputs: program.input_bytes.iter().copied().map(Movable::new).collect(),
@@ -165,6 +219,11 @@ impl Script {
         self.width
     }
 
+    /// The scratch memory of all threads but the first, whose own is in the arena.
+    pub(crate) fn spare_bytes(&self) -> usize {
+        self.calls.benches.len().saturating_sub(1) * self.scratch_bytes
+    }
+
     fn add_flow(&mut self, flow: &[Flow], threads: usize) {
         for part in flow {
             match part {
@@ -173,6 +232,7 @@ impl Script {
                         .into_iter()
                         .for_each(|stage| self.add_stage(stage));
                 }
+                Flow::Pipeline(pipeline) => self.add_pipeline(pipeline, threads),
                 Flow::If { condition, then, otherwise } => {
                     let leave = self.add_guarded(*condition, then, threads);
                     self.add_flow(otherwise, threads);
@@ -215,16 +275,39 @@ impl Script {
         }
         let arguments: Vec<usize> =
             program.steps[steps.clone()].iter().map(|step| self.add_addresses(&step.arguments)).collect();
-        let calls = &mut self.calls.calls;
-        let add_share = |share: Vec<Piece>| {
-            let first = calls.len() as u32;
-            calls.extend(share.into_iter().map(|piece| {
-                let entry = program.entries[program.steps[piece.step].kernel];
-                Call { entry, arguments: arguments[piece.step - steps.start], piece, timing: Mutex::default() }
-            }));
-            first..calls.len() as u32
+        let work = |piece: Piece| {
+            let entry = program.entries[program.steps[piece.step].kernel];
+            Work::Piece { entry, arguments: arguments[piece.step - steps.start], piece }
         };
-        let shares: Box<[Range<u32>]> = shares.into_iter().map(add_share).collect();
+        self.add_shares(shares.into_iter().map(|share| share.into_iter().map(work)));
+    }
+
+    fn add_pipeline(&mut self, pipeline: &Pipeline, threads: usize) {
+        let (program, line) = (self.program.clone(), self.calls.lines.len());
+        let steps = &program.steps[pipeline.steps.clone()];
+        let arguments = steps.iter().map(|step| self.add_addresses(&step.arguments)).collect();
+        self.calls.lines.push(Line { pipeline: pipeline.clone(), arguments });
+        let shares = schedule::share_tiles(steps, pipeline.tiles.len(), threads);
+        let benches = &mut self.calls.benches;
+        benches.resize_with(benches.len().max(shares.len()), || Mutex::new(Bench::new(&program)));
+        self.scratch_bytes = self.scratch_bytes.max(pipeline.scratch_bytes.next_multiple_of(ALIGNMENT));
+        let address = self.add_addresses(&[pipeline.scratch]);
+        self.actions.push(Action::Clear { address });
+        self.add_shares(
+            shares.into_iter().map(|share| share.into_iter().map(move |tiles| Work::Tiles { line, tiles })),
+        );
+    }
+
+    /// Adds the action that does some work, of which each thread starts on a share.
+    fn add_shares(&mut self, shares: impl Iterator<Item = impl Iterator<Item = Work>>) {
+        let calls = &mut self.calls.calls;
+        let shares: Box<[Range<u32>]> = shares
+            .map(|share| {
+                let first = calls.len() as u32;
+                calls.extend(share.map(|work| Call { work, timings: Mutex::default() }));
+                first..calls.len() as u32
+            })
+            .collect();
         self.width = self.width.max(shares.len());
         match &*shares {
             [only] => self.actions.extend(only.clone().map(|call| Action::Inline(call as usize))),
@@ -241,6 +324,7 @@ impl Script {
                 Place::Input(index) => self.inputs[index].uses.push((entry, 0)),
                 Place::Output(index) => self.outputs[index].uses.push((entry, 0)),
                 Place::Constant(index) => address = self.program.constants.address(index),
+                Place::Scratch(_) => {}
                 Place::Arena(offset) => self.arena.uses.push((entry, offset)),
                 Place::Variable(index) => self.variables.uses.push((entry, self.program.variables[index].bytes.start)),
             }

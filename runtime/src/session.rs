@@ -15,6 +15,8 @@ use crate::profile::Recorder;
 use crate::script::{Action, Calls, see_new_code};
 use crate::{Error, HostPool, Profile, Program, Script, indices};
 
+const SCRATCH: &str = "the threads' scratch memory";
+
 /// What one run may be given beside its tensors.
 #[derive(Default)]
 pub struct Run<'a> {
@@ -35,6 +37,8 @@ pub struct Session {
     /// None if each run brings its own.
     arena: Option<Region>,
     variables: Region,
+    /// The scratch memory of the threads beside the caller.
+    spare: Region,
     /// The first program, which says what the variables start as.
     first: Option<Arc<Program>>,
 }
@@ -45,7 +49,8 @@ impl Session {
     pub fn new(threads: usize, host: Option<Arc<dyn HostPool>>, has_arena: bool) -> Result<Self, Error> {
         let pool = Pool::new(1, None).map_err(Error::Thread)?;
         let arena = has_arena.then(|| Region::new(0, "the arena")).transpose()?;
-        Ok(Self { threads, host, pool, arena, variables: Region::new(0, "the variables")?, first: None })
+        let (variables, spare) = (Region::new(0, "the variables")?, Region::new(0, SCRATCH)?);
+        Ok(Self { threads, host, pool, arena, variables, spare, first: None })
     }
 
     /// Makes room for `program`. All programs of a session must have the same variables, and they share their values.
@@ -59,6 +64,9 @@ impl Session {
             self.reset();
         }
         let script = Script::new(program, self.threads);
+        if script.spare_bytes() > self.spare.len() {
+            self.spare = Region::new(script.spare_bytes(), SCRATCH)?;
+        }
         if script.width > self.pool.threads() {
             self.pool = Pool::new(script.width, self.host.clone()).map_err(Error::Thread)?;
         }
@@ -140,7 +148,8 @@ impl Session {
             }
             next += 1;
             match *action {
-                Action::Inline(call) => calls.call(call),
+                Action::Clear { address } => calls.clear(address, self.spare.bytes_mut(), script.scratch_bytes),
+                Action::Inline(call) => calls.call(call, 0),
                 Action::Dispatch(ref shares) => self.pool.run(calls, shares, &mut mode),
                 Action::Check { step, check, address } => {
                     let check = &program.steps[step].checks[check];

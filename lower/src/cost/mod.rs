@@ -3,11 +3,13 @@
 
 mod contraction;
 mod depthwise;
+mod flow;
 mod lanes;
 mod tile;
 
 pub use contraction::{ContractionTile, Decoding, Feeding};
 pub use depthwise::DepthwiseTile;
+pub use flow::{FlowingStage, FlowingTiles};
 pub use lanes::{LaneAxis, Movement};
 pub use tile::{Epilogue, Tile};
 
@@ -19,13 +21,18 @@ pub enum Problem<'a> {
     Depthwise(DepthwiseTile),
     /// One element of a map.
     Lanes(LaneAxis<'a>),
+    /// The traffic of tensors of these sizes, if they are stored whole and if their tiles flow.
+    Stored(&'a [usize]),
+    Flowing(FlowingTiles<'a>),
 }
 
-/// In vector operations, or none if it does not fit the registers. Only ways to compute the same thing compare.
+/// In vector operations, or none if it does not fit the machine. Only ways to compute the same thing compare.
 pub fn estimate(problem: &Problem, target: &Target) -> Option<f64> {
     match problem {
         Problem::Contraction(tile) => tile.cost(target),
         Problem::Depthwise(tile) => tile.cost(target),
         Problem::Lanes(axis) => Some(axis.cost(&target.tuning.prices)),
+        Problem::Stored(tensors) => Some(flow::stored_cost(tensors, &target.tuning)),
+        Problem::Flowing(tiles) => tiles.cost(&target.tuning),
     }
 }

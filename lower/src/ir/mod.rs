@@ -5,11 +5,13 @@
 
 mod builder;
 mod print;
+mod reach;
 mod verify;
 
 use smallvec::SmallVec;
 
 pub use builder::Builder;
+pub use reach::{Reach, hull};
 pub use verify::{Malformed, verify};
 
 /// A compiled kernel: runs the tasks `begin..end` on the buffers whose addresses are listed at `buffers`.
@@ -344,6 +346,17 @@ impl Op {
 }
 
 impl Stmt {
+    pub fn address_mut(&mut self) -> Option<&mut Address> {
+        match self {
+            Stmt::Let(_, Op::Load { address, .. } | Op::LoadRepeated { address, .. } | Op::Gather { address, .. })
+            | Stmt::Let(_, Op::Lookup { table: address, .. })
+            | Stmt::Store { address, .. }
+            | Stmt::Prefetch(address)
+            | Stmt::Index { address, .. } => Some(address),
+            _ => None,
+        }
+    }
+
     pub fn address(&self) -> Option<&Address> {
         match self {
             Stmt::Let(_, op) => op.address(),
@@ -371,15 +384,19 @@ impl Kernel {
         block(self, &self.body, 1, visit);
     }
 
-    /// The extent of the parallel loop, or 1 if there is none.
-    pub fn tasks(&self) -> usize {
-        let mut tasks = 1;
+    pub fn parallel_var(&self) -> Option<Var> {
+        let mut found = None;
         self.walk(&mut |stmt, _| {
             if let Stmt::Loop(Loop { var, parallel: true, .. }) = stmt {
-                tasks = self.var_max[var.0] + 1;
+                found = Some(*var);
             }
         });
-        tasks
+        found
+    }
+
+    /// The extent of the parallel loop, or 1 if there is none.
+    pub fn tasks(&self) -> usize {
+        self.parallel_var().map_or(1, |var| self.var_max[var.0] + 1)
     }
 
     /// The least and the greatest offset that `address` takes in its buffer.

@@ -37,6 +37,7 @@ fn require(holds: bool, fault: impl FnOnce() -> String) -> Result<(), Malformed>
 impl Verifier<'_> {
     fn block(&mut self, body: &[Stmt]) -> Result<(), Malformed> {
         for stmt in body {
+            self.access(stmt)?;
             match stmt {
                 Stmt::Let(value, op) => {
                     let ty = self.kernel.type_of(*value);
@@ -44,19 +45,11 @@ impl Verifier<'_> {
                     require(ty.lanes > 0 && self.well_typed(ty, op), || {
                         format!("{value}: {ty} = {op:?} is ill-typed")
                     })?;
-                    self.loads(ty, op)?;
                     self.value_visible[value.0] = true;
                 }
-                Stmt::Store { address, stride, value } => {
-                    self.used(*value)?;
-                    let ty = self.kernel.type_of(*value);
-                    self.access(address, ty.lanes, *stride, ty.elem.bytes(), true)?;
-                }
+                Stmt::Store { value, .. } => self.used(*value)?,
                 Stmt::Prefetch(address) => self.in_scope(address)?,
-                Stmt::Index { var, address } => {
-                    self.access(address, 1, 0, 4, false)?;
-                    self.var_visible[var.0] = true;
-                }
+                Stmt::Index { var, .. } => self.var_visible[var.0] = true,
                 Stmt::Loop(inner) => {
                     let misplaced = inner.parallel && (self.seen_parallel || !inner.carried.is_empty());
                     require(!misplaced, || format!("{} cannot be parallel", inner.var))?;
@@ -93,30 +86,19 @@ impl Verifier<'_> {
         require(self.value_visible[value.0], || format!("{value} is used outside its scope"))
     }
 
-    fn loads(&self, ty: Type, op: &Op) -> Result<(), Malformed> {
-        let size = ty.elem.bytes();
-        match op {
-            Op::Load { address, stride } => self.access(address, ty.lanes, *stride, size, false),
-            Op::LoadRepeated { address, period } => self.access(address, 1, 0, period * size, false),
-            Op::Gather { address, stride, max, .. } => self.access(address, max + 1, *stride, size, false),
-            Op::Lookup { table, .. } => self.access(table, 1, 0, 256, false),
-            _ => Ok(()),
-        }
-    }
-
     fn in_scope(&self, address: &Address) -> Result<(), Malformed> {
         let visible = address.terms.iter().all(|term| self.var_visible[term.var.0]);
         require(visible, || format!("{address} uses a variable outside its scope"))
     }
 
-    /// Checks `count` accesses of `size` bytes, `stride` bytes apart.
-    fn access(&self, address: &Address, count: usize, stride: i64, size: usize, store: bool) -> Result<(), Malformed> {
+    fn access(&self, stmt: &Stmt) -> Result<(), Malformed> {
+        let Some((address, around)) = self.kernel.access(stmt) else { return Ok(()) };
+        let store = matches!(stmt, Stmt::Store { .. });
         self.in_scope(address)?;
         let buffer = self.kernel.buffers.get(address.buffer).filter(|buffer| buffer.written == store);
         let buffer = buffer.ok_or_else(|| Malformed(format!("{address} cannot be accessed that way")))?;
         let (least, greatest) = self.kernel.offsets(address);
-        let reach = (count as i64 - 1) * stride;
-        let (start, end) = (least + reach.min(0), greatest + reach.max(0) + size as i64);
+        let (start, end) = (least + around.start, greatest + around.end);
         require(start >= 0 && end <= buffer.bytes as i64, || {
             format!("{address} reaches the bytes {start}..{end} of {}", buffer.bytes)
         })

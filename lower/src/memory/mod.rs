@@ -12,7 +12,7 @@ use tosajit_frontend::memory::{self, OutOfMemory};
 
 use crate::constants::Constants;
 use crate::ir::Kernel;
-use crate::plan::{ALIGNMENT, Flow, IndexCheck, Place, Plan, Step};
+use crate::plan::{ALIGNMENT, Flow, IndexCheck, Pipeline, Place, Plan, Step, Tile};
 use crate::schedule::{Allocation, Argument, Call, Home, Item, Scheduled};
 use crate::tensors::Effect;
 use arena::Arena;
@@ -47,6 +47,7 @@ pub fn assign(
             touched.iter().map(|touch| touch.buffer).filter(|&buffer| last_use[buffer] == index).collect();
         match item {
             Item::Call(call) => planner.call(call, touched),
+            Item::Pipeline { calls, scratch, tiles } => planner.pipeline(calls, scratch, tiles),
             Item::Effect { operands, results } => {
                 let [operands, results] = [operands, results]
                     .map(|buffers| buffers.into_iter().map(|buffer| planner.place(buffer)).collect());
@@ -75,20 +76,7 @@ struct Touch {
 }
 
 fn touches(item: &Item) -> Vec<Touch> {
-    let touch = |written: bool| move |&buffer: &usize| Touch { buffer, written };
-    match item {
-        Item::Call(call) => {
-            let arguments =
-                call.arguments.iter().zip(&call.kernel.buffers).filter_map(|(argument, declared)| match argument {
-                    Argument::Buffer(buffer) => Some(touch(declared.written)(buffer)),
-                    Argument::Constant(_) => None,
-                });
-            arguments.chain(call.checks.iter().map(|check| &check.buffer).map(touch(false))).collect()
-        }
-        Item::Effect { operands, results } => {
-            operands.iter().map(touch(false)).chain(results.iter().map(touch(true))).collect()
-        }
-    }
+    item.touches().into_iter().map(|(buffer, written)| Touch { buffer, written }).collect()
 }
 
 struct Planner<'a> {
@@ -104,6 +92,32 @@ struct Planner<'a> {
 
 impl Planner<'_> {
     fn call(&mut self, call: Call, touched: Vec<Touch>) {
+        let (index, overwrites) = (self.plan.steps.len(), call.overwrites);
+        let step = self.step(call);
+        let conflicts = self.overlapping.iter().flatten().any(|&a| touched.iter().any(|&b| self.conflict(a, b)));
+        if conflicts || overwrites || self.overlapping.len() == MAX_OVERLAPPING {
+            self.overlapping.clear();
+        }
+        self.plan.steps.push(Step { overlaps_previous: !self.overlapping.is_empty(), ..step });
+        self.overlapping.push(touched);
+        match self.plan.flow.last_mut() {
+            Some(Flow::Steps(steps)) if steps.end == index => steps.end += 1,
+            _ => self.plan.flow.push(Flow::Steps(index..index + 1)),
+        }
+    }
+
+    fn pipeline(&mut self, calls: Vec<Call>, scratch: usize, tiles: Vec<Tile>) {
+        let steps = self.plan.steps.len()..self.plan.steps.len() + calls.len();
+        for call in calls {
+            let step = self.step(call);
+            self.plan.steps.push(step);
+        }
+        let (scratch, scratch_bytes) = (self.place(scratch), self.buffers[scratch].bytes);
+        self.plan.flow.push(Flow::Pipeline(Pipeline { steps, scratch, scratch_bytes, tiles }));
+        self.overlapping.clear();
+    }
+
+    fn step(&mut self, call: Call) -> Step {
         let place = |argument| match argument {
             Argument::Buffer(buffer) => self.place(buffer),
             Argument::Constant(index) => Place::Constant(index),
@@ -116,20 +130,14 @@ impl Planner<'_> {
             max: check.max,
             operator: check.operator,
         });
-        let checks = checks.collect();
-
-        let conflicts = self.overlapping.iter().flatten().any(|&a| touched.iter().any(|&b| self.conflict(a, b)));
-        if conflicts || call.overwrites || self.overlapping.len() == MAX_OVERLAPPING {
-            self.overlapping.clear();
-        }
-        let (overlaps_previous, tasks, index) =
-            (!self.overlapping.is_empty(), call.kernel.tasks(), self.plan.steps.len());
-        let kernel = self.kernel(call.kernel);
-        self.plan.steps.push(Step { kernel, arguments, tasks, checks, overlaps_previous, summary: call.summary });
-        self.overlapping.push(touched);
-        match self.plan.flow.last_mut() {
-            Some(Flow::Steps(steps)) if steps.end == index => steps.end += 1,
-            _ => self.plan.flow.push(Flow::Steps(index..index + 1)),
+        let (checks, tasks) = (checks.collect(), call.kernel.tasks());
+        Step {
+            kernel: self.kernel(call.kernel),
+            arguments,
+            tasks,
+            checks,
+            overlaps_previous: false,
+            summary: call.summary,
         }
     }
 
@@ -142,6 +150,7 @@ impl Planner<'_> {
         let Allocation { bytes, home } = &self.buffers[buffer];
         let place = self.places[buffer].unwrap_or_else(|| match home {
             Home::Arena => Place::Arena(self.arena.allocate(bytes.next_multiple_of(ALIGNMENT))),
+            Home::Scratch(offset) => Place::Scratch(*offset),
             Home::Caller(place) => *place,
             Home::Constant(_) => unreachable!("constants are placed first"),
         });

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Planner;
-use crate::plan::{ALIGNMENT, Flow, Place, Plan};
+use crate::plan::{ALIGNMENT, Flow, Pipeline, Place, Plan};
 use crate::tensors::Effect;
 
 /// A region whose kernels and constants have become the outer plan's.
@@ -71,7 +71,7 @@ impl Planner<'_> {
                 Place::Output(index) => outputs[index],
                 Place::Constant(index) => region.constants[index],
                 Place::Arena(offset) => Place::Arena(scratch.start + offset),
-                Place::Variable(_) => *place,
+                Place::Variable(_) | Place::Scratch(_) => *place,
             }
         };
         for mut step in region.plan.steps.iter().cloned() {
@@ -90,6 +90,10 @@ fn move_flow(flow: &mut [Flow], first_step: usize, relocate: &impl Fn(&mut Place
     for part in flow {
         match part {
             Flow::Steps(steps) => *steps = first_step + steps.start..first_step + steps.end,
+            Flow::Pipeline(Pipeline { steps, scratch, .. }) => {
+                *steps = first_step + steps.start..first_step + steps.end;
+                relocate(scratch);
+            }
             Flow::If { condition, then: first, otherwise: second }
             | Flow::While { test: first, condition, body: second } => {
                 relocate(condition);

@@ -6,7 +6,6 @@ mod pack_nibbles;
 mod relax_rounding;
 mod rewrite;
 mod sink_epilogues;
-mod split_into_bands;
 mod subtract_zero_points;
 mod tabulate_bytes;
 
@@ -15,7 +14,6 @@ pub(crate) use lay_out_weights::lay_out_weights;
 pub(crate) use pack_nibbles::pack_nibbles;
 pub(crate) use relax_rounding::relax_rounding;
 pub(crate) use sink_epilogues::sink_epilogues;
-pub(crate) use split_into_bands::split_into_bands;
 pub(crate) use subtract_zero_points::subtract_zero_points;
 pub(crate) use tabulate_bytes::tabulate_bytes;
 

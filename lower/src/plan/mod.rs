@@ -1,5 +1,6 @@
 //! A lowered graph: which kernels run, in what order, on which memory.
 
+mod pipeline;
 mod print;
 
 use std::ops::Range;
@@ -7,13 +8,17 @@ use std::ops::Range;
 use tosajit_frontend::{Tensor, Type};
 
 use crate::ir::Kernel;
+pub use pipeline::{Kept, Pipeline, Tile, TileCall};
 
 /// The alignment that the arena and every constant must have. Inputs and outputs need none.
 pub const ALIGNMENT: usize = 64;
 
+/// How far past a load a back end may read, where the kernel's buffer goes on that far.
+pub const OVERREAD: usize = crate::pack::SLACK;
+
 /// Everything that a run needs but machine code.
 ///
-/// Each argument of a step has at least as many bytes behind it as the kernel's buffer declares, so a runtime that
+/// Outside a pipeline's scratch memory, each argument of a step has at least as many bytes behind it as the kernel's buffer declares, so a runtime that
 /// provides `input_bytes`, `output_bytes`, `arena_bytes`, `constants` and `variables` keeps every access in bounds.
 #[derive(Debug, Default)]
 pub struct Plan {
@@ -25,7 +30,7 @@ pub struct Plan {
     pub variables: Vec<Variable>,
     /// Packed weights and tables.
     pub constants: Vec<Vec<u8>>,
-    /// Scratch memory. Its content before a run does not matter.
+    /// Memory for one run. Its content before a run does not matter.
     pub arena_bytes: usize,
     pub input_bytes: Vec<usize>,
     pub output_bytes: Vec<usize>,
@@ -36,7 +41,7 @@ impl Plan {
     pub fn custom_calls(&self) -> Vec<&CustomCall> {
         fn within(part: &Flow) -> Vec<&CustomCall> {
             match part {
-                Flow::Steps(_) => Vec::new(),
+                Flow::Steps(_) | Flow::Pipeline(_) => Vec::new(),
                 Flow::If { then: first, otherwise: second, .. } | Flow::While { test: first, body: second, .. } => {
                     first.iter().chain(second).flat_map(within).collect()
                 }
@@ -56,12 +61,15 @@ pub enum Place {
     /// A byte offset into the arena.
     Arena(usize),
     Variable(usize),
+    /// A byte offset into the scratch memory of the thread that runs a tile of a [`Pipeline`].
+    Scratch(usize),
 }
 
 /// A condition is a byte, which holds unless it is 0.
 #[derive(Clone, Debug)]
 pub enum Flow {
     Steps(Range<usize>),
+    Pipeline(Pipeline),
     If {
         condition: Place,
         then: Vec<Flow>,

@@ -4,7 +4,7 @@ use std::fmt;
 
 use tosajit_frontend::Escaped;
 
-use super::{Flow, Place, Plan};
+use super::{Flow, Pipeline, Place, Plan};
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -14,6 +14,7 @@ impl fmt::Display for Place {
             Place::Constant(index) => write!(f, "constant{index}"),
             Place::Arena(offset) => write!(f, "arena+{offset}"),
             Place::Variable(index) => write!(f, "variable{index}"),
+            Place::Scratch(offset) => write!(f, "scratch+{offset}"),
         }
     }
 }
@@ -40,6 +41,11 @@ impl Plan {
         };
         flow.iter().try_for_each(|part| match part {
             Flow::Steps(steps) => steps.clone().try_for_each(|index| self.print_step(f, index, indent)),
+            Flow::Pipeline(Pipeline { steps, scratch, scratch_bytes, tiles }) => {
+                let heading =
+                    format!("for each of {} tiles, with {scratch_bytes} bytes of scratch at {scratch}", tiles.len());
+                block(f, &heading, &[Flow::Steps(steps.clone())])
+            }
             Flow::If { condition, then, otherwise } => {
                 block(f, &format!("if {condition}"), then).and(block(f, "else", otherwise))
             }

@@ -24,7 +24,7 @@ use crate::expr::Range;
 use crate::fuse::{Fused, Group, IndexReference, Member, Storage};
 use crate::ir::{self, Elem, Kernel};
 use crate::pack::SLACK;
-use crate::plan::{Place, Summary};
+use crate::plan::{Place, Summary, Tile};
 use crate::target::Target;
 use crate::tensors::{Def, Id, Product, Tensors, Weights};
 use body::Body;
@@ -43,11 +43,45 @@ pub struct Scheduled {
 
 pub enum Item {
     Call(Call),
+    /// Calls that take turns on each tile, and the buffer that is one thread's scratch memory.
+    Pipeline {
+        calls: Vec<Call>,
+        scratch: usize,
+        tiles: Vec<Tile>,
+    },
     /// The next of the tensors' effects, and the buffers that it reads and writes.
     Effect {
         operands: Vec<usize>,
         results: Vec<usize>,
     },
+}
+
+impl Item {
+    /// Each buffer that it touches, and whether it writes that.
+    pub fn touches(&self) -> Vec<(usize, bool)> {
+        match self {
+            Item::Call(call) => call.touches().collect(),
+            Item::Pipeline { calls, scratch, .. } => {
+                calls.iter().flat_map(Call::touches).chain([(*scratch, true)]).collect()
+            }
+            Item::Effect { operands, results } => operands
+                .iter()
+                .map(|&buffer| (buffer, false))
+                .chain(results.iter().map(|&buffer| (buffer, true)))
+                .collect(),
+        }
+    }
+}
+
+impl Call {
+    fn touches(&self) -> impl Iterator<Item = (usize, bool)> {
+        let arguments =
+            self.arguments.iter().zip(&self.kernel.buffers).filter_map(|(argument, declared)| match *argument {
+                Argument::Buffer(buffer) => Some((buffer, declared.written)),
+                Argument::Constant(_) => None,
+            });
+        arguments.chain(self.checks.iter().map(|check| (check.buffer, false)))
+    }
 }
 
 pub struct Allocation {
@@ -57,6 +91,8 @@ pub struct Allocation {
 
 pub enum Home {
     Arena,
+    /// A window of it is at this offset in a pipeline's scratch memory.
+    Scratch(usize),
     Caller(Place),
     Constant(tosajit_frontend::Tensor),
 }
@@ -90,13 +126,15 @@ pub fn schedule(tensors: &Tensors, mut fused: Fused, target: &Target, budget: &B
         items.extend(std::iter::from_fn(|| effects.next_if(|(id, _)| *id < turn)).map(|(_, item)| item));
         let frame = || Frame::new(&buffers, &constants);
         if std::mem::take(&mut needs_border[written]) {
-            items.push(verified(border::fill(&fused.buffers[written], written, frame(), target))?);
+            for call in border::fill(&fused.buffers[written], written, frame, target) {
+                items.push(Item::Call(verified(call)?));
+            }
         }
         let (before, origin) =
             (constants.borrow().bytes, tensors[group.anchor.map_or(group.root.id, |(id, _)| id)].origin);
         budget.affords(working_bytes(tensors, &group, target));
         budget.check(origin)?;
-        items.push(verified(call(tensors, &fused, &group, &mut ranges, frame(), *target))?);
+        items.push(Item::Call(verified(call(tensors, &fused, &group, &mut ranges, frame(), *target))?));
         budget.spend(constants.borrow().bytes - before);
         budget.check(origin)?;
     }
@@ -167,9 +205,9 @@ fn working_bytes(tensors: &Tensors, group: &Group, target: &Target) -> usize {
     computed.map(|(used, _)| of_member(used.id)).sum()
 }
 
-fn verified(call: Call) -> Result<Item, Error> {
+pub fn verified(call: Call) -> Result<Call, Error> {
     match ir::verify(&call.kernel) {
-        Ok(()) => Ok(Item::Call(call)),
+        Ok(()) => Ok(call),
         Err(fault) => Err(Error::Malformed {
             part: format!("the kernel for {}", call.summary.operators),
             fault: fault.to_string(),

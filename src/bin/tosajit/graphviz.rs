@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use tosajit::Graph;
 use tosajit_frontend::Escaped;
-use tosajit_lower::plan::{Flow, Place, Plan};
+use tosajit_lower::plan::{Flow, Pipeline, Place, Plan};
 
 pub fn write(plan: &Plan, graph: &Graph, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "digraph plan {{")?;
@@ -35,7 +35,7 @@ impl Drawing<'_> {
     fn flow(&mut self, flow: &[Flow], mut loose: Vec<Loose>) -> io::Result<Vec<Loose>> {
         for part in flow {
             loose = match part {
-                Flow::Steps(steps) => {
+                Flow::Steps(steps) | Flow::Pipeline(Pipeline { steps, .. }) => {
                     let steps: Vec<usize> = steps.clone().collect();
                     for stage in steps.chunk_by(|_, &next| self.plan.steps[next].overlaps_previous) {
                         loose =

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use tosajit_frontend::Tensor;
 use tosajit_jit::Executable;
-use tosajit_lower::plan::{ALIGNMENT, Flow, IndexCheck, Place, Plan, Step, Variable};
+use tosajit_lower::plan::{ALIGNMENT, Flow, IndexCheck, Pipeline, Place, Plan, Step, Variable};
 use tosajit_runtime::{Program, Session};
 
 use super::guarded::Guarded;
@@ -31,6 +31,7 @@ impl Memory {
             Place::Constant(index) => (&self.constants[index], 0),
             Place::Arena(offset) => (&self.arena, offset),
             Place::Variable(index) => (&self.variables[index], 0),
+            Place::Scratch(_) => panic!("only a pipeline has scratch memory"),
         };
         assert!(offset + len <= buffer.bytes.len(), "{place} has fewer than {len} bytes");
         (buffer, buffer.bytes.start + offset..buffer.bytes.start + offset + len)
@@ -59,6 +60,7 @@ impl<'a> Run<'a> {
                 Flow::Steps(steps) => self.plan.steps[steps.clone()]
                     .chunk_by(|_, next| next.overlaps_previous)
                     .for_each(|steps| self.stage(steps)),
+                Flow::Pipeline(pipeline) => self.pipeline(pipeline),
                 Flow::If { condition, then, otherwise } => {
                     self.follow(if self.holds(*condition) { then } else { otherwise })
                 }
@@ -81,17 +83,49 @@ impl<'a> Run<'a> {
         buffer.read(range) != [0]
     }
 
+    /// Split, the tiles come in random runs, each of which starts on junk between guard pages.
+    fn pipeline(&mut self, pipeline: &Pipeline) {
+        let mut runs = cut(pipeline.tiles.len(), self.split.as_deref_mut());
+        self.split.iter_mut().for_each(|rng| rng.shuffle(&mut runs));
+        for tiles in runs {
+            let mut scratch = Guarded::new(pipeline.scratch_bytes, ALIGNMENT, tiles.start % 2 == 1);
+            for (turn, tile) in pipeline.tiles[tiles].iter().enumerate() {
+                for kept in tile.kept.iter().filter(|_| turn > 0) {
+                    scratch.as_mut_slice().copy_within(kept.from..kept.from + kept.bytes, kept.to);
+                }
+                for call in &tile.calls {
+                    let step = &self.plan.steps[pipeline.steps.start + call.step];
+                    let declared = &self.plan.kernels[step.kernel].buffers;
+                    let address = |argument: usize| {
+                        let start = match (step.arguments[argument], call.shifts[argument]) {
+                            (Place::Scratch(offset), _) => scratch.at(scratch.bytes.start + offset),
+                            (place, shift) => {
+                                let (buffer, range) =
+                                    self.memory.find(place, shift as usize + declared[argument].bytes);
+                                buffer.at(range.start)
+                            }
+                        };
+                        start.wrapping_offset(call.shifts[argument] as isize)
+                    };
+                    let arguments: Vec<*mut u8> = (0..declared.len()).map(address).collect();
+                    let first = if turn > 0 { call.fresh } else { call.tasks.start };
+                    if first < call.tasks.end {
+                        // SAFETY: the tasks stay within their windows, or else meet a guard page.
+                        unsafe { self.code.entry(step.kernel)(arguments.as_ptr(), first, call.tasks.end) };
+                    }
+                }
+            }
+            assert!(scratch.is_intact_around(), "a kernel wrote beside its scratch memory");
+        }
+    }
+
     /// Steps that may all run at once.
     fn stage(&mut self, steps: &'a [Step]) {
         self.refused =
             self.refused.or(steps.iter().flat_map(|step| &step.checks).find(|check| !self.memory.passes(check)));
         let mut calls: Vec<(&Step, Range<usize>)> = Vec::new();
         for step in steps {
-            let mut begin = 0;
-            while begin < step.tasks {
-                let end = self.split.as_mut().map_or(step.tasks, |rng| rng.usize(begin + 1..=step.tasks));
-                calls.push((step, std::mem::replace(&mut begin, end)..end));
-            }
+            calls.extend(cut(step.tasks, self.split.as_deref_mut()).into_iter().map(|tasks| (step, tasks)));
         }
         if let Some(rng) = &mut self.split {
             rng.shuffle(&mut calls);
@@ -106,6 +140,13 @@ impl<'a> Run<'a> {
             unsafe { self.code.entry(step.kernel)(arguments.as_ptr(), tasks.start, tasks.end) };
         }
     }
+}
+
+/// Ranges that cover `0..count`: random ones, or else one.
+fn cut(count: usize, mut rng: Option<&mut Rng>) -> Vec<Range<usize>> {
+    let mut after =
+        |begin: usize| (begin < count).then(|| begin..rng.as_mut().map_or(count, |rng| rng.usize(begin + 1..=count)));
+    std::iter::successors(after(0), |last| after(last.end)).collect()
 }
 
 /// The bytes of the outputs. Each buffer starts at a guard page if `at_start`, and otherwise ends at one. With `split`,

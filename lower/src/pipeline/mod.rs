@@ -1,0 +1,161 @@
+//! Lets tiles flow through runs of kernels, so that what passes between them stays in a thread's cache and is never
+//! stored whole: the scores of attention, the rows under a chain of convolutions, the terms of chained reductions.
+//!
+//! Nothing here knows an operator. A kernel's addresses say which bytes a range of its tasks touches, and so which tasks
+//! of the kernels before it must have run. Each thread has a window of each private buffer, which slides along it.
+
+mod chain;
+mod stage;
+
+use std::ops::Range;
+
+use crate::cost::{FlowingStage, FlowingTiles, Problem, estimate};
+use crate::error::Error;
+use crate::schedule::{Allocation, Call, Home, Item, Scheduled, verified};
+use crate::target::Target;
+use chain::{Chain, Made};
+use stage::Stage;
+
+/// Bounds on one pipeline, which keep the search short and the plan small.
+const MAX_STAGES: usize = 24;
+const MAX_TILES: usize = 4096;
+/// Enough for the threads to share.
+const MIN_TILES: usize = 12;
+
+/// A pipeline that could start at some item.
+#[derive(Clone)]
+struct Choice {
+    items: Range<usize>,
+    tiles: usize,
+}
+
+pub fn join(mut scheduled: Scheduled, target: &Target) -> Result<Scheduled, Error> {
+    let survey = Survey::of(&scheduled, target);
+    let (mut items, mut next) = (std::mem::take(&mut scheduled.items).into_iter(), 0);
+    for Choice { items: range, tiles } in survey.choose() {
+        scheduled.items.extend(items.by_ref().take(range.start - next));
+        next = range.end;
+        let chain = survey.chain(range);
+        let (tiles, starts, bytes) = chain.tiles(tiles);
+        for (made, start) in chain.made.iter().zip(starts).filter(|(made, _)| made.is_private) {
+            scheduled.buffers[made.buffer].home = Home::Scratch(start);
+        }
+        let reshaped = |(stage, item): (&&Stage, Item)| {
+            let Item::Call(mut call) = item else { unreachable!("only a call is a stage") };
+            stage.reshape(&mut call.kernel);
+            verified(call)
+        };
+        let calls = chain.stages.iter().zip(items.by_ref()).map(reshaped).collect::<Result<Vec<Call>, Error>>()?;
+        scheduled.items.push(Item::Pipeline { calls, scratch: scheduled.buffers.len(), tiles });
+        scheduled.buffers.push(Allocation { bytes, home: Home::Arena });
+    }
+    scheduled.items.extend(items);
+    Ok(scheduled)
+}
+
+struct Survey<'a> {
+    target: &'a Target,
+    /// For each item that is near a large buffer and can be one.
+    stages: Vec<Option<Stage>>,
+    buffers: Vec<Use>,
+}
+
+#[derive(Clone)]
+struct Use {
+    bytes: usize,
+    /// From the first item that touches it to the last, if it is in the arena.
+    items: Option<Range<usize>>,
+}
+
+impl<'a> Survey<'a> {
+    fn of(Scheduled { items, buffers: allocations, .. }: &Scheduled, target: &'a Target) -> Survey<'a> {
+        let mut buffers: Vec<Use> = allocations.iter().map(|buffer| Use { bytes: buffer.bytes, items: None }).collect();
+        for (index, item) in items.iter().enumerate() {
+            for (buffer, _) in item.touches().into_iter().filter(|&(at, _)| matches!(allocations[at].home, Home::Arena))
+            {
+                buffers[buffer].items.get_or_insert(index..index).end = index + 1;
+            }
+        }
+        let mut survey = Survey { target, stages: items.iter().map(|_| None).collect(), buffers };
+        let large = (0..allocations.len()).filter_map(|buffer| survey.life_if_large(buffer));
+        for index in large.flatten().collect::<Vec<_>>() {
+            if let (Item::Call(call), None) = (&items[index], &survey.stages[index]) {
+                survey.stages[index] = Stage::of(call, allocations, &target.tuning);
+            }
+        }
+        survey
+    }
+
+    /// The items that a buffer lives through, if it is worth keeping out of memory and one pipeline can hold them.
+    fn life_if_large(&self, buffer: usize) -> Option<Range<usize>> {
+        let Use { bytes, items } = &self.buffers[buffer];
+        items.clone().filter(|items| self.target.tuning.outgrows_cache(*bytes) && items.len() <= MAX_STAGES)
+    }
+
+    /// The pipelines that together save the most. One starts where a large buffer does, and ends where one does.
+    fn choose(&self) -> Vec<Choice> {
+        let (mut starts, mut ends) = (vec![false; self.stages.len()], vec![false; self.stages.len() + 1]);
+        for items in (0..self.buffers.len()).filter_map(|buffer| self.life_if_large(buffer)) {
+            (starts[items.start], ends[items.end]) = (true, true);
+        }
+        // For each item, what can be saved from there on, and the pipeline that starts there if one is part of that.
+        let mut best: Vec<(f64, Option<Choice>)> = vec![(0.0, None); ends.len()];
+        for start in (0..starts.len()).rev() {
+            best[start].0 = best[start + 1].0;
+            let stages =
+                self.stages[start..].iter().take(MAX_STAGES).take_while(|stage| starts[start] && stage.is_some());
+            for end in (start + 2..=start + stages.count()).filter(|&end| ends[end]) {
+                let Some((tiles, saved)) = self.judge(&self.chain(start..end)) else { continue };
+                if saved + best[end].0 > best[start].0 {
+                    best[start] = (saved + best[end].0, Some(Choice { items: start..end, tiles }));
+                }
+            }
+        }
+        let first_from = |item: usize| best[item..].iter().find_map(|(_, choice)| choice.clone());
+        std::iter::successors(first_from(0), |choice| first_from(choice.items.end)).collect()
+    }
+
+    fn chain(&self, items: Range<usize>) -> Chain<'_> {
+        let (stages, mut made) = (self.stages[items.clone()].iter().flatten().collect::<Vec<_>>(), Vec::<Made>::new());
+        for buffer in stages.iter().filter_map(|stage| stage.buffers[stage.written]) {
+            let Use { bytes, items: life } = &self.buffers[buffer];
+            let is_private = life.as_ref().is_some_and(|life| items.start <= life.start && life.end <= items.end);
+            if made.iter().all(|made| made.buffer != buffer) {
+                made.push(Made { buffer, bytes: *bytes, is_private });
+            }
+        }
+        Chain { stages, made }
+    }
+
+    /// How many tiles a chain should have, and what it then saves, if anything.
+    fn judge(&self, chain: &Chain) -> Option<(usize, f64)> {
+        let (last, room) = (chain.stages[chain.stages.len() - 1], self.target.tuning.flowing_bytes());
+        let private: Vec<usize> = chain.made.iter().filter(|made| made.is_private).map(|made| made.bytes).collect();
+        // However small the tiles, their windows hold the rows that neighbours share, and all of a packed operand.
+        let most = last.tasks().min(MAX_TILES);
+        let least = chain.scratch_bytes(&chain.cut(most / 2, most));
+        let count = private.iter().sum::<usize>().div_ceil(room.saturating_sub(least).max(room / 2)).max(MIN_TILES);
+        // No tile should straddle two values of an outer level, such as two heads.
+        let outer = last.tasks() / last.inner_tasks();
+        let count = if count > outer { count.next_multiple_of(outer) } else { count }.min(most);
+
+        let (cut, previous) = (chain.cut(count / 2, count), chain.cut((count / 2).checked_sub(1)?, count));
+        let stage = |(stage, tasks): (&&Stage, &Range<usize>)| FlowingStage {
+            work: stage.work,
+            share: tasks.len() as f64 / stage.tasks() as f64,
+            reread_bytes: stage.reread_bytes(),
+        };
+        let stages: Vec<FlowingStage> = chain.stages.iter().zip(&cut.tasks).map(stage).collect();
+        let windows = chain.made.iter().zip(previous.windows.iter().zip(&cut.windows));
+        let slid = windows.filter(|(made, (old, new))| made.is_private && old.start != new.start);
+        let flowing = FlowingTiles {
+            count,
+            stages: &stages,
+            private: &private,
+            scratch_bytes: chain.scratch_bytes(&cut),
+            kept_bytes: slid.map(|(_, (old, new))| stage::length(&(new.start..old.end))).sum(),
+        };
+        let stored = estimate(&Problem::Stored(&private), self.target)?;
+        Some((count, stored - estimate(&Problem::Flowing(flowing), self.target)?)).filter(|(_, saved)| *saved > 0.0)
+    }
+}
