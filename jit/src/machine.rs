@@ -52,6 +52,8 @@ pub trait Machine {
     type Int: Copy;
     type Vector: Copy;
     type Loop;
+    /// Whether `widen` and `demote` take f16.
+    const CONVERTS_F16: bool;
 
     fn vector_bytes(&self) -> usize;
 
@@ -111,8 +113,8 @@ pub trait Machine {
     fn widen(&mut self, vector: Self::Vector, offset: usize, from: Elem, to: Elem) -> Emitted<Self::Vector>;
     /// Saturates as many registers of i32 as fill one of `to`, or fewer.
     fn narrow(&mut self, parts: &[Self::Vector], to: Elem) -> Emitted<Self::Vector>;
-    /// Rounds one or two registers of f64 to one of f32.
-    fn demote(&mut self, parts: &[Self::Vector]) -> Emitted<Self::Vector>;
+    /// Rounds one or two registers of floats to one of `to`, which is half as wide.
+    fn demote(&mut self, parts: &[Self::Vector], to: Elem) -> Emitted<Self::Vector>;
 
     /// `elem` is the operand's.
     fn unary(&mut self, op: Unary, elem: Elem, a: Self::Vector) -> Emitted<Self::Vector>;

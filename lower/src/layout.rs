@@ -68,6 +68,24 @@ impl Layout {
         Layout::new(axes.into_iter().map(|(extent, stride)| (extent, stride as i64)), offset as i64)
     }
 
+    /// The axes of two layouts of one length, split until they are pairs of equal extents.
+    pub fn beside(&self, other: &Layout) -> Option<Vec<(Axis, Axis)>> {
+        let (mut left, mut pairs) = ([self.axes.clone(), other.axes.clone()], Vec::new());
+        while let [Some(&a), Some(&b)] = [left[0].last(), left[1].last()] {
+            let extent = a.extent.min(b.extent);
+            a.extent.max(b.extent).is_multiple_of(extent).then_some(())?;
+            pairs.push((Axis { extent, ..a }, Axis { extent, ..b }));
+            for axes in &mut left {
+                let axis = axes.pop().filter(|axis| axis.extent > extent);
+                axes.extend(
+                    axis.map(|axis| Axis { extent: axis.extent / extent, stride: axis.stride * extent as i64 }),
+                );
+            }
+        }
+        pairs.reverse();
+        Some(pairs)
+    }
+
     /// The least and the greatest offset.
     pub fn bounds(&self) -> (i64, i64) {
         self.axes.iter().fold((self.offset, self.offset), |(least, greatest), axis| {

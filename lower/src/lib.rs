@@ -1,7 +1,8 @@
 //! Lowers a canonical TOSA graph to loop IR kernels and a plan that runs them.
 //!
 //! ```text
-//! Graph ─► translate ─► tensors ─► passes ─► fuse ─► groups ─► schedule ─► kernels ─► pipeline ─► memory ─► Plan
+//! Graph ─► translate ─► tensors ─► passes ─► fuse ─► groups ─► schedule ─► kernels
+//!                                           kernels ─► in_place ─► pipeline ─► memory ─► Plan
 //! ```
 //!
 //! | To add | Go to |
@@ -16,12 +17,15 @@
 #![forbid(unsafe_code)]
 
 mod budget;
+mod choose;
 mod constants;
 mod cost;
+mod domain;
 mod error;
 mod expr;
 mod formula;
 mod fuse;
+mod in_place;
 pub mod ir;
 mod layout;
 mod memory;
@@ -41,18 +45,22 @@ use budget::Budget;
 pub use error::Error;
 pub use passes::Pass;
 use passes::*;
-use plan::Plan;
+use plan::{Plan, Variable};
 pub use target::{Arithmetic, InstructionSet, Int8Dot, Prices, Target, Tuning};
 use tensors::Tensors;
 
 /// The rewrites of the tensor IR, in order. Those for every CPU come first, and do not see the target.
 pub const PASSES: &[Pass] = &[
+    Pass::for_all("cancel_transposes", cancel_transposes),
+    Pass::for_all("gather_first", gather_first),
+    Pass::for_all("absorb_views", absorb_views),
     Pass::for_all("relax_rounding", relax_rounding),
     Pass::for_all("sink_epilogues", sink_epilogues),
     Pass::for_all("pack_nibbles", pack_nibbles),
     Pass::for_target("tabulate_bytes", tabulate_bytes),
     Pass::for_target("choose_multiplies", choose_multiplies),
     Pass::for_target("subtract_zero_points", subtract_zero_points),
+    Pass::for_target("winograd", winograd),
     Pass::for_target("lay_out_weights", lay_out_weights),
 ];
 
@@ -60,8 +68,9 @@ pub const PASSES: &[Pass] = &[
 pub fn lower(graph: &Graph, target: &Target) -> Result<Plan, Error> {
     let budget = Budget::new(graph);
     let tensors = tensors_after(PASSES, graph, target, &budget)?;
-    let plan = plan_region(tensors, target, &budget)?;
-    Ok(Plan { variables: graph.variables().iter().map(plan::Variable::of).collect(), ..plan })
+    let variables: Vec<Variable> = graph.variables().iter().map(Variable::of).collect();
+    let plan = plan_region(tensors, &variables, target, &budget)?;
+    Ok(Plan { variables, ..plan })
 }
 
 /// The tensor IR of a specialized graph after the first `passes` of [`PASSES`], as text.
@@ -83,9 +92,10 @@ fn tensors_after<'a>(
     passes::run(passes, translate::translate(graph, budget)?, target, budget)
 }
 
-fn plan_region(mut tensors: Tensors, target: &Target, budget: &Budget) -> Result<Plan, Error> {
-    let effects = tensors.take_effects(|region| plan_region(region, target, budget))?;
+fn plan_region(mut tensors: Tensors, variables: &[Variable], target: &Target, budget: &Budget) -> Result<Plan, Error> {
+    let mut effects = tensors.take_effects(|region| plan_region(region, variables, target, budget))?;
     let fused = fuse::fuse(&tensors);
-    let scheduled = schedule::schedule(&tensors, fused, target, budget)?;
+    let mut scheduled = schedule::schedule(&tensors, fused, target, budget)?;
+    in_place::place_in_variables(&mut scheduled, &mut effects, variables);
     Ok(memory::assign(pipeline::join(scheduled, target)?, effects)?)
 }

@@ -67,14 +67,13 @@ impl Panels {
         planes.iter().map(|plane| plane.rows * self.room * plane.per_lane * plane.size).sum()
     }
 
-    /// For a kernel to pack them: this order, as a view of a dense `[batch][position][channel]` whose runs are padded.
-    /// The channels must be whole tiles.
-    pub fn view(&self) -> Layout {
+    /// For a kernel to pack them: so many `tiles` from a `channel` on, as a view of a dense `[batch][position][channel]`
+    /// whose runs are padded.
+    pub fn view(&self, channel: usize, tiles: usize) -> Layout {
         let Panels { batches, channels, tile, depth, .. } = *self;
         let step = depth * channels;
-        let axes =
-            [(batches, self.steps() * step), (self.tiles(), tile), (self.steps(), step), (tile, 1), (depth, channels)];
-        Layout::forward(axes, 0)
+        let axes = [(batches, self.steps() * step), (tiles, tile), (self.steps(), step), (tile, 1), (depth, channels)];
+        Layout::forward(axes, channel)
     }
 
     pub fn pack(&self, planes: &[Plane]) -> Vec<u8> {

@@ -88,6 +88,8 @@ pub struct Prices {
     pub fold: f64,
     /// A byte that is written beyond the L2, and read back.
     pub stored_byte: f64,
+    /// A byte that is read from memory.
+    pub fetched_byte: f64,
 }
 
 impl Prices {
@@ -107,6 +109,8 @@ impl Prices {
         fold: 8.0,
         // A Zen 3 copies 13 bytes in a cycle there, in which it does two operations.
         stored_byte: 0.15,
+        // And it reads 4 bytes in a cycle from memory.
+        fetched_byte: 0.5,
     };
 }
 

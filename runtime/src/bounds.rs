@@ -21,7 +21,9 @@ fn check_access(plan: &Plan, place: Place, bytes: usize, written: bool) -> Resul
         Place::Output(index) => plan.output_bytes.get(index).copied(),
         Place::Constant(index) => plan.constants.get(index).map(Vec::len),
         Place::Arena(offset) => plan.arena_bytes.checked_sub(offset),
-        Place::Variable(index) => plan.variables.get(index).map(|variable| variable.bytes),
+        Place::Variable(index, offset) => {
+            plan.variables.get(index).and_then(|variable| (variable.bytes + OVERREAD).checked_sub(offset))
+        }
         Place::Scratch(_) => return Err("uses scratch memory outside a pipeline"),
     };
     room.filter(|&room| bytes <= room).map(drop).ok_or("reaches past the end of a buffer")

@@ -4,7 +4,7 @@ use std::io::ErrorKind::OutOfMemory;
 use std::ops::Range;
 
 use tosajit_lower::ir::Entry;
-use tosajit_lower::plan::{ALIGNMENT, CustomCall, Flow, Plan, Step};
+use tosajit_lower::plan::{ALIGNMENT, CustomCall, Flow, OVERREAD, Plan, Step};
 
 use crate::constants::Constants;
 use crate::custom::Custom;
@@ -82,7 +82,7 @@ impl Program {
     }
 
     pub fn variable_bytes(&self) -> usize {
-        self.variables.last().map_or(0, |variable| variable.bytes.end)
+        self.variables.last().map_or(0, |variable| variable.bytes.end + OVERREAD)
     }
 
     /// The address and the length of each constant.

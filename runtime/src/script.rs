@@ -326,7 +326,9 @@ impl Script {
                 Place::Constant(index) => address = self.program.constants.address(index),
                 Place::Scratch(_) => {}
                 Place::Arena(offset) => self.arena.uses.push((entry, offset)),
-                Place::Variable(index) => self.variables.uses.push((entry, self.program.variables[index].bytes.start)),
+                Place::Variable(index, offset) => {
+                    self.variables.uses.push((entry, self.program.variables[index].bytes.start + offset))
+                }
             }
             self.calls.addresses.push(AtomicPtr::new(address));
         }

@@ -9,7 +9,7 @@ pub(crate) enum Arch {
 /// An extension beyond x86-64-v2, or beyond Armv8.0 with NEON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Feature {
-    /// All of x86-64-v3, FMA included.
+    /// All of x86-64-v3, FMA and F16C included.
     Avx2,
     AvxVnni,
     /// All of x86-64-v4.
@@ -27,7 +27,7 @@ pub(super) fn detect() -> Detected {
     macro_rules! has {
         ($($name:tt),+) => { $(std::arch::is_x86_feature_detected!($name))&&+ };
     }
-    let avx2 = has!("avx2", "fma", "bmi1", "bmi2", "lzcnt");
+    let avx2 = has!("avx2", "fma", "f16c", "bmi1", "bmi2", "lzcnt");
     let avx512 = avx2 && has!("avx512f", "avx512bw", "avx512dq", "avx512vl");
     let features = vec![
         (Feature::Avx2, avx2),

@@ -16,6 +16,7 @@ impl Machine for Translator<'_> {
     type Int = Variable;
     type Vector = Value;
     type Loop = Block;
+    const CONVERTS_F16: bool = false;
 
     fn vector_bytes(&self) -> usize {
         BYTES
@@ -253,7 +254,7 @@ impl Machine for Translator<'_> {
         Ok(parts[0])
     }
 
-    fn demote(&mut self, parts: &[Value]) -> Emitted<Value> {
+    fn demote(&mut self, parts: &[Value], _: Elem) -> Emitted<Value> {
         let mut demote = |&part: &Value| {
             let part = self.cast(part, F64X2);
             self.builder.ins().fvdemote(part)

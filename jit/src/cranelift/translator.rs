@@ -34,7 +34,7 @@ enum Conversion {
 pub fn vector_type(elem: Elem) -> Type {
     match elem {
         Elem::I8 | Elem::U8 => I8X16,
-        Elem::I16 | Elem::U16 => I16X8,
+        Elem::I16 | Elem::U16 | Elem::F16 | Elem::BF16 => I16X8,
         Elem::I32 => I32X4,
         Elem::I64 => I64X2,
         Elem::F32 => F32X4,

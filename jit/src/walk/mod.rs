@@ -1,6 +1,7 @@
 //! Takes a kernel apart for a [`Machine`]: loops become counters, addresses become pointers that advance with them,
 //! and vectors of any lane count become registers.
 
+mod halves;
 mod pointers;
 mod vectors;
 

@@ -2,6 +2,7 @@
 
 use tosajit_lower::ir::{Address, Binary, Compare, Elem, Op, Type, Value};
 
+use super::halves::Halves;
 use super::{Defined, Walker};
 use crate::machine::{Declined, Emitted, Lanes, Machine, Parts, Product};
 
@@ -79,7 +80,8 @@ impl<M: Machine> Walker<'_, M> {
                 let low_halves: Vec<usize> = (0..width / 4).map(|lane| 2 * lane).collect();
                 let parts = self.parts(*value);
                 let demote = |pair: &[M::Vector]| match ty.elem {
-                    Elem::F32 => self.machine.demote(pair),
+                    Elem::F32 => self.machine.demote(pair, ty.elem),
+                    Elem::F16 | Elem::BF16 => Halves(self.machine).demote(pair, ty.elem),
                     _ => self.machine.pick_lanes(pair[0], pair[pair.len() - 1], 4, &low_halves),
                 };
                 return parts.chunks(2).map(demote).collect();
@@ -152,7 +154,14 @@ impl<M: Machine> Walker<'_, M> {
             }
             Op::Widen(value) => {
                 let (vector, offset) = self.locate(*value, first);
-                self.machine.widen(vector, offset, self.kernel.type_of(*value).elem, elem)
+                match self.kernel.type_of(*value).elem {
+                    from if from.is_half() => Halves(self.machine).widen(vector, offset, from),
+                    from => self.machine.widen(vector, offset, from, elem),
+                }
+            }
+            Op::Round(half, value) => {
+                let value = part(value);
+                Halves(self.machine).round(value, *half)
             }
             Op::Unary(op, a) => self.machine.unary(*op, self.kernel.type_of(*a).elem, part(a)),
             Op::Binary(op, a, b) => {

@@ -3,6 +3,7 @@
 use tosajit_frontend::ElementType;
 
 use super::tile::{Epilogue, Tile, multiply_cost};
+use crate::ir::Elem;
 use crate::target::Target;
 use crate::tensors::Multiply;
 
@@ -57,6 +58,18 @@ pub struct Decoding {
 }
 
 impl Decoding {
+    pub fn widening(stored: Elem, multiply: Multiply) -> Decoding {
+        Decoding { instructions: f64::from(stored != multiply.weight), ..Decoding::default() }
+    }
+
+    /// Of weights that are not packed. The positions of a step are loaded one by one, and interleaved. Unless their rows
+    /// are `close`, those miss the L1, which on Zen 3 costs as much as two more instructions.
+    pub fn in_place(stored: Elem, multiply: Multiply, close: bool) -> Decoding {
+        let shuffles = 2 * (multiply.depth - 1) + usize::from(stored != multiply.weight);
+        let instructions = shuffles as f64 + if close { 0.0 } else { 2.0 };
+        Decoding { instructions, registers: 0, shared_registers: multiply.depth - 1 }
+    }
+
     /// As counted in the code of `schedule/contraction/blocks.rs`, over one block.
     pub fn of_blocks(element: ElementType) -> Decoding {
         let (instructions, registers, shared_registers) = match element {
@@ -100,7 +113,7 @@ impl ContractionTile {
         };
         let Decoding { instructions, registers, shared_registers } = self.decoding;
         let fits = sums + held + extra + temporaries + registers * across + shared_registers <= target.isa.registers
-            && (instructions == 0.0 || pixels <= MAX_DECODING_PIXELS);
+            && (registers == 0 || pixels <= MAX_DECODING_PIXELS);
         fits.then_some((sums as f64 * dot_cost + weights * instructions).max(prices.step) + feeding)
     }
 }

@@ -2,13 +2,17 @@
 //! counted here, and the target's [`Prices`](crate::Prices) say what those are worth.
 
 mod contraction;
+mod convolution;
 mod depthwise;
+mod dots;
 mod flow;
 mod lanes;
 mod tile;
 
 pub use contraction::{ContractionTile, Decoding, Feeding};
+pub use convolution::Convolution;
 pub use depthwise::DepthwiseTile;
+pub use dots::{DotsTile, Reordering};
 pub use flow::{FlowingStage, FlowingTiles};
 pub use lanes::{LaneAxis, Movement};
 pub use tile::{Epilogue, Tile};
@@ -18,7 +22,10 @@ use crate::target::Target;
 /// A way to compute something.
 pub enum Problem<'a> {
     Contraction(ContractionTile),
+    Dots(DotsTile),
+    Convolution(Convolution),
     Depthwise(DepthwiseTile),
+    Reordering(Reordering),
     /// One element of a map.
     Lanes(LaneAxis<'a>),
     /// The traffic of tensors of these sizes, if they are stored whole and if their tiles flow.
@@ -30,6 +37,9 @@ pub enum Problem<'a> {
 pub fn estimate(problem: &Problem, target: &Target) -> Option<f64> {
     match problem {
         Problem::Contraction(tile) => tile.cost(target),
+        Problem::Convolution(whole) => Some(whole.cost(target)),
+        Problem::Dots(tile) => tile.cost(target),
+        Problem::Reordering(copy) => Some(copy.cost(target)),
         Problem::Depthwise(tile) => tile.cost(target),
         Problem::Lanes(axis) => Some(axis.cost(&target.tuning.prices)),
         Problem::Stored(tensors) => Some(flow::stored_cost(tensors, &target.tuning)),

@@ -54,6 +54,10 @@ pub enum Node {
     Bits(Expr),
     /// The same number in the other of 32 and 64 bits. An integer wraps, and a float is rounded.
     Resized(Expr),
+    /// The f32 of a 16-bit float's bits, the bits of the one nearest to an f32, and the first of the second.
+    FromHalf(Elem, Expr),
+    ToHalf(Elem, Expr),
+    Rounded(Elem, Expr),
     /// `table[index]`, for an index within the table.
     Lookup {
         table: Rc<[i32]>,
@@ -125,6 +129,9 @@ impl Node {
             Node::Unary(_, a)
             | Node::Bits(a)
             | Node::Resized(a)
+            | Node::FromHalf(_, a)
+            | Node::ToHalf(_, a)
+            | Node::Rounded(_, a)
             | Node::Lookup { index: a, .. }
             | Node::Reduce { body: a, .. } => {
                 smallvec![a]

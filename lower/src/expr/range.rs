@@ -22,7 +22,7 @@ impl Range {
             Elem::U8 => Range::new(0, 255),
             Elem::I16 => Range::new(-32768, 32767),
             Elem::U16 => Range::new(0, 65535),
-            Elem::I32 | Elem::I64 | Elem::F32 | Elem::F64 => Range::ALL,
+            Elem::I32 | Elem::I64 | Elem::F16 | Elem::BF16 | Elem::F32 | Elem::F64 => Range::ALL,
         }
     }
 

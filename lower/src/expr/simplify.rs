@@ -57,6 +57,11 @@ impl Exprs {
         if then == otherwise {
             return then;
         }
+        if let Some(left) = self.narrowed_float(left)
+            && let Some(right) = self.narrowed_float(right)
+        {
+            return self.select(compare, [left, right], [then, otherwise]);
+        }
         // A selection has one width, so the outcome of a comparison in the other is carried over as 0 or 1.
         if self.elem(left).bytes() != self.elem(then).bytes() {
             let outcomes = [1, 0].map(|outcome| self.int_like(left, outcome));
@@ -122,6 +127,34 @@ impl Exprs {
         }
     }
 
+    pub fn decoded(&mut self, half: Elem, bits: Expr) -> Expr {
+        let node = match *self.node(bits) {
+            Node::ToHalf(same, x) if same == half => Node::Rounded(half, x),
+            _ => Node::FromHalf(half, bits),
+        };
+        self.intern(node, Elem::F32, Range::ALL)
+    }
+
+    pub fn encoded(&mut self, half: Elem, x: Expr) -> Expr {
+        match *self.node(x) {
+            Node::Rounded(same, exact) if same == half => self.encoded(half, exact),
+            _ => self.intern(Node::ToHalf(half, x), Elem::I32, Range::of(Elem::I16)),
+        }
+    }
+
+    /// `a` as an f32, if it was widened from one or is a constant that one holds.
+    fn narrowed_float(&mut self, a: Expr) -> Option<Expr> {
+        match *self.node(a) {
+            _ if self.elem(a) != Elem::F64 => None,
+            Node::Resized(narrow) => Some(narrow),
+            Node::WideConstant(bits) => {
+                let value = f64::from_bits(bits as u64);
+                (f64::from(value as f32) == value).then(|| self.constant(Elem::F32, Elem::F32.float_bits(value)))
+            }
+            _ => None,
+        }
+    }
+
     /// `a` as an i32, if it is one or was widened from one.
     pub fn unwidened(&self, a: Expr) -> Option<Expr> {
         match *self.node(a) {
@@ -169,6 +202,18 @@ impl Exprs {
             Node::Binary(found, a, b) if found == op && self.elem(expr) == Elem::I32 => self.values(b).map(|_| (a, b)),
             _ => None,
         }
+    }
+
+    /// Whether a float is an element less the greatest of its row, and so a NaN or not above 0.
+    pub fn is_at_most_zero(&self, x: Expr) -> bool {
+        let unrounded = |expr: Expr| if let Node::Rounded(_, exact) = *self.node(expr) { exact } else { expr };
+        let Node::Binary(Binary::Sub, element, greatest) = *self.node(unrounded(x)) else { return false };
+        // Rounding the greatest leaves it as it is only if the elements are of that type.
+        let greatest = match (self.node(greatest), self.node(element)) {
+            (&Node::Rounded(half, exact), &(Node::FromHalf(same, _) | Node::Rounded(same, _))) if half == same => exact,
+            _ => greatest,
+        };
+        matches!(*self.node(greatest), Node::Reduce { reducer: Reducer::Max(_), body } if body == element)
     }
 
     pub fn never_wraps(&self, op: Binary, a: Expr, b: Expr) -> bool {

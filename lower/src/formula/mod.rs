@@ -144,6 +144,12 @@ impl Formula {
         }
     }
 
+    /// Whether it takes far longer than a store and a load.
+    pub fn is_costly(&self) -> bool {
+        matches!(self, Formula::Power)
+            || matches!(self, Formula::Function(function) if *function != Function::Reciprocal)
+    }
+
     /// Its value for the operands `x`.
     pub fn build(&self, e: &mut Exprs, x: &[Expr]) -> Expr {
         let small = |element| SmallFloat::of(element).expect("only small floats are decoded and encoded");
@@ -173,7 +179,11 @@ impl Formula {
             Formula::Rescale(rescale) => rescale.build(e, x),
             Formula::Cast { from, to, unsigned } => cast::cast(e, x[0], from, to, unsigned),
             Formula::Resize(elem) => e.resized(x[0], elem),
+            Formula::Decode(ElementType::F16) => e.decoded(Elem::F16, x[0]),
+            Formula::Decode(ElementType::BF16) => e.decoded(Elem::BF16, x[0]),
             Formula::Decode(element) => small(element).decode(e, x[0]),
+            Formula::Encode(ElementType::F16) => e.encoded(Elem::F16, x[0]),
+            Formula::Encode(ElementType::BF16) => e.encoded(Elem::BF16, x[0]),
             Formula::Encode(element) => small(element).encode(e, x[0]),
             Formula::Lookup(ref table) => {
                 let index = e.with(Binary::Add, x[0], 128);

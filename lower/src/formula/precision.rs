@@ -42,6 +42,11 @@ pub struct OddSigmoid {
 }
 
 impl Precision {
+    /// What is added to an exponent to store it.
+    pub fn bias(&self) -> f64 {
+        1.0 - self.least_normal.log2().round()
+    }
+
     pub fn of(elem: Elem) -> &'static Precision {
         static SINGLE: LazyLock<Precision> = LazyLock::new(Precision::single);
         static DOUBLE: LazyLock<Precision> = LazyLock::new(Precision::double);

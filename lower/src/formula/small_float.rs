@@ -1,4 +1,5 @@
 //! Floats of 16 bits and fewer. They are stored as integers that hold their bits, and computed with as f32.
+//! Those of 16 bits have conversions of their own in the loop IR, and the others have them here.
 //! The bits of the types of 6 and 4 bits are zero-extended.
 
 use tosajit_frontend::{ElementType, FloatFormat, Specials};
@@ -23,10 +24,6 @@ impl SmallFloat {
 
     /// The f32 of the same value as `bits`.
     pub fn decode(self, e: &mut Exprs, bits: Expr) -> Expr {
-        if self.exponent_bits == 8 {
-            let top = e.with(Binary::Shl, bits, self.dropped());
-            return e.bits(top, Elem::F32);
-        }
         let magnitude = e.with(Binary::And, bits, self.all_ones());
         let aligned = e.with(Binary::Shl, magnitude, self.dropped());
         let (normal, special) =
@@ -53,16 +50,14 @@ impl SmallFloat {
         let odd = e.with(Binary::And, kept, 1);
         let nudged = e.with(Binary::Add, magnitude, (1 << (self.dropped() - 1)) - 1 - self.rebias());
         let nudged = e.binary(Binary::Add, nudged, odd);
-        let mut rounded = e.with(Binary::Shr, nudged, self.dropped());
-        if self.exponent_bits < 8 {
-            // A sum whose last place is the least subnormal is rounded by the CPU.
-            let (shifter, value) = (self.least() * f64::from(1 << 23), e.bits(magnitude, Elem::F32));
-            let sum = e.with_float(Binary::Add, value, shifter);
-            let sum = e.bits(sum, Elem::I32);
-            let (subnormal, least_normal) =
-                (e.with(Binary::Sub, sum, Elem::F32.float_bits(shifter)), e.int(self.rebias() + (1 << 23)));
-            rounded = e.select(Compare::Greater, [least_normal, magnitude], [subnormal, rounded]);
-        }
+        let normal = e.with(Binary::Shr, nudged, self.dropped());
+        // A sum whose last place is the least subnormal is rounded by the CPU.
+        let (shifter, value) = (self.least() * f64::from(1 << 23), e.bits(magnitude, Elem::F32));
+        let sum = e.with_float(Binary::Add, value, shifter);
+        let sum = e.bits(sum, Elem::I32);
+        let (subnormal, least_normal) =
+            (e.with(Binary::Sub, sum, Elem::F32.float_bits(shifter)), e.int(self.rebias() + (1 << 23)));
+        let rounded = e.select(Compare::Greater, [least_normal, magnitude], [subnormal, normal]);
         let choices = [e.int(self.all_ones()), e.clamp(rounded, Range::new(0, self.overflow().into()))];
         let infinity = e.int(F32_INFINITY);
         let unsigned = e.select(Compare::Greater, [magnitude, infinity], choices);

@@ -1,8 +1,8 @@
 //! Float functions as polynomials, within the specification's error bounds with or without fused multiply-adds.
 
-use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LOG2_E};
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LN_2, LOG2_E};
 
-use super::bits::{absolute, negated, sign_bit, width};
+use super::bits::{absolute, sign_bit, width};
 use super::cast::small_to_float;
 use super::precision::{OddSigmoid, Precision};
 use crate::expr::{Expr, Exprs};
@@ -45,10 +45,18 @@ fn reciprocal(e: &mut Exprs, x: Expr) -> Expr {
     e.binary(Binary::Div, one, x)
 }
 
-/// Results below the least normal number are flushed to zero, as the specification allows.
+/// Results below the least normal number may be flushed to zero, as the specification allows.
 fn exp(e: &mut Exprs, x: Expr) -> Expr {
-    let [least, greatest] = Precision::of(e.elem(x)).exp_domain.map(|bound| e.float_like(x, bound));
-    // Adding infinity keeps a NaN a NaN.
+    let precision = Precision::of(e.elem(x));
+    // Softmax subtracts the greatest first.
+    if e.is_at_most_zero(x) {
+        let least = e.float_like(x, -precision.bias() * LN_2);
+        let bounded = e.binary(Binary::Max, least, x);
+        let [mantissa, power] = exp_as_product(e, bounded, 1.0);
+        return e.binary(Binary::Mul, mantissa, power);
+    }
+    // The greatest results have a power of two that is no float. Adding infinity keeps a NaN a NaN.
+    let [least, greatest] = precision.exp_domain.map(|bound| e.float_like(x, bound));
     let choices = [exp_of_normal(e, x), e.with_float(Binary::Add, x, f64::INFINITY)];
     let choices = [e.float_like(x, 0.0), e.select(Compare::GreaterEqual, [greatest, x], choices)];
     e.select(Compare::Greater, [least, x], choices)
@@ -92,6 +100,18 @@ pub fn power(e: &mut Exprs, x: Expr, y: Expr) -> Expr {
         let square = e.binary(Binary::Mul, x, x);
         return if y == two { square } else { e.binary(Binary::Mul, square, x) };
     }
+    let [half, negative_half, negative_one, infinity] =
+        [0.5, -0.5, -1.0, f64::INFINITY].map(|value| e.float_like(x, value));
+    if y == one || y == negative_one {
+        return if y == one { x } else { reciprocal(e, x) };
+    }
+    if y == half || y == negative_half {
+        // Unlike a square root, a power takes the signs off zero and infinity.
+        let (unsigned, least) = (e.binary(Binary::Add, x, zero), e.float_like(x, f64::NEG_INFINITY));
+        let base = e.select(Compare::Equal, [x, least], [infinity, unsigned]);
+        let root = e.unary(Unary::Sqrt, base);
+        return if y == half { root } else { reciprocal(e, root) };
+    }
     let magnitude = absolute(e, x);
     let logarithm = log(e, magnitude);
     let product = e.binary(Binary::Mul, logarithm, y);
@@ -102,7 +122,6 @@ pub fn power(e: &mut Exprs, x: Expr, y: Expr) -> Expr {
     let [whole, whole_half] = [y, half].map(|value| e.unary(Unary::Floor, value));
     let odd = flip_by_sign(e, of_magnitude, x);
     let integral = e.select(Compare::Equal, [half, whole_half], [of_magnitude, odd]);
-    let infinity = e.float_like(x, f64::INFINITY);
     let of_negative = e.select(Compare::Equal, [magnitude, infinity], [general, nan]);
     let fractional = e.select(Compare::GreaterEqual, [x, zero], [general, of_negative]);
     let result = e.select(Compare::Equal, [y, whole], [integral, fractional]);
@@ -140,10 +159,15 @@ fn shifted_sine(e: &mut Exprs, x: Expr, quarters: i32) -> Expr {
     flip_by_sign(e, unsigned, second_half)
 }
 
+/// Where the exponential's power of two overflows, the result is below the normal numbers.
 fn sigmoid(e: &mut Exprs, x: Expr) -> Expr {
-    let negated = negated(e, x);
-    let power = exp(e, negated);
-    let denominator = e.with_float(Binary::Add, power, 1.0);
+    let precision = Precision::of(e.elem(x));
+    let bounds = [-(precision.bias() + 1.0) * LN_2, f64::from(precision.mantissa_bits + 4) * LN_2];
+    let [least, flat, one] = [bounds[0], bounds[1], 1.0].map(|value| e.float_like(x, value));
+    let above = e.binary(Binary::Max, least, x);
+    let bounded = e.binary(Binary::Min, flat, above);
+    let [mantissa, power] = exp_as_product(e, bounded, -1.0);
+    let denominator = e.multiply_add(mantissa, power, one);
     reciprocal(e, denominator)
 }
 
@@ -196,6 +220,17 @@ fn exp_of_normal(e: &mut Exprs, x: Expr) -> Expr {
     let (mantissa, exponent) = (e.bits(mantissa, e.elem(n)), e.with(Binary::Shl, n, precision.mantissa_bits));
     let scaled = e.binary(Binary::Add, mantissa, exponent);
     e.bits(scaled, e.elem(x))
+}
+
+/// `exp(sign * x)` as a mantissa and a power of two, which is 0 or infinite at the ends of the exponents. `x` must lie
+/// between those.
+fn exp_as_product(e: &mut Exprs, x: Expr, sign: f64) -> [Expr; 2] {
+    let precision = Precision::of(e.elem(x));
+    let count = Count::nearest(e, x, sign * LOG2_E, precision.bias() as i32);
+    let remainder = count.subtract(e, x, &precision.ln_2.map(|part| sign * part));
+    let coefficients: Vec<f64> = (0..).zip(&precision.exp).map(|(power, term)| term * sign.powi(power)).collect();
+    let power = e.with(Binary::Shl, count.in_low_bits, precision.mantissa_bits);
+    [polynomial(e, &coefficients, remainder), e.bits(power, e.elem(x))]
 }
 
 /// A whole number of periods.

@@ -1,9 +1,10 @@
 //! The tensors that one kernel computes, and the rules for taking in one more.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Storage;
-use super::domain::{Domain, Walk};
+use crate::domain::{Domain, Walk};
 use crate::expr::Access;
 use crate::layout::Layout;
 use crate::tensors::{AnchorKind, Def, Id, Index, Tensors};
@@ -57,7 +58,11 @@ pub struct Group {
     /// The anchor that the group's elementwise operators lead back to.
     pub awaited: Option<Id>,
     computed: usize,
+    reductions: Vec<Use>,
 }
+
+/// A row of up to this many elements stays in registers from one pass to the next, on any CPU.
+const SHORT_ROW: usize = 32;
 
 impl Group {
     /// A group that stores all `len` elements of `root` through each of `layouts` in turn.
@@ -65,7 +70,16 @@ impl Group {
         let mut domain = Domain::new(&[len], false);
         let access = layouts.iter().try_fold(Domain::IDENTITY, |access, layout| domain.compose(access, layout))?;
         let (store, root) = (Reference { buffer, access, index: None }, Use { id: root, access: Domain::IDENTITY });
-        Some(Group { domain, store, root, members: Vec::new(), anchor: None, awaited: None, computed: 0 })
+        Some(Group {
+            domain,
+            store,
+            root,
+            members: Vec::new(),
+            anchor: None,
+            awaited: None,
+            computed: 0,
+            reductions: Vec::new(),
+        })
     }
 
     /// A group that only copies the tensor `id`.
@@ -79,6 +93,7 @@ impl Group {
             anchor: None,
             awaited: None,
             computed: 0,
+            reductions: Vec::new(),
         }
     }
 
@@ -111,6 +126,24 @@ impl Group {
         !self.domain.broadcast_dims(access).all(hoisted)
     }
 
+    /// Whether more than one pass over a long row would compute `used`: each reduction is a pass, and so is the store.
+    pub fn has_several_passes(&self, used: Use) -> bool {
+        if self.domain.reduced_dims().map(|dim| self.domain.dims[dim].extent).product::<usize>() <= SHORT_ROW {
+            return false;
+        }
+        // A pass is named by its reduction, and a tensor that is in several has no name.
+        let mut passes = FxHashMap::from_iter([(self.root, Some(None))]);
+        for (member, operands) in &self.members {
+            let (Member::Computed(operands), Some(&own)) = (operands, passes.get(member)) else { continue };
+            for &operand in operands {
+                let is_reduction = self.reductions.contains(member);
+                let pass = if is_reduction { Some(Some(*member)) } else { own };
+                passes.entry(operand).and_modify(|known| *known = known.filter(|_| *known == pass)).or_insert(pass);
+            }
+        }
+        passes.get(&used) == Some(&None)
+    }
+
     /// Makes `used` a member by its definition, or leaves the group as it was. An anchor takes the feed `next_feed`.
     pub fn compute(&mut self, tensors: &Tensors, used: Use, next_feed: usize) -> Option<&Member> {
         let def = &tensors[used.id].def;
@@ -124,6 +157,7 @@ impl Group {
             return None;
         };
         self.computed += usize::from(costs);
+        self.reductions.extend(matches!(def, Def::Reduce { .. }).then_some(used));
         self.members.push((used, member));
         self.members.last().map(|(_, member)| member)
     }
@@ -142,6 +176,11 @@ impl Group {
                 let (Walk { mut strides, offset }, dim) =
                     (self.domain.walk(first).clone(), self.domain.reduced_dims().next()?);
                 strides[dim] = *inner as i64;
+                // A kernel with reductions cannot transpose in registers what it stores for each of their terms.
+                let crosses = |dim: usize| strides[dim] == 1 && self.domain.stride(self.store.access, dim) != 1;
+                if self.domain.stride(self.store.access, dim) != 0 && (0..strides.len()).any(crosses) {
+                    return None;
+                }
                 from(*source, self.domain.intern(Walk { strides, offset }))
             }
             Def::Gather { values, layout, index } => {

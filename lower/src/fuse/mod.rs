@@ -3,17 +3,17 @@
 //! One pass goes from the outputs to the inputs, so all demands on a tensor are known when it is reached. It joins the
 //! group that demands it if it can; otherwise it is stored, and starts a group of its own.
 
-mod domain;
 mod group;
 mod print;
 mod storage;
 
 use rustc_hash::FxHashMap;
 
+use crate::domain::{Domain, Walk};
 use crate::expr::Access;
+use crate::formula::Formula;
 use crate::layout::Layout;
 use crate::tensors::{Def, Id, Piece, Tensor, Tensors};
-pub use domain::{Domain, Walk};
 pub use group::{Group, IndexReference, Member, Reference, Use};
 pub use print::Groups;
 use storage::Wish;
@@ -118,6 +118,15 @@ fn upstream_anchors(tensors: &Tensors) -> Vec<Option<Upstream>> {
     upstream
 }
 
+/// Whether a tensor is better stored than computed twice. A small float is stored once it has been rounded.
+fn is_costly(tensors: &Tensors, id: Id) -> bool {
+    match &tensors[id].def {
+        Def::Map { operands, formula: Formula::Encode(_) } => is_costly(tensors, operands[0]),
+        Def::Map { formula, .. } => formula.is_costly(),
+        _ => false,
+    }
+}
+
 struct Fuser<'t, 'a> {
     tensors: &'t Tensors<'a>,
     fused: Fused,
@@ -167,6 +176,9 @@ impl Fuser<'_, '_> {
             (Demand::Elements { group, access }, def) => {
                 let (used, own) = (Use { id, access: Access(access) }, &mut self.fused.groups[group]);
                 if !cheap && (own.repeats(used.access) || matches!(def, Def::Constant { .. })) {
+                    return false;
+                }
+                if is_costly(self.tensors, id) && own.has_several_passes(used) {
                     return false;
                 }
                 // If the anchor cannot join the group, its own kernel should go on until the data is narrowest.

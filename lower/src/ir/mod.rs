@@ -56,6 +56,9 @@ pub enum Elem {
     U16,
     I32,
     I64,
+    /// The floats of 16 bits are only moved and converted.
+    F16,
+    BF16,
     F32,
     F64,
 }
@@ -177,12 +180,14 @@ pub enum Op {
     },
     /// The same bytes as another type.
     Bitcast(Value),
-    /// Extends integers, by their own signedness, or f32 to f64.
+    /// Extends integers, by their own signedness, or floats to twice their width.
     Widen(Value),
     /// Narrows i32 lanes, with saturation.
     Narrow(Value),
-    /// The low half of each i64, or each f64 rounded to f32.
+    /// The low half of each i64, or each float rounded to half its width.
     Demote(Value),
+    /// Each f32 rounded to one that this type of 16 bits holds.
+    Round(Elem, Value),
     Unary(Unary, Value),
     Binary(Binary, Value, Value),
     /// `if left compare right { then } else { otherwise }`, all on 32-bit lanes or all on 64-bit ones.
@@ -222,7 +227,8 @@ pub enum Unary {
     ToInt,
 }
 
-/// Lane-wise operations. Integers wrap. Lanes narrower than 32 bits have only `Min`, `Max`, `Pick` and the bitwise ones.
+/// Lane-wise operations. Integers wrap. Integers narrower than 32 bits have only `Min`, `Max`, `Pick` and the bitwise
+/// ones, and i16 also `Add` and `Sub`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Binary {
     Add,
@@ -264,14 +270,18 @@ impl Elem {
     pub fn bytes(self) -> usize {
         match self {
             Elem::I8 | Elem::U8 => 1,
-            Elem::I16 | Elem::U16 => 2,
+            Elem::I16 | Elem::U16 | Elem::F16 | Elem::BF16 => 2,
             Elem::I32 | Elem::F32 => 4,
             Elem::I64 | Elem::F64 => 8,
         }
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self, Elem::F32 | Elem::F64)
+        matches!(self, Elem::F32 | Elem::F64) || self.is_half()
+    }
+
+    pub fn is_half(self) -> bool {
+        matches!(self, Elem::F16 | Elem::BF16)
     }
 
     pub fn is_unsigned(self) -> bool {
@@ -324,6 +334,7 @@ impl Op {
             | Op::Widen(value)
             | Op::Narrow(value)
             | Op::Demote(value)
+            | Op::Round(_, value)
             | Op::Unary(_, value) => SmallVec::from_slice(&[value]),
             Op::Concat(ref sources) | Op::Interleave { ref sources, .. } | Op::Shuffle { ref sources, .. } => {
                 sources.clone()

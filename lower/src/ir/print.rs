@@ -96,6 +96,7 @@ fn operation(op: &Op, ty: Type) -> String {
         Op::Interleave { unit, .. } => format!("interleave {operands} unit {unit}"),
         Op::Shuffle { picks, .. } => format!("shuffle {operands} picks {picks:?}"),
         Op::Demote(_) => format!("demote {operands}"),
+        Op::Round(half, _) => format!("round_to_{} {operands}", snake_case(half)),
         Op::Bitcast(_) => format!("bitcast {operands}"),
         Op::Widen(_) => format!("widen {operands}"),
         Op::Narrow(_) => format!("narrow_sat {operands}"),

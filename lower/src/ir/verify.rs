@@ -143,7 +143,10 @@ impl Verifier<'_> {
             }
             Op::Demote(value) => {
                 of(value).lanes == ty.lanes
-                    && matches!((of(value).elem, ty.elem), (Elem::I64, Elem::I32) | (Elem::F64, Elem::F32))
+                    && matches!(
+                        (of(value).elem, ty.elem),
+                        (Elem::I64, Elem::I32) | (Elem::F64, Elem::F32) | (Elem::F32, Elem::F16 | Elem::BF16)
+                    )
             }
             Op::Bitcast(value) => of(value).bytes() == ty.bytes(),
             Op::Widen(value) => {
@@ -152,14 +155,17 @@ impl Verifier<'_> {
                 from.lanes == ty.lanes
                     && from.elem.bytes() < ty.elem.bytes()
                     && from.elem.is_float() == ty.elem.is_float()
+                    && (!from.elem.is_half() || ty == float)
             }
-            Op::Narrow(value) => of(value) == int && ty.elem.bytes() < 4,
+            Op::Narrow(value) => of(value) == int && ty.elem.bytes() < 4 && !ty.elem.is_float(),
+            Op::Round(half, value) => half.is_half() && (of(value), ty) == (float, float),
             Op::Unary(Unary::ToFloat, value) => (of(value), ty) == (int, float),
             Op::Unary(Unary::ToInt, value) => (of(value), ty) == (float, int),
-            Op::Unary(_, value) => of(value) == ty && ty.elem.is_float(),
+            Op::Unary(_, value) => of(value) == ty && matches!(ty.elem, Elem::F32 | Elem::F64),
             Op::Binary(op, a, b) => {
                 let defined = match op {
-                    Binary::Add | Binary::Sub | Binary::Mul => ty.elem.bytes() >= 4,
+                    Binary::Add | Binary::Sub => ty.elem.bytes() >= 4 || ty.elem == Elem::I16,
+                    Binary::Mul => ty.elem.bytes() >= 4,
                     Binary::Div => ty.elem.is_float() || ty.elem == Elem::I64,
                     Binary::Min | Binary::Max => true,
                     Binary::Pick => ty.elem == Elem::U8 && ty.lanes.is_multiple_of(16),
@@ -167,7 +173,7 @@ impl Verifier<'_> {
                     Binary::Shl | Binary::Shr | Binary::ShrLogical => matches!(ty.elem, Elem::I32 | Elem::I64),
                     _ => ty == int,
                 };
-                defined && of(a) == ty && of(b) == ty
+                defined && !ty.elem.is_half() && of(a) == ty && of(b) == ty
             }
             Op::Select { left, right, then, otherwise, .. } => {
                 let alike = (of(left).lanes, of(left).elem.bytes()) == (ty.lanes, ty.elem.bytes());

@@ -171,10 +171,11 @@ impl Planner<'_> {
         if a.buffer == b.buffer {
             return a.written != b.written;
         }
-        let shared = self
-            .in_arena(a.buffer)
-            .zip(self.in_arena(b.buffer))
-            .is_some_and(|(a, b)| a.start < b.end && b.start < a.end);
+        let variable =
+            |buffer: usize| if let Some(Place::Variable(index, _)) = self.places[buffer] { Some(index) } else { None };
+        let in_arena = self.in_arena(a.buffer).zip(self.in_arena(b.buffer));
+        let shared = in_arena.is_some_and(|(a, b)| a.start < b.end && b.start < a.end)
+            || variable(a.buffer).is_some_and(|index| variable(b.buffer) == Some(index));
         shared && (a.written || b.written)
     }
 }

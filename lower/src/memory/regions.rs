@@ -37,8 +37,8 @@ impl Planner<'_> {
                 scratch.into_iter().for_each(|bytes| self.arena.free(bytes));
                 flow
             }
-            Effect::Read { variable, copy } => self.inline_once(copy, &[Place::Variable(variable)], &results),
-            Effect::Write { variable, copy } => self.inline_once(copy, &operands, &[Place::Variable(variable)]),
+            Effect::Read { variable, copy } => self.inline_once(copy, &[Place::Variable(variable, 0)], &results),
+            Effect::Write { variable, copy } => self.inline_once(copy, &operands, &[Place::Variable(variable, 0)]),
             Effect::Custom(call) => vec![Flow::Custom { call, places: [operands, results].concat() }],
         };
         self.plan.flow.extend(flow);
@@ -71,7 +71,7 @@ impl Planner<'_> {
                 Place::Output(index) => outputs[index],
                 Place::Constant(index) => region.constants[index],
                 Place::Arena(offset) => Place::Arena(scratch.start + offset),
-                Place::Variable(_) | Place::Scratch(_) => *place,
+                Place::Variable(..) | Place::Scratch(_) => *place,
             }
         };
         for mut step in region.plan.steps.iter().cloned() {

@@ -24,14 +24,14 @@ pub fn choose_multiplies<'a>(tensors: Tensors<'a>, budget: &Budget, target: &Tar
             // Weights that are read where they lie are not interleaved for a dot product.
             Multiply::plain(elem)
         } else {
-            best(elem, target.isa.int8_dot)
+            best_multiply(elem, target.isa.int8_dot)
         };
         anchor.product_mut().into_iter().for_each(|product| product.multiply = multiply);
         out.push(tensor)
     })
 }
 
-fn best(elem: Elem, dot: Int8Dot) -> Multiply {
+pub fn best_multiply(elem: Elem, dot: Int8Dot) -> Multiply {
     let (input, weight, depth) = match (elem, dot) {
         (Elem::I8, Int8Dot::UnsignedQuads) => (Elem::U8, Elem::I8, 4),
         (Elem::I8, Int8Dot::SignedQuads | Int8Dot::ComposedQuads | Int8Dot::Matrix) => (Elem::I8, Elem::I8, 4),

@@ -1,31 +1,28 @@
-//! Decides how the weights of each product reach its tile: constants are handed to the schedule, still encoded, and
-//! other tensors are put in order by a kernel of their own.
+//! Decides how the weights of each product reach its tile. Constants are handed to the schedule, still encoded. Other
+//! tensors are read where they lie, unless it pays for a kernel to put them in order first.
 
 use tosajit_frontend::BLOCK;
 
 use super::rewrite::{Rewritten, rewrite};
 use crate::budget::Budget;
+use crate::choose::Needs;
+use crate::cost::{Problem, Reordering, estimate};
 use crate::ir::Elem;
 use crate::layout::Layout;
-use crate::pack::Panels;
+use crate::pack::{Panels, Strides};
 use crate::target::Target;
-use crate::tensors::{Anchor, Builder, Def, Encoded, Id, Matrix, Multiply, Product, Tensors, Weights};
+use crate::tensors::{Anchor, Builder, Def, Encoded, Id, Matrix, Multiply, Piece, Product, Tensors, Weights, Window};
 
 pub fn lay_out_weights<'a>(tensors: Tensors<'a>, budget: &Budget, target: &Target) -> Rewritten<'a> {
     rewrite(tensors, budget, |out, _, mut tensor| {
         if let Def::Anchor(anchor) = &mut tensor.def {
-            let (constant, is_depthwise) = (constant_weights(&out.tensors, anchor), anchor.is_depthwise());
-            let run = anchor.window.input[3];
+            let (constant, is_depthwise, window) =
+                (constant_weights(&out.tensors, anchor), anchor.is_depthwise(), anchor.window);
             if let Some(product @ &mut Product { weights: Weights::Matrix { id, matrix }, .. }) = anchor.product_mut() {
                 product.weights = match constant {
                     Some(encoded) => Weights::Constant { encoded, matrix },
-                    None => {
-                        let id = in_type_of_multiply(out, id, product);
-                        match is_depthwise {
-                            true => Weights::Matrix { id, matrix },
-                            false => in_panels(out, id, matrix, run, product.multiply, target),
-                        }
-                    }
+                    None if is_depthwise => Weights::Matrix { id: in_type_of_multiply(out, id, product), matrix },
+                    None => cheapest(out, id, matrix, &window, product, target),
                 };
             }
         }
@@ -54,17 +51,69 @@ fn in_type_of_multiply(out: &mut Builder, id: Id, product: &mut Product) -> Id {
     }
 }
 
-/// Each panel has one register of channels. If the channels do not fill whole registers, they all form one panel.
-fn in_panels(out: &mut Builder, id: Id, matrix: Matrix, run: usize, multiply: Multiply, target: &Target) -> Weights {
-    let Matrix { batches, positions, channels, strides } = matrix;
-    let register = if multiply == Multiply::MATRICES { 2 } else { target.lanes() };
-    let tile = if channels.is_multiple_of(target.lanes()) { register } else { channels };
-    let panels = Panels { batches, channels, tile, room: tile, runs: positions / run, run, depth: multiply.depth };
+/// Of three ways: in panels; as they are, with the channels in the lanes; or with the positions in the lanes.
+fn cheapest(
+    out: &mut Builder,
+    id: Id,
+    matrix: Matrix,
+    window: &Window,
+    product: &mut Product,
+    target: &Target,
+) -> Weights {
+    let Matrix { batches, positions, channels, strides, .. } = matrix;
+    let (multiply, run, stored) = (product.multiply, window.input[3], out[id].elem);
+    let needs = Needs::of(window, product, batches);
+    let copying = |is_transposed: bool| {
+        let copy = Reordering { elements: positions * channels, elem: multiply.weight, is_transposed };
+        estimate(&Problem::Reordering(copy), target).unwrap_or(f64::INFINITY)
+    };
+    let (packed, packed_cost) = needs.best(target);
+    let packed_cost = packed_cost + copying(strides.channel != 1 || multiply.depth > 1);
 
-    let axes = [(batches, strides.batch), (positions, strides.position), (channels, strides.channel)];
-    let dense = out.view(id, Layout::forward(axes, 0));
-    let (zero, runs) = (out.splat(out[id].elem, 0, 1), batches * panels.runs);
-    let shapes = [run.next_multiple_of(multiply.depth), run].map(|run| [runs, run, channels]);
+    let (has_rows, has_columns) = (strides.position == 1 || positions == 1, strides.channel == 1 || channels == 1);
+    let in_place = Needs { loading: needs.loading_in_place(stored, strides.position, target), ..needs };
+    let is_plain = multiply != Multiply::MATRICES;
+    let across = if has_columns && is_plain { in_place.best(target).1 } else { f64::INFINITY };
+    let along = needs.best_dots(stored, target).filter(|_| run.is_multiple_of(multiply.depth));
+    let along = along.map_or(f64::INFINITY, |(_, cost)| cost + if has_rows { 0.0 } else { copying(true) });
+
+    if along < across.min(packed_cost) {
+        if has_rows {
+            return Weights::Rows { id, matrix };
+        }
+        let axes = [(batches, strides.batch), (channels, strides.channel), (positions, strides.position)];
+        let strides = Strides { batch: channels * positions, position: 1, channel: positions };
+        let id = out.view(id, Layout::forward(axes, matrix.offset));
+        return Weights::Rows { id, matrix: Matrix { strides, offset: 0, ..matrix } };
+    }
+    if across <= packed_cost {
+        return Weights::Matrix { id, matrix };
+    }
+    let dense = out.view(id, matrix.layout());
+    let dense = in_type_of_multiply(out, dense, product);
+    let tile = packed.tile.channels;
+    in_panels(
+        out,
+        dense,
+        Panels { batches, channels, tile, room: tile, runs: positions / run, run, depth: multiply.depth },
+    )
+}
+
+/// `dense` is `[batch][position][channel]`.
+fn in_panels(out: &mut Builder, dense: Id, panels: Panels) -> Weights {
+    let Panels { batches, channels, tile, run, depth, .. } = panels;
+    let (zero, runs) = (out.splat(out[dense].elem, 0, 1), batches * panels.runs);
+    let shapes = [run.next_multiple_of(depth), run].map(|run| [runs, run, channels]);
     let padded = out.surrounded(dense, zero, &shapes[0], &[0; 3], &shapes[1]);
-    Weights::Panels { id: out.view(padded, panels.view()), panels }
+    if channels.is_multiple_of(tile) {
+        return Weights::Panels { id: out.view(padded, panels.view(0, panels.tiles())), panels };
+    }
+    let (whole, shape) = (channels / tile, [batches, panels.tiles(), panels.steps() * tile * depth]);
+    let pieces = [(0, 0, whole), (whole, channels - tile, 1)].map(|(first, channel, tiles)| Piece {
+        source: out.view(padded, panels.view(channel, tiles)),
+        layout: Layout::region(&shape, &[0, first, 0], &[batches, tiles, shape[2]]),
+        index: None,
+    });
+    let id = out.add_moved(padded, panels.len(), Def::Assemble { pieces: pieces.to_vec(), phased: false });
+    Weights::Panels { id, panels }
 }

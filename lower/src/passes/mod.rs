@@ -1,6 +1,9 @@
 //! Rewrites of the tensor IR. `PASSES` in `lib.rs` lists them, and `tests/passes` shows each one at work.
 
+mod absorb_views;
+mod cancel_transposes;
 mod choose_multiplies;
+mod gather_first;
 mod lay_out_weights;
 mod pack_nibbles;
 mod relax_rounding;
@@ -8,14 +11,19 @@ mod rewrite;
 mod sink_epilogues;
 mod subtract_zero_points;
 mod tabulate_bytes;
+mod winograd;
 
+pub(crate) use absorb_views::absorb_views;
+pub(crate) use cancel_transposes::cancel_transposes;
 pub(crate) use choose_multiplies::choose_multiplies;
+pub(crate) use gather_first::gather_first;
 pub(crate) use lay_out_weights::lay_out_weights;
 pub(crate) use pack_nibbles::pack_nibbles;
 pub(crate) use relax_rounding::relax_rounding;
 pub(crate) use sink_epilogues::sink_epilogues;
 pub(crate) use subtract_zero_points::subtract_zero_points;
 pub(crate) use tabulate_bytes::tabulate_bytes;
+pub(crate) use winograd::winograd;
 
 use crate::budget::Budget;
 use crate::error::Error;

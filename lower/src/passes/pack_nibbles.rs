@@ -20,7 +20,7 @@ pub fn pack_nibbles<'a>(tensors: Tensors<'a>, budget: &Budget) -> Rewritten<'a> 
             && let Some(table) = out.data(*values)
             && table.element() == ElementType::F4E2M1
             && !table.is_splat()
-            && index.stride.is_multiple_of(BLOCK)
+            && takes_whole_blocks(layout, index)
             && budget.affords(table.len())
         {
             let bytes = *packed_tables.entry(*values).or_insert_with(|| out.constant(packed(&table), false));
@@ -28,6 +28,15 @@ pub fn pack_nibbles<'a>(tensors: Tensors<'a>, budget: &Budget) -> Rewritten<'a> 
         }
         out.push(tensor)
     })
+}
+
+fn takes_whole_blocks(layout: &Layout, index: &Index) -> bool {
+    let is_whole = |count: i64| count % BLOCK as i64 == 0;
+    let has_rows = |layout: &Layout, stride| {
+        layout.axes.last().is_some_and(|last| last.stride == stride && is_whole(last.extent as i64))
+    };
+    let starts = layout.axes.iter().rev().skip(1).map(|axis| axis.stride).chain([index.stride as i64]);
+    has_rows(layout, 1) && has_rows(&index.layout, 0) && layout.offset == 0 && starts.into_iter().all(is_whole)
 }
 
 fn packed(table: &frontend::Tensor) -> frontend::Tensor {

@@ -20,8 +20,8 @@ pub fn rewrite<'a>(
         ids.push(replace(&mut out, Id(index), renamed));
         budget.check(out.origin)?;
     }
-    let [inputs, outputs] = [old.inputs, old.outputs].map(|ports| ports.iter().map(|id| ids[id.0]).collect());
-    Ok(Tensors { all: out.tensors.all, inputs, outputs, effects: old.effects })
+    out.set_outputs(old.outputs.iter().map(|id| ids[id.0]));
+    Ok(Tensors { inputs: old.inputs.iter().map(|id| ids[id.0]).collect(), effects: old.effects, ..out.tensors })
 }
 
 /// Drops the tensors that no output or effect depends on.

@@ -15,8 +15,13 @@ pub fn subtract_zero_points<'a>(tensors: Tensors<'a>, budget: &Budget, _: &Targe
     rewrite(tensors, budget, |out, _, mut tensor| {
         let Def::Anchor(anchor) = &mut tensor.def else { return out.push(tensor) };
         let (input, len) = (anchor.input, tensor.len);
-        let Some(Product { weights: Weights::Matrix { id, matrix }, input_zero_point, weight_zero_point, multiply }) =
-            anchor.product_mut().filter(|_| !tensor.elem.is_float())
+        let Some(Product {
+            weights: Weights::Matrix { id, matrix },
+            input_zero_point,
+            weight_zero_point,
+            multiply,
+            ..
+        }) = anchor.product_mut().filter(|_| !tensor.elem.is_float())
         else {
             return out.push(tensor);
         };

@@ -140,12 +140,12 @@ impl<'a> Survey<'a> {
         let count = if count > outer { count.next_multiple_of(outer) } else { count }.min(most);
 
         let (cut, previous) = (chain.cut(count / 2, count), chain.cut((count / 2).checked_sub(1)?, count));
-        let stage = |(stage, tasks): (&&Stage, &Range<usize>)| FlowingStage {
+        let stage = |(step, stage): (usize, &&Stage)| FlowingStage {
             work: stage.work,
-            share: tasks.len() as f64 / stage.tasks() as f64,
-            reread_bytes: stage.reread_bytes(),
+            share: cut.tasks[step].len() as f64 / stage.tasks() as f64,
+            reread_bytes: chain.reread_bytes(step, [&previous, &cut]),
         };
-        let stages: Vec<FlowingStage> = chain.stages.iter().zip(&cut.tasks).map(stage).collect();
+        let stages: Vec<FlowingStage> = chain.stages.iter().enumerate().map(stage).collect();
         let windows = chain.made.iter().zip(previous.windows.iter().zip(&cut.windows));
         let slid = windows.filter(|(made, (old, new))| made.is_private && old.start != new.start);
         let flowing = FlowingTiles {

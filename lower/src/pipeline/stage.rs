@@ -6,6 +6,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use crate::ir::{Kernel, Loop, Reach, Stmt, Var, hull};
+use crate::plan::Place;
 use crate::schedule::{Allocation, Argument, Call, Home};
 use crate::target::Tuning;
 
@@ -35,6 +36,8 @@ impl Stage {
             _ => None,
         };
         let buffers: Vec<Option<usize>> = call.arguments.iter().map(variable).collect();
+        // An earlier stage may still have to read what lies there.
+        (!matches!(allocations[buffers[written]?].home, Home::Caller(Place::Variable(..)))).then_some(())?;
         let rank = |&argument: &usize| {
             buffers[argument].map(|buffer| (matches!(allocations[buffer].home, Home::Arena), allocations[buffer].bytes))
         };
@@ -135,14 +138,6 @@ impl Stage {
         };
         let first = search(&|outer, index| at(outer, index - 1).end <= bytes.start);
         first..first.max(search(&|outer, index| at(outer, index).start < bytes.end) + 1)
-    }
-
-    /// The bytes that every task of the parallel loop reads again, such as weights.
-    pub fn reread_bytes(&self) -> usize {
-        let stays = |reach: &&Reach| {
-            reach.streams.iter().all(|stream| stream.motions.last().is_none_or(|last| last.stride == 0))
-        };
-        self.reaches.iter().filter(stays).map(|reach| length(&reach.over(&self.indices(0)))).sum()
     }
 
     /// How far the outer levels have moved an argument at `task`, from the least that they ever do.

@@ -60,7 +60,8 @@ pub enum Place {
     Constant(usize),
     /// A byte offset into the arena.
     Arena(usize),
-    Variable(usize),
+    /// A variable, and a byte offset into it. `OVERREAD` bytes after it can be read.
+    Variable(usize, usize),
     /// A byte offset into the scratch memory of the thread that runs a tile of a [`Pipeline`].
     Scratch(usize),
 }

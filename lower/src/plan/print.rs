@@ -13,7 +13,8 @@ impl fmt::Display for Place {
             Place::Output(index) => write!(f, "output{index}"),
             Place::Constant(index) => write!(f, "constant{index}"),
             Place::Arena(offset) => write!(f, "arena+{offset}"),
-            Place::Variable(index) => write!(f, "variable{index}"),
+            Place::Variable(index, 0) => write!(f, "variable{index}"),
+            Place::Variable(index, offset) => write!(f, "variable{index}+{offset}"),
             Place::Scratch(offset) => write!(f, "scratch+{offset}"),
         }
     }

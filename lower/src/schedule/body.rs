@@ -2,8 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
+use super::Transfer;
+use crate::domain::{Domain, Walk};
 use crate::expr::{Access, Expr, Exprs, Node, Range};
-use crate::fuse::{Domain, Feed, Fused, Group, Member, Reference, Walk};
+use crate::fuse::{Feed, Fused, Group, Member, Reference, Storage};
 use crate::ir::Binary;
 use crate::target::Arithmetic;
 use crate::tensors::{AnchorKind, Def, Tensors, Window, immediate_values, storage_bias};
@@ -71,6 +73,15 @@ impl Body {
         let range = if declared.contains(e.range(value)) { e.range(value) } else { declared };
         let root = if bias == 0 { value } else { e.with(Binary::Add, value, bias) };
         Body { domain, exprs: e, reads, store: group.store, root, range }
+    }
+
+    pub fn transfer(&self, buffers: &[Storage]) -> Option<Transfer> {
+        let Node::Read(read) = *self.exprs.node(self.root) else { return None };
+        let (read, store, elem) = (self.reads[read], self.store, buffers[self.store.buffer].elem);
+        let [from, to] = [read, store].map(|reference| self.domain.walk(reference.access));
+        let is_plain = read.index.or(store.index).is_none() && buffers[read.buffer].elem == elem;
+        let shift = (to.offset - from.offset) * elem.bytes() as i64;
+        (is_plain && from.strides == to.strides).then_some(Transfer { from: read.buffer, to: store.buffer, shift })
     }
 }
 

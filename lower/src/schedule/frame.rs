@@ -92,6 +92,6 @@ impl<'a> Frame<'a> {
             Argument::Buffer(buffer) => Argument::Buffer(buffer),
             Argument::Constant(bytes) => Argument::Constant(self.constants.borrow_mut().intern(bytes)),
         });
-        Call { kernel, arguments: arguments.collect(), checks: Vec::new(), overwrites: false, summary }
+        Call { kernel, arguments: arguments.collect(), checks: Vec::new(), overwrites: false, copies: None, summary }
     }
 }

@@ -1,7 +1,7 @@
 //! Turns each group into a kernel: its loops, its tiles and its packed constants.
 //!
-//! There are three families. [`map`] covers everything elementwise, with its reductions, pools, gathers and scatters;
-//! [`contraction`] and [`depthwise`] compute an accumulator first. All finish through the same [`vectorize`]r.
+//! There are four families. [`map`] covers everything elementwise, with its reductions, pools, gathers and scatters;
+//! [`contraction`], [`depthwise`] and [`transform`] compute an accumulator first. All finish through the same [`vectorize`]r.
 
 mod access;
 mod body;
@@ -13,6 +13,7 @@ mod map;
 mod site;
 mod summary;
 mod tiling;
+mod transform;
 mod vectorize;
 
 use std::cell::RefCell;
@@ -26,7 +27,7 @@ use crate::ir::{self, Elem, Kernel};
 use crate::pack::SLACK;
 use crate::plan::{Place, Summary, Tile};
 use crate::target::Target;
-use crate::tensors::{Def, Id, Product, Tensors, Weights};
+use crate::tensors::{AnchorKind, Def, Id, Product, Tensors, Weights};
 use body::Body;
 pub use frame::Argument;
 use frame::Frame;
@@ -104,7 +105,17 @@ pub struct Call {
     pub checks: Vec<Check>,
     /// It writes over what earlier calls wrote to the same buffer, and not beside it.
     pub overwrites: bool,
+    /// What it copies, if it does nothing else and the bytes keep their distances.
+    pub copies: Option<Transfer>,
     pub summary: Summary,
+}
+
+/// Bytes of the buffer `from` go to the buffer `to`, `shift` bytes further on.
+#[derive(Clone, Copy)]
+pub struct Transfer {
+    pub from: usize,
+    pub to: usize,
+    pub shift: i64,
 }
 
 /// An [`IndexCheck`](crate::plan::IndexCheck) on a whole buffer.
@@ -153,8 +164,9 @@ fn call(
     frame: Frame,
     mut target: Target,
 ) -> Call {
+    // A pool is a map with a reduction. Any other anchor has a tile of its own.
     let anchor = group.anchor.and_then(|(id, feed)| match &tensors[id].def {
-        Def::Anchor(anchor) => Some((anchor, anchor.product()?, &fused.feeds[feed])),
+        Def::Anchor(anchor) if !matches!(anchor.kind, AnchorKind::Pool(_)) => Some((&**anchor, &fused.feeds[feed])),
         _ => None,
     });
     let arithmetic = if anchor.is_some() { target.isa.tile_arithmetic } else { target.isa.arithmetic };
@@ -162,21 +174,21 @@ fn call(
     if group.root.id.0 == group.store.buffer {
         ranges[group.store.buffer] = body.range;
     }
-    if anchor.is_some_and(|(_, product, _)| product.multiply.input == Elem::F64) {
+    if anchor.and_then(|(anchor, _)| anchor.product()).is_some_and(|product| product.multiply.input == Elem::F64) {
         // Each sum takes two registers.
         target.isa.registers /= 2;
     }
+    let copies = body.transfer(&fused.buffers).filter(|_| group.anchor.is_none());
     let mut v = Vectorizer::new(body, frame, &fused.buffers, &target);
-    match anchor {
-        Some((anchor, product, feed)) if anchor.is_depthwise() => {
-            depthwise::emit(&mut v, &anchor.window, product, feed)
-        }
-        Some((anchor, product, feed)) => contraction::emit(&mut v, &anchor.window, product, feed),
-        None => map::emit(&mut v),
+    match anchor.map(|(anchor, feed)| (&anchor.kind, &anchor.window, feed)) {
+        Some((AnchorKind::Contraction(product), window, feed)) => contraction::emit(&mut v, window, product, feed),
+        Some((AnchorKind::Depthwise(product), window, feed)) => depthwise::emit(&mut v, window, product, feed),
+        Some((AnchorKind::Transform(step), window, feed)) => transform::emit(&mut v, window, *step, feed),
+        Some((AnchorKind::Pool(_), ..)) | None => map::emit(&mut v),
     }
     let mut call = v.finish(summary::summary(tensors, group));
     call.kernel.tiled = anchor.is_some();
-    Call { checks: checks(tensors, group), overwrites: group.store.index.is_some(), ..call }
+    Call { checks: checks(tensors, group), overwrites: group.store.index.is_some(), copies, ..call }
 }
 
 /// About the most memory that making the constants of a group's kernel takes.

@@ -22,7 +22,7 @@ pub fn summary(tensors: &Tensors, group: &Group) -> Summary {
         Some((Def::Anchor(anchor), len)) => {
             let window = &anchor.window;
             let depth = match anchor.kind {
-                AnchorKind::Pool(_) => 0,
+                AnchorKind::Pool(_) | AnchorKind::Transform(_) => 0,
                 AnchorKind::Contraction(_) => window.input[3],
                 AnchorKind::Depthwise(_) => 1,
             };

@@ -53,7 +53,11 @@ impl<'a> Vectorizer<'a> {
     }
 
     pub fn stored_elem(&self, reference: &Reference) -> Elem {
-        self.buffers[reference.buffer].elem
+        self.buffer_elem(reference.buffer)
+    }
+
+    pub fn buffer_elem(&self, buffer: usize) -> Elem {
+        self.buffers[buffer].elem
     }
 
     /// The body, as what follows the sums of an anchor.
@@ -122,6 +126,12 @@ impl<'a> Vectorizer<'a> {
                 let (value, sign) = (self.builder.op(ty, Op::Bitcast(value)), self.builder.splat(ty, 0x80));
                 self.builder.binary(Binary::Xor, value, sign)
             }
+            Narrow::Halves(half, inner) => {
+                let pieces: Vec<Value> =
+                    self.pieces(site.lanes).map(|(piece, _)| self.piece(inner, site, piece)).collect();
+                let wide = self.builder.concat(&pieces);
+                self.half_bits(half, wide)
+            }
             Narrow::Same(inner) => self.whole(inner, elem, site),
             Narrow::Lanewise(op, a, b) => {
                 let (a, b) = (self.whole(a, elem, site), self.whole(b, elem, site));
@@ -146,6 +156,7 @@ impl<'a> Vectorizer<'a> {
             _ if elem.bytes() >= 4 => Narrow::Wide,
             Node::Constant(value) => Narrow::Splat(i64::from(value).clamp(bounds.min, bounds.max)),
             Node::Lookup { ref table, index } if table.len() == 256 && elem.bytes() == 1 => Narrow::Lookup(index),
+            Node::ToHalf(half, inner) if elem == Elem::I16 => Narrow::Halves(half, inner),
             Node::Reduce { .. } => match self.reduced.get(&expr) {
                 Some(&value) if self.builder.type_of(value).elem == elem => Narrow::Reduced(value),
                 _ => Narrow::Wide,
@@ -181,6 +192,7 @@ impl<'a> Vectorizer<'a> {
             Narrow::Lookup(index) => self.wide_part(index, Elem::U8),
             Narrow::Flipped(inner, from) => self.wide_part(inner, from),
             Narrow::Same(inner) | Narrow::Lanewise(_, inner, _) => self.wide_part(inner, elem),
+            Narrow::Halves(_, inner) => Some(inner),
             Narrow::Wide => Some(expr),
         }
     }
@@ -205,6 +217,17 @@ impl<'a> Vectorizer<'a> {
             Node::Read(read) => {
                 let value = self.elements(read, self.stored_elem(&self.body.reads[read]).times(ty.lanes), site, first);
                 self.builder.op(ty, Op::Widen(value))
+            }
+            Node::FromHalf(half, bits) => {
+                let bits = match self.narrow_form(bits, Elem::I16) {
+                    Narrow::Read(read) => self.elements(read, Elem::I16.times(ty.lanes), site, first),
+                    _ => {
+                        let wide = self.piece(bits, site, piece);
+                        self.builder.op(Elem::I16.times(ty.lanes), Op::Narrow(wide))
+                    }
+                };
+                let halves = self.builder.op(half.times(ty.lanes), Op::Bitcast(bits));
+                self.builder.op(ty, Op::Widen(halves))
             }
             Node::Accumulator => unreachable!("the schedule gives each site its accumulators"),
             Node::Reduce { .. } => {
@@ -236,6 +259,11 @@ impl<'a> Vectorizer<'a> {
                     Node::MultiplyAdd(..) => self.builder.dot(x[2], x[0], x[1]),
                     Node::Select { compare, .. } => self.select(compare, [x[0], x[1]], [x[2], x[3]]),
                     Node::Combine(reducer, ..) => self.combine(reducer, x[0], x[1]),
+                    Node::Rounded(half, _) => self.builder.op(ty, Op::Round(half, x[0])),
+                    Node::ToHalf(half, _) => {
+                        let bits = self.half_bits(half, x[0]);
+                        self.builder.op(ty, Op::Widen(bits))
+                    }
                     Node::Resized(_) => {
                         self.builder.op(ty, if elem.bytes() == 8 { Op::Widen(x[0]) } else { Op::Demote(x[0]) })
                     }
@@ -245,6 +273,12 @@ impl<'a> Vectorizer<'a> {
         };
         site.pieces.insert((expr, piece), value);
         value
+    }
+
+    fn half_bits(&mut self, half: Elem, floats: Value) -> Value {
+        let lanes = self.builder.type_of(floats).lanes;
+        let halves = self.builder.op(half.times(lanes), Op::Demote(floats));
+        self.builder.op(Elem::I16.times(lanes), Op::Bitcast(halves))
     }
 
     fn widened_piece(&mut self, whole: Value, first: usize, ty: Type) -> Value {
@@ -320,6 +354,8 @@ enum Narrow {
     Lookup(Expr),
     /// The expression as the byte type of the other signedness, with its top bit flipped.
     Flipped(Expr, Elem),
+    /// The bits of an f32 that is rounded to a float of 16 bits.
+    Halves(Elem, Expr),
     /// A bound that saturation applies anyway.
     Same(Expr),
     /// Done on narrow lanes, of which the second operand needs nothing wider.

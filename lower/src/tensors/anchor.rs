@@ -20,6 +20,23 @@ pub enum AnchorKind {
     Contraction(Product),
     /// Each channel sums over its own window.
     Depthwise(Product),
+    Transform(Transform),
+}
+
+/// A step of Winograd's F(2×2, 3×3), on each channel by itself. A transformed block is a column of 16 pixels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transform {
+    /// From a window of 4×4, in this type.
+    Input(Elem),
+    /// To 2×2 pixels.
+    Output,
+}
+
+impl Transform {
+    /// The rows and columns that one window gives.
+    pub fn yields(self) -> [usize; 2] {
+        if self == Transform::Output { [2, 2] } else { [16, 1] }
+    }
 }
 
 /// `Σ (input - input_zero_point) * (weight - weight_zero_point)`, in 32 bits or as floats.
@@ -29,6 +46,8 @@ pub struct Product {
     pub input_zero_point: i32,
     pub weight_zero_point: i32,
     pub multiply: Multiply,
+    /// The error of a float sum must be in proportion to its own terms, and not just to the input's greatest.
+    pub is_local: bool,
 }
 
 /// The operands of a multiply-accumulate: each lane sums `depth` products.
@@ -63,14 +82,14 @@ pub fn storage_bias(elem: Elem) -> i32 {
 impl Anchor {
     pub fn product(&self) -> Option<&Product> {
         match &self.kind {
-            AnchorKind::Pool(_) => None,
+            AnchorKind::Pool(_) | AnchorKind::Transform(_) => None,
             AnchorKind::Contraction(product) | AnchorKind::Depthwise(product) => Some(product),
         }
     }
 
     pub fn product_mut(&mut self) -> Option<&mut Product> {
         match &mut self.kind {
-            AnchorKind::Pool(_) => None,
+            AnchorKind::Pool(_) | AnchorKind::Transform(_) => None,
             AnchorKind::Contraction(product) | AnchorKind::Depthwise(product) => Some(product),
         }
     }
@@ -82,7 +101,7 @@ impl Anchor {
     /// The tensor of weights, unless they are packed while compiling.
     pub fn weights(&self) -> Option<Id> {
         match self.product()?.weights {
-            Weights::Matrix { id, .. } | Weights::Panels { id, .. } => Some(id),
+            Weights::Matrix { id, .. } | Weights::Rows { id, .. } | Weights::Panels { id, .. } => Some(id),
             Weights::Constant { .. } => None,
         }
     }

@@ -1,5 +1,6 @@
 //! Makes tensors, for the translation and for the passes.
 
+use rustc_hash::FxHashSet;
 use tosajit_frontend::{self as frontend, ElementType, Op};
 
 use super::{Def, Id, Piece, Tensor, Tensors, immediate_values};
@@ -31,6 +32,8 @@ fn element_of(elem: Elem) -> ElementType {
         Elem::I16 | Elem::U16 => ElementType::I16,
         Elem::I32 => ElementType::I32,
         Elem::I64 => ElementType::I64,
+        Elem::F16 => ElementType::F16,
+        Elem::BF16 => ElementType::BF16,
         Elem::F32 => ElementType::F32,
         Elem::F64 => ElementType::F64,
     }
@@ -63,6 +66,18 @@ impl<'a, 'b> Builder<'a, 'b> {
     pub fn push(&mut self, tensor: Tensor<'a>) -> Id {
         self.tensors.all.push(tensor);
         Id(self.tensors.all.len() - 1)
+    }
+
+    /// An output that is an input, a constant or an earlier output becomes a copy of it.
+    pub fn set_outputs(&mut self, outputs: impl IntoIterator<Item = Id>) {
+        self.origin = None;
+        let mut is_output = FxHashSet::default();
+        for mut id in outputs {
+            if matches!(self[id].def, Def::Input(_) | Def::Constant { .. }) || !is_output.insert(id) {
+                id = self.add_moved(id, self[id].len, Def::copy_of(id));
+            }
+            self.tensors.outputs.push(id);
+        }
     }
 
     pub fn add(&mut self, len: usize, elem: Elem, range: Range, def: Def) -> Id {

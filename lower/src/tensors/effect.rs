@@ -40,6 +40,11 @@ impl<R> Effect<R> {
         })
     }
 
+    /// The one that it reads or writes.
+    pub fn variable(&self) -> Option<usize> {
+        if let Effect::Read { variable, .. } | Effect::Write { variable, .. } = self { Some(*variable) } else { None }
+    }
+
     /// Each region, with its name.
     pub fn regions(&self) -> Vec<(&'static str, &R)> {
         match self {

@@ -16,7 +16,7 @@ use crate::expr::{Range, Reducer};
 use crate::formula::Formula;
 use crate::ir::Elem;
 use crate::layout::Layout;
-pub use anchor::{Anchor, AnchorKind, Multiply, Product, storage_bias};
+pub use anchor::{Anchor, AnchorKind, Multiply, Product, Transform, storage_bias};
 pub use build::{Builder, CENTRED, elem_of};
 pub use effect::Effect;
 pub use print::{Line, print_regions};
@@ -197,7 +197,7 @@ impl Def {
             }
             Def::Anchor(anchor) => {
                 visit(&mut anchor.input);
-                if let Some(Weights::Matrix { id, .. } | Weights::Panels { id, .. }) =
+                if let Some(Weights::Matrix { id, .. } | Weights::Rows { id, .. } | Weights::Panels { id, .. }) =
                     anchor.product_mut().map(|product| &mut product.weights)
                 {
                     visit(id);

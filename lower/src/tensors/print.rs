@@ -4,7 +4,9 @@ use std::fmt::{self, Display, Formatter};
 
 use tosajit_frontend::{self as frontend, Escaped};
 
-use super::{Anchor, AnchorKind, Def, Effect, Id, Index, Matrix, Multiply, Product, Tensors, Weights, Window};
+use super::{
+    Anchor, AnchorKind, Def, Effect, Id, Index, Matrix, Multiply, Product, Tensors, Transform, Weights, Window,
+};
 use crate::expr::Range;
 use crate::ir::Elem;
 use crate::text::{joined, snake_case};
@@ -110,7 +112,9 @@ impl Display for Index {
 impl Display for Anchor {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Anchor { input, window, kind } = self;
-        let (name, Product { weights, input_zero_point, weight_zero_point, multiply }) = match kind {
+        let (name, Product { weights, input_zero_point, weight_zero_point, multiply, .. }) = match kind {
+            AnchorKind::Transform(Transform::Input(_)) => return write!(f, "transform {input}, {window}"),
+            AnchorKind::Transform(Transform::Output) => return write!(f, "transform_back {input}, {window}"),
             AnchorKind::Pool(reducer) => return write!(f, "pool {} {input}, {window}", snake_case(reducer)),
             AnchorKind::Contraction(product) => ("contraction", product),
             AnchorKind::Depthwise(product) => ("depthwise", product),
@@ -126,12 +130,14 @@ impl Display for Anchor {
 
 impl Display for Weights {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let axes = |Matrix { batches, positions, channels, strides }: &Matrix| {
+        let axes = |Matrix { batches, positions, channels, strides, offset }: &Matrix| {
+            let offset = if *offset > 0 { format!(" + {offset}") } else { String::new() };
             let batches = if *batches > 1 { format!("{batches}:{}, ", strides.batch) } else { String::new() };
-            format!("[{batches}{positions}:{}, {channels}:{}]", strides.position, strides.channel)
+            format!("[{batches}{positions}:{}, {channels}:{}]{offset}", strides.position, strides.channel)
         };
         match self {
             Weights::Matrix { id, matrix } => write!(f, "{id} {}", axes(matrix)),
+            Weights::Rows { id, matrix } => write!(f, "rows of {id} {}", axes(matrix)),
             Weights::Constant { encoded, matrix } => {
                 let kind = if encoded.scales.is_some() { "blocks" } else { "constants" };
                 write!(f, "{kind} of {} {}", encoded.values.element(), axes(matrix))

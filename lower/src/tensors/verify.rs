@@ -107,22 +107,24 @@ fn check_anchor(tensors: &Tensors, tensor: &Tensor, Anchor { input, window, kind
     let lens = [window.input, window.output].map(|shape| shape.iter().product::<usize>());
     require(lens == [tensors[*input].len, tensor.len], "does not have the lengths of its window")?;
     let padded = padded_shape(window.input, window.pad);
-    let reach = |axis: usize| (window.output[1 + axis] - 1) * window.stride[axis] + window.span(axis);
+    let yields = if let AnchorKind::Transform(transform) = kind { transform.yields() } else { [1, 1] };
+    let reach = |axis: usize| (window.output[1 + axis] / yields[axis] - 1) * window.stride[axis] + window.span(axis);
     require(reach(0) <= padded[1] && reach(1) <= padded[2], "has a window past its padding")?;
     let (product, positions) = match kind {
-        AnchorKind::Pool(_) => return require(window.input[3] == window.output[3], "changes its channels"),
+        AnchorKind::Pool(_) | AnchorKind::Transform(_) => {
+            return require(window.input[3] == window.output[3], "changes its channels");
+        }
         AnchorKind::Contraction(product) => (product, window.taps() * window.input[3]),
         AnchorKind::Depthwise(product) => (product, window.taps()),
     };
     let fits = |matrix: &Matrix, len: usize| {
-        let Matrix { batches, channels, strides, .. } = *matrix;
-        let axes = [(batches, strides.batch), (positions, strides.position), (channels, strides.channel)];
-        (matrix.positions, channels) == (positions, window.output[3])
-            && Layout::forward(axes, 0).bounds().1 < len as i64
+        (matrix.positions, matrix.channels) == (positions, window.output[3]) && matrix.layout().bounds().1 < len as i64
     };
     let weights_fit = match &product.weights {
-        Weights::Matrix { id, matrix } => fits(matrix, tensors[*id].len),
-        Weights::Constant { encoded, matrix } => fits(matrix, encoded.values.len()),
+        Weights::Matrix { id, matrix } | Weights::Rows { id, matrix } => fits(matrix, tensors[*id].len),
+        Weights::Constant { encoded, matrix } => {
+            fits(matrix, encoded.values.len()) && matrix.is_dense(encoded.values.len())
+        }
         Weights::Panels { id, panels } => panels.runs * panels.run == positions && panels.len() == tensors[*id].len,
     };
     require(weights_fit && [1, window.output[0]].contains(&product.weights.batches()), "has weights of another shape")

@@ -7,6 +7,7 @@ use super::{Def, Id, Tensors};
 use crate::expr::Reducer;
 use crate::formula::Formula;
 use crate::ir::Elem;
+use crate::layout::Layout;
 use crate::pack::{Panels, Strides};
 
 /// What it takes to work out and keep the sum of one channel's weights.
@@ -16,6 +17,8 @@ pub const TOTAL_BYTES: usize = 64;
 pub enum Weights {
     /// A tensor, in the order that the graph has it in.
     Matrix { id: Id, matrix: Matrix },
+    /// The same, for a tile whose lanes run along the positions, which are adjacent.
+    Rows { id: Id, matrix: Matrix },
     /// Constants, which the schedule packs for its tile.
     Constant { encoded: Encoded, matrix: Matrix },
     /// A tensor that each run puts in the order of the multiplies.
@@ -29,6 +32,21 @@ pub struct Matrix {
     pub positions: usize,
     pub channels: usize,
     pub strides: Strides,
+    pub offset: usize,
+}
+
+impl Matrix {
+    pub fn layout(&self) -> Layout {
+        let Matrix { batches, positions, channels, strides, offset } = *self;
+        Layout::forward([(batches, strides.batch), (positions, strides.position), (channels, strides.channel)], offset)
+    }
+
+    /// Whether it is all `len` elements of its tensor, with its positions or its channels innermost.
+    pub fn is_dense(&self, len: usize) -> bool {
+        let strides = Strides { position: self.strides.channel, channel: self.strides.position, ..self.strides };
+        let transposed = Matrix { positions: self.channels, channels: self.positions, strides, ..*self };
+        [self, &transposed].iter().any(|matrix| matrix.layout() == Layout::dense(len))
+    }
 }
 
 /// Constants as small as the model has them.
@@ -43,7 +61,9 @@ impl Weights {
     /// How many different matrices the batches have.
     pub fn batches(&self) -> usize {
         match self {
-            Weights::Matrix { matrix, .. } | Weights::Constant { matrix, .. } => matrix.batches,
+            Weights::Matrix { matrix, .. } | Weights::Rows { matrix, .. } | Weights::Constant { matrix, .. } => {
+                matrix.batches
+            }
             Weights::Panels { panels, .. } => panels.batches,
         }
     }
@@ -70,13 +90,18 @@ impl Builder<'_, '_> {
     /// For integer weights less their zero point: the sum for each batch and channel, and a bound on the sums of
     /// magnitudes.
     pub fn weight_totals(&mut self, weights: Id, zero_point: i32, matrix: Matrix) -> (Id, i64) {
-        let Matrix { batches, positions, channels, strides } = matrix;
+        let Matrix { batches, positions, channels, strides, .. } = matrix;
         let expanded = |data: &frontend::Tensor| if data.is_splat() { self[weights].bytes() } else { 0 };
         let fits = |data: &frontend::Tensor| self.budget.affords(expanded(data) + batches * channels * TOTAL_BYTES);
         let Some(data) = self.data(weights).filter(fits) else {
-            let centred = self.centred(weights, zero_point, Elem::I32);
-            let shape =
-                if strides.position == 1 { [batches * channels, positions, 1] } else { [batches, positions, channels] };
+            let mut axes = [(batches, strides.batch), (positions, strides.position), (channels, strides.channel)];
+            let mut shape = [batches, positions, channels];
+            if strides.position < strides.channel {
+                axes.swap(1, 2);
+                shape = [batches * channels, positions, 1];
+            }
+            let dense = self.view(weights, Layout::forward(axes, matrix.offset));
+            let centred = self.centred(dense, zero_point, Elem::I32);
             return (self.reduce(centred, Reducer::Sum, shape), self[centred].range.magnitude() * positions as i64);
         };
         let sums = match data.element().bytes() {
@@ -89,10 +114,10 @@ impl Builder<'_, '_> {
 
 /// For each batch and channel, the sum of the centred weights and that of their magnitudes.
 fn channel_sums<const N: usize>(bytes: &[u8], matrix: Matrix, value: impl Fn([u8; N]) -> i32) -> Vec<(i64, i64)> {
-    let (Matrix { batches, positions, channels, strides }, weights) = (matrix, bytes.as_chunks::<N>().0);
+    let (Matrix { batches, positions, channels, strides, .. }, weights) = (matrix, bytes.as_chunks::<N>().0);
     let centred = |weight: &[u8; N]| value(*weight);
     let mut sums = vec![(0, 0); batches * channels];
-    if strides.position == 1 {
+    if strides.position == 1 || channels == 1 {
         for (sum, row) in sums.iter_mut().zip(weights.chunks(positions)) {
             // Short pieces can be summed in 32 bits, which vectorizes well.
             for piece in row.chunks(1 << 15) {

@@ -19,6 +19,13 @@ pub struct Slide {
     pub pad: [usize; 2],
 }
 
+/// Some outputs of a pool, which slide over the inputs from `input` on. If the slide has one output, it is theirs all.
+pub struct Clip {
+    pub outputs: Range<usize>,
+    pub input: usize,
+    pub slide: Slide,
+}
+
 impl Slide {
     /// Adjacent taps, one step apart, without padding.
     pub fn plain(output: usize, kernel: usize) -> Slide {
@@ -29,6 +36,51 @@ impl Slide {
         (self.kernel - 1) * self.dilation + 1
     }
 
+    /// The taps that meet the input for some output, the inputs that they reach, and how they slide over those.
+    pub fn meeting(self) -> Option<(Range<usize>, Range<usize>, Slide)> {
+        let (before, travel) = (self.pad[0], (self.output - 1) * self.stride);
+        let taps = before.saturating_sub(travel).div_ceil(self.dilation)
+            ..self.kernel.min((before + self.input).div_ceil(self.dilation));
+        if taps.len() == self.kernel {
+            return Some((taps, 0..self.input, self));
+        }
+        let (inputs, pad) = self.within(taps.start * self.dilation..taps.clone().last()? * self.dilation + travel + 1);
+        Some((taps.clone(), inputs.clone(), Slide { input: inputs.len(), kernel: taps.len(), pad, ..self }))
+    }
+
+    /// The inputs in a range of the padded axis, and the padding on either side of them.
+    fn within(&self, padded: Range<usize>) -> (Range<usize>, [usize; 2]) {
+        let before = self.pad[0];
+        let inputs = padded.start.saturating_sub(before)..(padded.end - before).min(self.input);
+        (inputs, [before.saturating_sub(padded.start), padded.end.saturating_sub(before + self.input)])
+    }
+
+    /// Whether a pool's window is so much longer than its input that `clipped` shortens it.
+    pub fn is_clipped(&self) -> bool {
+        self.kernel > self.input * if self.output == 1 { 1 } else { 2 }
+    }
+
+    /// A pool's outputs in up to three runs: those whose windows end within the input, those whose windows hold all of
+    /// it, and those whose windows start within it.
+    pub fn clipped(self) -> Vec<Clip> {
+        let Slide { input, output, kernel, stride, pad: [before, _], .. } = self;
+        if !self.is_clipped() {
+            return vec![Clip { outputs: 0..output, input: 0, slide: self }];
+        }
+        let head = (before + input).saturating_sub(kernel).div_ceil(stride).min(output);
+        let tail = (before / stride + 1).min(output);
+        let clip = |outputs: Range<usize>, first: usize, kernel: usize, side: Option<usize>| {
+            let (output, mut pad) = (if side.is_some() { outputs.len() } else { 1 }, [0; 2]);
+            side.into_iter().for_each(|side| pad[side] = (output - 1) * stride);
+            Clip { outputs, input: first, slide: Slide { input: kernel, output, kernel, pad, ..self } }
+        };
+        let head_clip = (head > 0).then(|| clip(0..head, 0, (head - 1) * stride + kernel - before, Some(0)));
+        let middle = (head < tail).then(|| clip(head..tail, 0, input, None));
+        let tail_clip = (tail < output)
+            .then(|| clip(tail..output, tail * stride - before, before + input - tail * stride, Some(1)));
+        [head_clip, middle, tail_clip].into_iter().flatten().collect()
+    }
+
     /// The windows that do not lie wholly in the padding: their outputs, their inputs, and how they slide over those.
     pub fn trimmed(self) -> Option<(Range<usize>, Range<usize>, Slide)> {
         let (before, span) = (self.pad[0], self.span());
@@ -37,9 +89,7 @@ impl Slide {
         if outputs.len() == self.output {
             return Some((outputs, 0..self.input, self));
         }
-        let padded = outputs.start * self.stride..outputs.clone().last()? * self.stride + span;
-        let inputs = padded.start.saturating_sub(before)..(padded.end - before).min(self.input);
-        let pad = [before.saturating_sub(padded.start), padded.end.saturating_sub(before + self.input)];
+        let (inputs, pad) = self.within(outputs.start * self.stride..outputs.clone().last()? * self.stride + span);
         let slide = Slide { input: inputs.len(), output: outputs.len(), pad, ..self };
         Some((outputs, inputs, slide))
     }

@@ -30,9 +30,9 @@ struct Phase {
 }
 
 impl Translator<'_, '_> {
-    /// Windows that lie wholly in the padding sum to 0, and are left out.
+    /// Windows that lie wholly in the padding sum to 0, and are left out. So are taps that meet nothing else.
     pub fn convolution(&mut self, op: &Op) -> Translated {
-        let [mut input, weights] = self.factors(op, 3);
+        let [mut input, mut weights] = self.factors(op, 3);
         let [shape, weight_shape, result] =
             [op.operands[0], op.operands[1], op.result()].map(|value| self.graph.shape(value));
         let kernel = &weight_shape[usize::from(op.kind != OpKind::DepthwiseConv2d)..];
@@ -46,26 +46,37 @@ impl Translator<'_, '_> {
             dilation: dilation[axis],
             pad: [pad[2 * axis], pad[2 * axis + 1]],
         };
-        let Some(trimmed) = (0..stride.len()).map(|axis| slide(axis).trimmed()).collect::<Option<Vec<_>>>() else {
+        let trim = |axis: usize| {
+            let (outputs, inputs, slide) = slide(axis).trimmed()?;
+            let (taps, met, slide) = slide.meeting()?;
+            Some(([outputs, inputs.start + met.start..inputs.start + met.end, taps], slide))
+        };
+        let Some(trimmed) = (0..stride.len()).map(trim).collect::<Option<Vec<_>>>() else {
             let zeros = self.out.splat(self.out[input.id].elem.computed(), 0, result.iter().product());
             return Ok(self.add_bias(op, zeros));
         };
-        let (start, size) = spatial_box(shape, trimmed.iter().map(|(_, inputs, _)| inputs));
+        let (start, size) = spatial_box(shape, trimmed.iter().map(|([_, inputs, _], _)| inputs));
         input.id = self.out.view(input.id, Layout::region(shape, &start, &size));
-        let slides: Vec<Slide> = trimmed.iter().map(|&(.., slide)| slide).collect();
+        let filters =
+            if op.kind == OpKind::DepthwiseConv2d { [&[1], weight_shape].concat() } else { weight_shape.to_vec() };
+        let (start, size) = spatial_box(&filters, trimmed.iter().map(|([.., taps], _)| taps));
+        if size != filters {
+            weights.id = self.rearranged(weights.id, Layout::region(&filters, &start, &size));
+        }
+        let slides: Vec<Slide> = trimmed.iter().map(|&(_, slide)| slide).collect();
         let (batches, channels) = (shape[0], [shape[shape.len() - 1], result[result.len() - 1]]);
         let sums = match slides[..] {
             [depth, y, x] => self.volume(op, [input, weights], batches, [depth, y, x], channels)?,
             _ if op.kind == OpKind::DepthwiseConv2d => {
                 let window = Window::new(batches, [slides[0], slides[1]], [channels[1]; 2], input.zero_point.into())?;
                 let strides = Strides { batch: 0, position: channels[1], channel: 1 };
-                let matrix = Matrix { batches: 1, positions: window.taps(), channels: channels[1], strides };
+                let matrix = Matrix { batches: 1, positions: window.taps(), channels: channels[1], strides, offset: 0 };
                 let input = self.out.spread(input.id, 1, channels[1] / channels[0]);
                 self.sum_products(op, Sums { input, window, weights, matrix, depthwise: true })?
             }
             _ => self.plane(op, [input, weights], batches, [slides[0], slides[1]], channels)?,
         };
-        let (start, size) = spatial_box(result, trimmed.iter().map(|(outputs, ..)| outputs));
+        let (start, size) = spatial_box(result, trimmed.iter().map(|([outputs, ..], _)| outputs));
         let zero = self.out.splat(self.out[sums].elem, 0, 1);
         let sums = self.out.surrounded(sums, zero, result, &start, &size);
         Ok(self.add_bias(op, sums))
@@ -83,7 +94,7 @@ impl Translator<'_, '_> {
         let window = Window::new(batches, slides, channels, input.zero_point.into())?;
         let positions = window.taps() * channels[0];
         let strides = Strides { batch: 0, position: 1, channel: positions };
-        let matrix = Matrix { batches: 1, positions, channels: channels[1], strides };
+        let matrix = Matrix { batches: 1, positions, channels: channels[1], strides, offset: 0 };
         self.sum_products(op, Sums { input: input.id, window, weights, matrix, depthwise: false })
     }
 
@@ -184,20 +195,28 @@ impl Translator<'_, '_> {
 
     /// A convolution of 1×1 over one row of pixels, with weights of its own for each batch, or the same for all.
     pub fn matmul(&mut self, op: &Op) -> Translated {
-        let [input, weights] = match self.graph.element(op.operands[0]) {
+        let [mut input, mut weights] = match self.graph.element(op.operands[0]) {
             ElementType::I32 | ElementType::I64 => match [0, 1].map(|index| self.narrowed(op.operands[index])) {
                 [Some(input), Some(weights)] => self.in_one_type([input, weights]),
                 _ => return Ok(self.wide_matmul(op)),
             },
             _ => self.factors(op, 2),
         };
-        let (shape, batches, columns) =
-            (self.graph.shape(op.operands[0]), self.graph.shape(op.operands[1])[0], self.graph.shape(op.result())[2]);
-        let (slides, depth) = ([Slide::plain(1, 1), Slide::plain(shape[1], 1)], shape[2]);
-        let window = Window::new(shape[0], slides, [depth, columns], input.zero_point.into())?;
-        let [position, channel] = if op.kind == OpKind::MatmulT { [1, depth] } else { [columns, 1] };
+        let (shape, batches) = (self.graph.shape(op.operands[0]), self.graph.shape(op.operands[1])[0]);
+        let (mut images, mut rows, depth, mut columns) =
+            (shape[0], shape[1], shape[2], self.graph.shape(op.result())[2]);
+        let mut is_transposed = op.kind == OpKind::MatmulT;
+        // A matrix times a column is that column, as a row, times the transposed matrix. The large operand is then the
+        // weights, which are packed if they are constant and otherwise read in any order.
+        if columns == 1 && self.out.data(weights.id).is_none() {
+            (input, weights, is_transposed) = (weights, input, true);
+            (columns, rows, images) = (rows * images / batches, 1, batches);
+        }
+        let slides = [Slide::plain(1, 1), Slide::plain(rows, 1)];
+        let window = Window::new(images, slides, [depth, columns], input.zero_point.into())?;
+        let [position, channel] = if is_transposed { [1, depth] } else { [columns, 1] };
         let strides = Strides { batch: if batches > 1 { depth * columns } else { 0 }, position, channel };
-        let matrix = Matrix { batches, positions: depth, channels: columns, strides };
+        let matrix = Matrix { batches, positions: depth, channels: columns, strides, offset: 0 };
         let sums = self.sum_products(op, Sums { input: input.id, window, weights, matrix, depthwise: false })?;
         Ok(if elem_of(self.graph.element(op.result())) == Elem::I64 { self.widened(sums) } else { sums })
     }

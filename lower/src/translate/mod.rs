@@ -7,13 +7,14 @@ mod elementwise;
 mod fourier;
 mod movement;
 mod operands;
+mod pools;
 mod products;
 mod reductions;
 mod wide_sums;
 
 use std::rc::Rc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use tosajit_frontend::{self as frontend, Graph, Op, OpKind, ResizeMode, ValueId};
 
 use crate::budget::Budget;
@@ -64,15 +65,8 @@ impl<'a, 'b> Translator<'a, 'b> {
                 self.ids[result.index()] = Some(id);
             }
         }
-        self.out.origin = None;
-        let mut is_output = FxHashSet::default();
-        for &output in outputs {
-            let mut id = self.id(self.graph.outputs()[output].value);
-            if matches!(self.out[id].def, Def::Input(_) | Def::Constant { .. }) || !is_output.insert(id) {
-                id = self.out.add_moved(id, self.out[id].len, Def::copy_of(id));
-            }
-            self.out.tensors.outputs.push(id);
-        }
+        let outputs: Vec<Id> = outputs.iter().map(|&output| self.id(self.graph.outputs()[output].value)).collect();
+        self.out.set_outputs(outputs);
         Ok(self.out.tensors)
     }
 

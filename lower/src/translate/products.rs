@@ -1,6 +1,6 @@
 //! Sums of products, as anchors.
 
-use tosajit_frontend::{self as frontend, AttrName, ElementType, Op, OpKind, ValueId};
+use tosajit_frontend::{self as frontend, Attr, AttrName, ElementType, Op, OpKind, ValueId};
 
 use super::{Translated, Translator};
 use crate::expr::Range;
@@ -97,6 +97,10 @@ impl Translator<'_, '_> {
             input_zero_point: window.fill as i32,
             weight_zero_point: weights.zero_point,
             multiply: Multiply::plain(elem),
+            is_local: self
+                .out
+                .origin
+                .is_some_and(|op| op.attributes.get(AttrName::LocalBound) == Some(&Attr::Flag(true))),
         };
         let kind = if depthwise { AnchorKind::Depthwise(product) } else { AnchorKind::Contraction(product) };
         let def = Def::Anchor(Box::new(Anchor { input, window, kind }));

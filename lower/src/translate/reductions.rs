@@ -1,15 +1,13 @@
-//! Reductions along an axis, and over windows.
+//! Reductions along an axis.
 
-use tosajit_frontend::{AttrName, ElementType, NanMode, Op, OpKind};
+use tosajit_frontend::{ElementType, NanMode, Op, OpKind};
 
-use super::convolutions::sizes;
-use super::{Translated, Translator};
-use crate::budget::SPENT;
+use super::Translator;
 use crate::expr::{Range, Reducer};
-use crate::formula::{Formula, MAX_FRACTIONS, range_of};
-use crate::ir::{Binary, Elem};
+use crate::formula::{Formula, MAX_FRACTIONS};
+use crate::ir::Elem;
 use crate::layout::Layout;
-use crate::tensors::{Anchor, AnchorKind, Def, Id, Slide, Window, elem_of};
+use crate::tensors::{Id, elem_of};
 
 impl Translator<'_, '_> {
     pub fn reduction(&mut self, op: &Op) -> Id {
@@ -89,64 +87,5 @@ impl Translator<'_, '_> {
             vec![best],
             Formula::Position { mask, last: from_end.then_some(last), elem: elem_of(output) },
         )
-    }
-
-    /// The adaptive pools have as their last operands what the others have as attributes.
-    fn pool_window(&self, op: &Op, fill: i64) -> Translated<Window> {
-        let [kernel, stride, pad] =
-            [(AttrName::Kernel, 3), (AttrName::Stride, 2), (AttrName::Pad, 1)].map(|(name, from_end)| {
-                match op.attributes.get(name) {
-                    Some(_) => sizes(op.ints(name)),
-                    None => sizes(&self.shape_operand(op.operands[op.operands.len() - from_end])),
-                }
-            });
-        let (input, output) = (self.shape4(op.operands[0]), self.shape4(op.result()));
-        let slides = [0, 1].map(|axis| Slide {
-            input: input[1 + axis],
-            stride: stride[axis],
-            pad: [pad[2 * axis], pad[2 * axis + 1]],
-            ..Slide::plain(output[1 + axis], kernel[axis])
-        });
-        Window::new(input[0], slides, [input[3]; 2], fill)
-    }
-
-    pub fn max_pool2d(&mut self, op: &Op) -> Translated {
-        let (input, reducer) = (self.number(op.operands[0]), Reducer::Max(op.nan_mode()));
-        let window = self.pool_window(op, reducer.identity(self.out[input].elem))?;
-        let def = Def::Anchor(Box::new(Anchor { input, window, kind: AnchorKind::Pool(reducer) }));
-        Ok(self.out.add_moved(input, window.output.iter().product(), def))
-    }
-
-    pub fn avg_pool2d(&mut self, op: &Op) -> Translated {
-        let (input, element) = (self.factor(op.operands[0], op.operands[1]), self.number_type(op.result()));
-        let window = self.pool_window(op, input.zero_point.into())?;
-        let [n, oh, ow, c] = window.output;
-        let def = Def::Anchor(Box::new(Anchor { input: input.id, window, kind: AnchorKind::Pool(Reducer::Sum) }));
-        let sums = self.out.add(n * oh * ow * c, self.out[input.id].elem.computed(), Range::ALL, def);
-
-        let inside = |axis: usize, index: usize| {
-            let (start, before) = (index * window.stride[axis], window.pad[2 * axis]);
-            ((start + window.kernel[axis]).min(before + window.input[1 + axis]) - start.max(before)) as i64
-        };
-        let positions = if window.pad == [0; 4] { 1 } else { oh * ow };
-        self.out.budget.spend_on_entries(2 * positions);
-        if self.out.budget.is_spent() {
-            return Err(SPENT);
-        }
-        let counts = (0..positions).map(|position| inside(0, position / ow) * inside(1, position % ow));
-        let per_position = |this: &mut Self, id| this.out.spread(id, n * oh * ow / positions, c);
-        if element.is_float() {
-            let counts = self.out.floats(elem_of(element), counts.map(|count| count as f64));
-            let counts = per_position(self, counts);
-            return Ok(self.out.map(element, vec![sums, counts], Formula::Binary(Binary::Div)));
-        }
-        // The specification's `reciprocal_scale`.
-        let bits = |count: i64| i64::from((count as u64).next_power_of_two().trailing_zeros());
-        let multipliers = self.out.ints(counts.clone().map(|count| (((1 << 30) + 1) << bits(count)) / count));
-        let shifts = self.out.ints(counts.map(|count| 30 + bits(count)));
-        let output_zp = self.parameter(op.operands[2], n * oh * ow * c);
-        let operands = vec![sums, per_position(self, multipliers), per_position(self, shifts), output_zp];
-        let excess = input.zero_point.wrapping_mul(window.taps() as i32);
-        Ok(self.out.map(element, operands, Formula::Mean { excess, range: range_of(element) }))
     }
 }

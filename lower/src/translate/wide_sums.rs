@@ -64,6 +64,6 @@ impl Translator<'_, '_> {
         let axes = [(batches, batch), (channels, channel), (taps, all * position), (count, position)];
         sums.weights.id = self.rearranged(sums.weights.id, Layout::forward(axes, first * position));
         let strides = Strides { batch: batch / all * count, position: 1, channel: taps * count };
-        Sums { matrix: Matrix { batches, positions: taps * count, channels, strides }, ..sums }
+        Sums { matrix: Matrix { batches, positions: taps * count, channels, strides, offset: 0 }, ..sums }
     }
 }

@@ -9,7 +9,7 @@ use crate::direct::program::Reg;
 use crate::machine::{Declined, Emitted, Operand, Product};
 
 impl Selector<'_> {
-    pub fn unary_op(&mut self, op: Unary, a: Reg) -> Emitted<Reg> {
+    pub fn unary_op(&mut self, op: Unary, elem: Elem, a: Reg) -> Reg {
         let form = match op {
             Unary::Sqrt => FSQRT,
             Unary::Floor => FRINTM,
@@ -17,12 +17,12 @@ impl Selector<'_> {
             Unary::Nearest => FRINTN,
             Unary::ToFloat => SCVTF,
             Unary::ToInt => FCVTZS,
-            Unary::Truncate => return Err(Declined("rounding towards zero")),
+            Unary::Truncate => FRINTZ,
         };
-        Ok(self.vector(form, &[a]))
+        self.vector(form.floats(elem.bytes()), &[a])
     }
 
-    pub fn float_op(&mut self, op: Binary, a: Reg, b: Reg) -> Emitted<Reg> {
+    pub fn float_op(&mut self, op: Binary, elem: Elem, a: Reg, b: Reg) -> Emitted<Reg> {
         let form = match op {
             Binary::Add => FADD,
             Binary::Sub => FSUB,
@@ -32,16 +32,18 @@ impl Selector<'_> {
             Binary::Max => FMAX,
             _ => return Err(Declined("an integer operation on floats")),
         };
-        Ok(self.vector(form, &[a, b]))
+        Ok(self.vector(form.floats(elem.bytes()), &[a, b]))
     }
 
     pub fn integer_op(&mut self, op: Binary, elem: Elem, a: Reg, mut b: Reg) -> Emitted<Reg> {
-        if let (Binary::Add, Some(&Origin::ShiftedRight(source, amount))) = (op, self.origins.get(&b)) {
+        if let (Binary::Add, Elem::I32, Some(&Origin::ShiftedRight(source, amount))) = (op, elem, self.origins.get(&b))
+        {
             let sum = self.program.copy(a);
-            return Ok(self.update(SSRA.right_by(amount), sum, &[source]));
+            return Ok(self.update(SSRA.right_by(amount, 4), sum, &[source]));
         }
         // A shift to the right is one to the left by a negative amount.
         if matches!(op, Binary::Shr | Binary::ShrLogical | Binary::ShrRound) {
+            // A shift reads the low byte of each lane, which is the same in any width.
             let negated = self.negated.get(&b).copied().unwrap_or_else(|| self.vector(NEG.sized(4), &[b]));
             self.negated.insert(std::mem::replace(&mut b, negated), negated);
         }
@@ -54,6 +56,9 @@ impl Selector<'_> {
                 let products = [false, true].map(|upper| self.vector(SMULL.sized(4).upper(upper), &[a, b]));
                 return Ok(self.vector(UZP2.sized(4), &products));
             }
+            Binary::Mul if elem == Elem::I64 => return Ok(self.wide_product(a, b)),
+            Binary::Min if elem == Elem::I64 => return Ok(self.choose(Compare::Greater, elem, [a, b], [b, a])),
+            Binary::Max if elem == Elem::I64 => return Ok(self.choose(Compare::Greater, elem, [a, b], [a, b])),
             Binary::Div => return Err(Declined("integer division")),
             Binary::Add => ADD,
             Binary::Sub => SUB,
@@ -71,15 +76,25 @@ impl Selector<'_> {
         Ok(self.vector(form.sized(elem.bytes()), &[a, b]))
     }
 
-    pub fn shift_by(&mut self, op: Binary, a: Reg, amount: u8) -> Reg {
+    /// The products of each low half with the other high one go above that of the low halves.
+    fn wide_product(&mut self, a: Reg, b: Reg) -> Reg {
+        let swapped = self.vector(REV64.sized(4), &[a]);
+        let crossed = self.vector(MUL.sized(4), &[swapped, b]);
+        let high = self.vector(UADDLP.sized(4), &[crossed]);
+        let (sum, low) = (self.vector(shl(32, 8), &[high]), [a, b].map(|factor| self.vector(XTN.sized(4), &[factor])));
+        self.update(UMLAL.sized(4), sum, &low)
+    }
+
+    pub fn shift_by(&mut self, op: Binary, elem: Elem, a: Reg, amount: u8) -> Reg {
         let form = match op {
-            Binary::Shl => shl(amount),
-            Binary::Shr => SSHR.right_by(amount),
-            Binary::ShrLogical => USHR.right_by(amount),
-            _ => SRSHR.right_by(amount),
+            Binary::Shl => shl(amount, elem.bytes()),
+            Binary::Shr => SSHR.right_by(amount, elem.bytes()),
+            Binary::ShrLogical => USHR.right_by(amount, elem.bytes()),
+            _ => SRSHR.right_by(amount, elem.bytes()),
         };
         let shifted = self.vector(form, &[a]);
-        self.origins.extend((op == Binary::Shr).then_some((shifted, Origin::ShiftedRight(a, amount))));
+        self.origins
+            .extend(((op, elem) == (Binary::Shr, Elem::I32)).then_some((shifted, Origin::ShiftedRight(a, amount))));
         shifted
     }
 
@@ -89,7 +104,8 @@ impl Selector<'_> {
             Compare::Greater => (FCMGT, CMGT),
             Compare::GreaterEqual => (FCMGE, CMGE),
         };
-        let mask = self.vector(if elem == Elem::F32 { float } else { integer.sized(4) }, &compared);
+        let mask = self
+            .vector(if elem.is_float() { float.floats(elem.bytes()) } else { integer.sized(elem.bytes()) }, &compared);
         self.update(BSL, mask, &choices)
     }
 
@@ -107,6 +123,7 @@ impl Selector<'_> {
             }
             (Product::Float, Some((source, lane))) => (fmla_by_lane(lane), [b, source]),
             (Product::Float, None) => (FMLA, [a, b]),
+            (Product::Double, _) => (FMLA.floats(8), [a, b]),
             (Product::SignedQuads, Some((source, lane))) => (sdot_by_lane(lane), [b, source]),
             (Product::SignedQuads, None) => (SDOT, [a, b]),
             (Product::Matrix, _) if self.cpu.has(Feature::I8mm) => (SMMLA, [a, b]),

@@ -37,12 +37,17 @@ pub const CMGT: Form = two(0x4e20_3400);
 pub const CMGE: Form = two(0x4e20_3c00);
 pub const NEG: Form = one(0x6e20_b800);
 pub const ZIP: [Form; 2] = [two(0x4e00_3800), two(0x4e00_7800)];
+pub const UZP1: Form = two(0x4e00_1800);
 pub const UZP2: Form = two(0x4e00_5800);
 // These are sized by their narrow side, which is the low half of a register unless they are `upper`.
 pub const SQXTN: Form = one(0x0e21_4800);
+pub const XTN: Form = one(0x0e21_2800);
 pub const SQXTUN: Form = one(0x2e21_2800);
 pub const SMULL: Form = two(0x0e20_c000);
 pub const SMLAL: Form = two(0x0e20_8000);
+pub const UMLAL: Form = two(0x2e20_8000);
+pub const UADDLP: Form = one(0x6e20_2800);
+pub const REV64: Form = one(0x4e20_0800);
 
 pub const AND: Form = two(0x4e20_1c00);
 pub const ORR: Form = two(0x4ea0_1c00);
@@ -53,6 +58,7 @@ pub const TBX: Form = two(0x4e00_1000);
 pub const SDOT: Form = two(0x4e80_9400);
 pub const SMMLA: Form = two(0x4e80_a400);
 
+// Operations on f32. `floats` makes them ones on f64.
 pub const FADD: Form = two(0x4e20_d400);
 pub const FSUB: Form = two(0x4ea0_d400);
 pub const FMUL: Form = two(0x6e20_dc00);
@@ -67,10 +73,14 @@ pub const FSQRT: Form = one(0x6ea1_f800);
 pub const FRINTN: Form = one(0x4e21_8800);
 pub const FRINTM: Form = one(0x4e21_9800);
 pub const FRINTP: Form = one(0x4ea1_8800);
+pub const FRINTZ: Form = one(0x4ea1_9800);
+/// These two are between f32 and the f16 in the low half of a register, unless they are `upper`.
+pub const FCVTL: Form = one(0x0e21_7800);
+pub const FCVTN: Form = one(0x0e21_6800);
 pub const SCVTF: Form = one(0x4e21_d800);
 pub const FCVTZS: Form = one(0x4ea1_b800);
 
-// Shifts of 32-bit lanes, for `right_by`.
+// Shifts, for `right_by`.
 pub const SSHR: Form = one(0x4f00_0400);
 pub const USHR: Form = one(0x6f00_0400);
 pub const SRSHR: Form = one(0x4f00_2400);
@@ -112,17 +122,21 @@ impl Form {
         self.or((bytes.ilog2() as usize) << 22)
     }
 
+    pub fn floats(self, bytes: usize) -> Form {
+        self.or(usize::from(bytes == 8) << 22)
+    }
+
     pub fn upper(self, upper: bool) -> Form {
         self.or(usize::from(upper) << 30)
     }
 
-    pub fn right_by(self, amount: u8) -> Form {
-        self.or((64 - usize::from(amount)) << 16)
+    pub fn right_by(self, amount: u8, bytes: usize) -> Form {
+        self.or((16 * bytes - usize::from(amount)) << 16)
     }
 }
 
-pub fn shl(amount: u8) -> Form {
-    one(0x4f00_5400).or((32 + usize::from(amount)) << 16)
+pub fn shl(amount: u8, bytes: usize) -> Form {
+    one(0x4f00_5400).or((8 * bytes + usize::from(amount)) << 16)
 }
 
 /// `sxtl` or `uxtl` of lanes of `bytes` bytes.

@@ -5,19 +5,15 @@ use tosajit_lower::ir::{Binary, Compare, Elem, Unary};
 use super::encoding::*;
 use super::selector::{Op, Origin, Selector};
 use crate::direct::program::{Class, Constant, OpenLoop, Reg, Role};
-use crate::machine::{Declined, Emitted, Lanes, Machine, Memory, Operand, Parts, Product, interleave_by_zips, pieces};
+use crate::machine::{Emitted, Lanes, Machine, Memory, Operand, Parts, Product, interleave_by_zips, pieces};
 
 const BYTES: usize = 16;
-
-/// Arithmetic on 64-bit lanes is left to Cranelift, which has all that there is of it.
-fn at_most_32_bits(elem: Elem) -> Emitted<()> {
-    if elem.bytes() <= 4 { Ok(()) } else { Err(Declined("64-bit arithmetic")) }
-}
 
 impl Machine for Selector<'_> {
     type Int = Reg;
     type Vector = Reg;
     type Loop = OpenLoop;
+    const CONVERTS_F16: bool = true;
 
     fn vector_bytes(&self) -> usize {
         BYTES
@@ -174,13 +170,22 @@ impl Machine for Selector<'_> {
         Ok(interleave_by_zips(sources, unit, count, |a, b, unit, half| self.vector(ZIP[half].sized(unit), &[a, b])))
     }
 
-    fn pick_lanes(&mut self, _: Reg, _: Reg, _: usize, _: &[usize]) -> Emitted<Reg> {
-        Err(Declined("a shuffle"))
+    /// `tbl` takes the bytes of `a`, and `tbx` then those of `b`. Each ignores an index past its own.
+    fn pick_lanes(&mut self, a: Reg, b: Reg, unit: usize, picks: &[usize]) -> Emitted<Reg> {
+        if unit == 4 && picks == [0, 2, 4, 6] {
+            return Ok(self.vector(UZP1.sized(4), &[a, b]));
+        }
+        let [from_a, from_b] = [0, BYTES].map(|first| {
+            let index = |byte: usize| (picks[byte / unit] * unit + byte % unit).wrapping_sub(first) as u8;
+            self.constant(&std::array::from_fn::<u8, BYTES, _>(index))
+        });
+        let picked = self.vector(TBL, &[a, from_a]);
+        Ok(self.update(TBX, picked, &[b, from_b]))
     }
 
     fn widen(&mut self, mut vector: Reg, mut offset: usize, from: Elem, to: Elem) -> Emitted<Reg> {
         if from.is_float() {
-            return Err(Declined("f64"));
+            return Ok(self.vector(FCVTL.floats(to.bytes()).upper(offset >= BYTES / 2), &[vector]));
         }
         for bytes in [1, 2, 4].into_iter().filter(|bytes| (from.bytes()..to.bytes()).contains(bytes)) {
             vector = self.vector(extend(bytes, from.is_unsigned()).upper(offset >= BYTES / 2), &[vector]);
@@ -202,27 +207,25 @@ impl Machine for Selector<'_> {
         Ok(parts[0])
     }
 
-    fn demote(&mut self, _: &[Reg]) -> Emitted<Reg> {
-        Err(Declined("f64"))
+    fn demote(&mut self, parts: &[Reg], to: Elem) -> Emitted<Reg> {
+        let form = FCVTN.floats(2 * to.bytes());
+        let low = self.vector(form, &parts[..1]);
+        Ok(if parts.len() == 2 { self.update(form.upper(true), low, &parts[1..]) } else { low })
     }
 
     fn unary(&mut self, op: Unary, elem: Elem, a: Reg) -> Emitted<Reg> {
-        at_most_32_bits(elem)?;
-        self.unary_op(op, a)
+        Ok(self.unary_op(op, elem, a))
     }
 
     fn binary(&mut self, op: Binary, elem: Elem, a: Reg, b: Reg) -> Emitted<Reg> {
-        at_most_32_bits(elem)?;
-        if elem == Elem::F32 { self.float_op(op, a, b) } else { self.integer_op(op, elem, a, b) }
+        if elem.is_float() { self.float_op(op, elem, a, b) } else { self.integer_op(op, elem, a, b) }
     }
 
     fn shift(&mut self, op: Binary, elem: Elem, a: Reg, amount: u8) -> Emitted<Reg> {
-        at_most_32_bits(elem)?;
-        Ok(self.shift_by(op, a, amount))
+        Ok(self.shift_by(op, elem, a, amount))
     }
 
     fn select(&mut self, compare: Compare, elem: Elem, compared: [Reg; 2], choices: [Reg; 2]) -> Emitted<Reg> {
-        at_most_32_bits(elem)?;
         Ok(self.choose(compare, elem, compared, choices))
     }
 

@@ -35,6 +35,8 @@ fn instruction(op: Binary, elem: Elem, avx512: bool) -> Option<[Code; 2]> {
         (Binary::ShrLogical, Elem::I32) => [VEX_Vpsrlvd_ymm_ymm_ymmm256, EVEX_Vpsrlvd_zmm_k1z_zmm_zmmm512b32],
         (Binary::Min, Elem::I32) => [VEX_Vpminsd_ymm_ymm_ymmm256, EVEX_Vpminsd_zmm_k1z_zmm_zmmm512b32],
         (Binary::Max, Elem::I32) => [VEX_Vpmaxsd_ymm_ymm_ymmm256, EVEX_Vpmaxsd_zmm_k1z_zmm_zmmm512b32],
+        (Binary::Add, Elem::I16) => [VEX_Vpaddw_ymm_ymm_ymmm256, EVEX_Vpaddw_zmm_k1z_zmm_zmmm512],
+        (Binary::Sub, Elem::I16) => [VEX_Vpsubw_ymm_ymm_ymmm256, EVEX_Vpsubw_zmm_k1z_zmm_zmmm512],
         (Binary::Min, Elem::I16) => [VEX_Vpminsw_ymm_ymm_ymmm256, EVEX_Vpminsw_zmm_k1z_zmm_zmmm512],
         (Binary::Max, Elem::I16) => [VEX_Vpmaxsw_ymm_ymm_ymmm256, EVEX_Vpmaxsw_zmm_k1z_zmm_zmmm512],
         (Binary::Min, Elem::I8) => [VEX_Vpminsb_ymm_ymm_ymmm256, EVEX_Vpminsb_zmm_k1z_zmm_zmmm512],
@@ -93,12 +95,11 @@ impl Selector<'_> {
                 });
                 self.high_halves(products)
             }
-            _ => Ok(self.two(
-                instruction(op, elem, self.avx512)
-                    .ok_or(Declined("arithmetic that has no instruction at this width"))?,
-                a,
-                b,
-            )),
+            _ => match instruction(op, elem, self.avx512) {
+                Some(codes) => Ok(self.two(codes, a, b)),
+                None if elem == Elem::I64 => self.composed_i64(op, a, b),
+                None => Err(Declined("arithmetic that has no instruction at this width")),
+            },
         }
     }
 
@@ -182,6 +183,9 @@ impl Selector<'_> {
             Product::Double => [VEX_Vfmadd231pd_ymm_ymm_ymmm256, EVEX_Vfmadd231pd_zmm_k1z_zmm_zmmm512b64_er],
             Product::UnsignedQuads if self.cpu.has(self.pick([Feature::AvxVnni, Feature::Avx512Vnni])) => {
                 [VEX_Vpdpbusd_ymm_ymm_ymmm256, EVEX_Vpdpbusd_zmm_k1z_zmm_zmmm512b32]
+            }
+            Product::Pairs if self.cpu.has(self.pick([Feature::AvxVnni, Feature::Avx512Vnni])) => {
+                [VEX_Vpdpwssd_ymm_ymm_ymmm256, EVEX_Vpdpwssd_zmm_k1z_zmm_zmmm512b32]
             }
             Product::Pairs => {
                 let products = self.two([VEX_Vpmaddwd_ymm_ymm_ymmm256, EVEX_Vpmaddwd_zmm_k1z_zmm_zmmm512], a, b);

@@ -6,12 +6,13 @@ use tosajit_lower::ir::{Binary, Compare, Elem, Unary};
 
 use super::selector::{Arg, Op, R32, R64, Selector, XMM, at, imm32, modify, read};
 use crate::direct::program::{Constant, OpenLoop, Reg};
-use crate::machine::{Declined, Emitted, Lanes, Machine, Memory, Operand, Parts, Product};
+use crate::machine::{Emitted, Lanes, Machine, Memory, Operand, Parts, Product};
 
 impl Machine for Selector<'_> {
     type Int = Reg;
     type Vector = Reg;
     type Loop = OpenLoop;
+    const CONVERTS_F16: bool = true;
 
     fn vector_bytes(&self) -> usize {
         self.width()
@@ -115,8 +116,8 @@ impl Machine for Selector<'_> {
         self.gather_words(from, lanes.elem, offsets, 1)
     }
 
-    fn store_strided(&mut self, _: Memory<Reg>, _: Lanes, _: Reg) -> Emitted<()> {
-        Err(Declined("a strided store"))
+    fn store_strided(&mut self, to: Memory<Reg>, lanes: Lanes, vector: Reg) -> Emitted<()> {
+        self.store_lanes(to, lanes, vector)
     }
 
     fn gather(&mut self, from: Memory<Reg>, lanes: Lanes, indices: &[Reg], max: usize) -> Emitted<Reg> {
@@ -160,8 +161,8 @@ impl Machine for Selector<'_> {
         Ok(self.narrowed(parts, to))
     }
 
-    fn demote(&mut self, parts: &[Reg]) -> Emitted<Reg> {
-        Ok(self.demoted(parts))
+    fn demote(&mut self, parts: &[Reg], to: Elem) -> Emitted<Reg> {
+        Ok(self.demoted(parts, to))
     }
 
     fn unary(&mut self, op: Unary, elem: Elem, a: Reg) -> Emitted<Reg> {

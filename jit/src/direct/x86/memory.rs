@@ -7,7 +7,7 @@ use tosajit_lower::ir::{Binary, Elem};
 use super::selector::{Arg, SCRATCH_MASK, Selector, XMM, YMM, ZMM, at, imm32, modify, read};
 use crate::cpu::Feature;
 use crate::direct::program::Reg;
-use crate::machine::{Declined, Emitted, Machine, Memory, pieces};
+use crate::machine::{Declined, Emitted, Lanes, Machine, Memory, pieces};
 
 /// For a size that has plain moves: the register family, the loads and the stores.
 fn moves(bytes: usize) -> Option<(Register, [Code; 2], [Code; 2])> {
@@ -83,15 +83,32 @@ impl Selector<'_> {
             self.store_bytes(to.plus(16), bytes - 16, high)?;
         } else {
             for (offset, size) in pieces(bytes) {
-                let extract = match size {
-                    1 => VEX_Vpextrb_r32m8_xmm_imm8,
-                    2 => VEX_Vpextrw_r32m16_xmm_imm8,
-                    4 => VEX_Vpextrd_rm32_xmm_imm8,
-                    _ => VEX_Vpextrq_rm64_xmm_imm8,
-                };
-                self.emit(extract, &[at(to.plus(offset as i64))?, read(vector, XMM), Arg::Imm8((offset / size) as u8)]);
+                self.store_lane(to.plus(offset as i64), vector, offset, size)?;
             }
         }
+        Ok(())
+    }
+
+    pub fn store_lanes(&mut self, to: Memory<Reg>, Lanes { elem, count, stride }: Lanes, vector: Reg) -> Emitted<()> {
+        let (size, mut block) = (elem.bytes(), vector);
+        for (lane, offset) in (0..count).map(|lane| (lane as i64, lane * size)) {
+            if offset.is_multiple_of(16) {
+                block = self.bytes_from(vector, offset);
+            }
+            self.store_lane(to.plus(lane * stride), block, offset % 16, size)?;
+        }
+        Ok(())
+    }
+
+    /// Stores the `size` bytes at `offset`, which are among the first 16.
+    fn store_lane(&mut self, to: Memory<Reg>, vector: Reg, offset: usize, size: usize) -> Emitted<()> {
+        let extracts = match size {
+            1 => [VEX_Vpextrb_r32m8_xmm_imm8, EVEX_Vpextrb_r32m8_xmm_imm8],
+            2 => [VEX_Vpextrw_r32m16_xmm_imm8, EVEX_Vpextrw_r32m16_xmm_imm8],
+            4 => [VEX_Vpextrd_rm32_xmm_imm8, EVEX_Vpextrd_rm32_xmm_imm8],
+            _ => [VEX_Vpextrq_rm64_xmm_imm8, EVEX_Vpextrq_rm64_xmm_imm8],
+        };
+        self.emit(self.pick(extracts), &[at(to)?, read(vector, XMM), Arg::Imm8((offset / size) as u8)]);
         Ok(())
     }
 

@@ -6,6 +6,7 @@ mod machine;
 mod memory;
 mod permute;
 mod selector;
+mod wide;
 
 use tosajit_lower::ir::Kernel;
 

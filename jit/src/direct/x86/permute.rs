@@ -53,8 +53,10 @@ impl Selector<'_> {
         let (codes, source) = match (from, to) {
             (Elem::I8, Elem::I32) => ([VEX_Vpmovsxbd_ymm_xmmm64, EVEX_Vpmovsxbd_zmm_k1z_xmmm128], [XMM, XMM]),
             (Elem::U8, Elem::I32) => ([VEX_Vpmovzxbd_ymm_xmmm64, EVEX_Vpmovzxbd_zmm_k1z_xmmm128], [XMM, XMM]),
+            (Elem::I8, Elem::I16) => ([VEX_Vpmovsxbw_ymm_xmmm128, EVEX_Vpmovsxbw_zmm_k1z_ymmm256], [XMM, YMM]),
             (Elem::I16, Elem::I32) => ([VEX_Vpmovsxwd_ymm_xmmm128, EVEX_Vpmovsxwd_zmm_k1z_ymmm256], [XMM, YMM]),
             (Elem::I32, Elem::I64) => ([VEX_Vpmovsxdq_ymm_xmmm128, EVEX_Vpmovsxdq_zmm_k1z_ymmm256], [XMM, YMM]),
+            (Elem::F16, Elem::F32) => ([VEX_Vcvtph2ps_ymm_xmmm128, EVEX_Vcvtph2ps_zmm_k1z_ymmm256_sae], [XMM, YMM]),
             (Elem::F32, Elem::F64) => ([VEX_Vcvtps2pd_ymm_xmmm128, EVEX_Vcvtps2pd_zmm_k1z_ymmm256b32_sae], [XMM, YMM]),
             _ => return Err(Declined("a widening that has no instruction")),
         };
@@ -90,14 +92,18 @@ impl Selector<'_> {
         self.two(PERMUTE_WORDS, order, packed)
     }
 
-    pub fn demoted(&mut self, parts: &[Reg]) -> Reg {
-        let (convert, full, half) = (
-            self.pick([VEX_Vcvtpd2ps_xmm_ymmm256, EVEX_Vcvtpd2ps_ymm_k1z_zmmm512b64_er]),
-            self.full(),
-            self.pick([XMM, YMM]),
-        );
+    pub fn demoted(&mut self, parts: &[Reg], to: Elem) -> Reg {
+        // The immediate asks for rounding to nearest.
+        let (converts, mode) = match to {
+            Elem::F16 => {
+                ([VEX_Vcvtps2ph_xmmm128_ymm_imm8, EVEX_Vcvtps2ph_ymmm256_k1z_zmm_imm8_sae], Some(Arg::Imm8(0)))
+            }
+            _ => ([VEX_Vcvtpd2ps_xmm_ymmm256, EVEX_Vcvtpd2ps_ymm_k1z_zmmm512b64_er], None),
+        };
+        let (convert, full, half) = (self.pick(converts), self.full(), self.pick([XMM, YMM]));
         let insert = self.pick([VEX_Vinserti128_ymm_ymm_xmmm128_imm8, EVEX_Vinserti64x4_zmm_k1z_zmm_ymmm256_imm8]);
-        let halves: Parts<Reg> = parts.iter().map(|&part| self.define(convert, half, &[read(part, full)])).collect();
+        let halve = |&part: &Reg| self.define(convert, half, &[&[read(part, full)], mode.as_slice()].concat());
+        let halves: Parts<Reg> = parts.iter().map(halve).collect();
         match halves[..] {
             [low, high] => self.define(insert, full, &[read(low, full), read(high, half), Arg::Imm8(1)]),
             _ => halves[0],

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use tosajit_frontend::Tensor;
 use tosajit_jit::Executable;
-use tosajit_lower::plan::{ALIGNMENT, Flow, IndexCheck, Pipeline, Place, Plan, Step, Variable};
+use tosajit_lower::plan::{ALIGNMENT, Flow, IndexCheck, OVERREAD, Pipeline, Place, Plan, Step, Variable};
 use tosajit_runtime::{Program, Session};
 
 use super::guarded::Guarded;
@@ -30,7 +30,7 @@ impl Memory {
             Place::Output(index) => (&self.outputs[index], 0),
             Place::Constant(index) => (&self.constants[index], 0),
             Place::Arena(offset) => (&self.arena, offset),
-            Place::Variable(index) => (&self.variables[index], 0),
+            Place::Variable(index, offset) => (&self.variables[index], offset),
             Place::Scratch(_) => panic!("only a pipeline has scratch memory"),
         };
         assert!(offset + len <= buffer.bytes.len(), "{place} has fewer than {len} bytes");
@@ -162,7 +162,8 @@ pub fn execute(
 ) -> Result<Vec<Vec<u8>>, String> {
     assert_eq!(inputs.iter().map(|input| input.bytes().len()).collect::<Vec<_>>(), plan.input_bytes);
     let initial = |variable: &Variable| {
-        variable.initial.as_ref().map_or(vec![0; variable.bytes], |tensor| tensor.bytes().into_owned())
+        let bytes = variable.initial.as_ref().map_or(vec![0; variable.bytes], |tensor| tensor.bytes().into_owned());
+        [bytes, vec![0xff; OVERREAD]].concat()
     };
     let memory = Memory {
         inputs: inputs.iter().map(|input| Guarded::read_only(&input.bytes(), 1, at_start)).collect(),

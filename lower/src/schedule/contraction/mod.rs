@@ -4,7 +4,7 @@
 //! adjoin. Each step repeats a few elements of a pixel in all lanes, and multiplies them with one weight per lane.
 
 mod blocks;
-mod choose;
+mod dots;
 mod loops;
 mod panel;
 mod products;
@@ -13,13 +13,15 @@ mod runs;
 use super::body::window_access;
 use super::site::Site;
 use super::vectorize::Vectorizer;
+use crate::choose::{Needs, TilePlan};
 use crate::cost::Decoding;
+use crate::domain::Walk;
 use crate::expr::Access;
-use crate::fuse::{Feed, Walk};
+use crate::fuse::Feed;
 use crate::tensors::{Encoded, Product, Weights, Window};
-use choose::Needs;
+use dots::Dots;
 use loops::{Ahead, Nest};
-use panel::Panel;
+use panel::{Form, Panel};
 use products::{Operands, Products};
 use runs::Runs;
 
@@ -31,7 +33,9 @@ const CHANNEL: usize = 3;
 
 pub fn emit(v: &mut Vectorizer, window: &Window, product: &Product, feed: &Feed) {
     let (corner, batch) = arrange_domain(v, window, product, feed);
-    let Some(accumulated) = v.accumulated() else { return super::map::emit(v) };
+    if v.accumulated().is_none() {
+        return super::map::emit(v);
+    }
     let runs = Runs::of(window, product, feed);
     // The pixels of a tile share their weights.
     let domain = &v.body.domain;
@@ -40,20 +44,25 @@ pub fn emit(v: &mut Vectorizer, window: &Window, product: &Product, feed: &Feed)
     let needs = Needs {
         extents: [height, width, window.output[CHANNEL]],
         multiply: product.multiply,
-        runs: &runs,
+        runs: runs.count(),
+        run: runs.length,
         sums_inputs: false,
         // A matrix step may pass the end of a run only where a shorter one would, for which the input has room.
         allows_matrices: runs.length.is_multiple_of(8) || !window.input[CHANNEL].is_multiple_of(4),
-        decoding: Decoding::default(),
+        loading: Decoding::default(),
         epilogue: v.epilogue(),
     };
-    let (plan, panel) = Panel::prepare(v, product, needs);
-    let (tile, size) = (plan.tile, plan.multiply.input.bytes());
+    let (form, panel) = Panel::prepare(v, product, needs);
+    let (Form::Channels(TilePlan { tile, .. }) | Form::Positions(tile)) = form;
+    if matches!(form, Form::Positions(_)) && window.output[CHANNEL] == 1 {
+        v.axis = COLUMN;
+    }
+    let (size, accumulated) = (product.multiply.input.bytes(), v.accumulated().expect("the sums are used"));
 
     let input_bytes = window.input[1..].iter().product::<usize>() * size;
     let weight_bits = match &product.weights {
         Weights::Constant { encoded: Encoded { values, scales: Some(_) }, .. } => values.element().bits() as usize,
-        _ => 8 * size,
+        _ => 8 * panel.stored.bytes(),
     };
     let weight_bytes = runs.count() * runs.length * window.output[CHANNEL] * weight_bits / 8;
     let nest = Nest::open(v, tile, input_bytes, weight_bytes);
@@ -67,6 +76,10 @@ pub fn emit(v: &mut Vectorizer, window: &Window, product: &Product, feed: &Feed)
         Some(bytes) => nest.corner.positions[CHANNEL].apply_per_tile(&mut weights, bytes),
         None => nest.corner.positions[CHANNEL].apply(&mut weights, panel.channel),
     }
+    let Form::Channels(plan) = form else {
+        let dots = Dots { tile, multiply: product.multiply, panel: &panel, pixels, weights };
+        return dots.emit(v, &runs, &nest.corner, accumulated);
+    };
     let streams = v.target.isa.prefetches && panel.blocks.is_none() && weight_bytes > 2 * v.target.tuning.l1_bytes;
     let ahead = streams.then(|| Ahead::plan(&weights, &panel, &nest)).flatten();
 

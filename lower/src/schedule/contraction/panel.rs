@@ -5,85 +5,122 @@ use std::borrow::Cow;
 use tosajit_frontend::{BLOCK, Tensor};
 
 use super::blocks::BlockPanel;
-use super::choose::{Needs, TilePlan};
-use crate::cost::Decoding;
+use crate::choose::{Needs, TilePlan};
+use crate::cost::{Decoding, Tile};
 use crate::ir::{Address, Elem};
 use crate::pack::{Panels, Plane};
 use crate::schedule::vectorize::Vectorizer;
-use crate::tensors::{Encoded, Matrix, Product, Weights};
+use crate::tensors::{Encoded, Matrix, Product, Weights, elem_of};
 
 /// Where the weights are. The strides are in bytes.
 pub struct Panel {
     pub address: Address,
+    /// They are widened in registers, if the multiply takes another type.
+    pub stored: Elem,
     pub batch: i64,
     /// From one tile to the next, if each has its own copy; otherwise the channels go on evenly.
     pub tile: Option<i64>,
     pub channel: i64,
     /// For weights in blocks, a step is a whole block.
     pub step: i64,
+    /// From one position to the next, if those of a step are apart and must be interleaved in registers.
+    pub position: Option<i64>,
     pub blocks: Option<BlockPanel>,
     /// Still in the weights. Its products with the inputs are summed as one more piece, and subtracted at the end.
     pub zero_point: i32,
 }
 
+/// What the lanes of a tile run along.
+pub enum Form {
+    Channels(TilePlan),
+    Positions(Tile),
+}
+
 impl Panel {
     /// Chooses the tile, and packs constant weights for it.
-    pub fn prepare(v: &mut Vectorizer, product: &Product, needs: Needs) -> (TilePlan, Panel) {
-        let (target, size, zero_point) = (v.target, product.multiply.weight.bytes(), product.weight_zero_point);
-        let panels = |matrix: &Matrix, plan: TilePlan, depth: usize| Panels {
-            batches: matrix.batches,
-            channels: matrix.channels,
-            tile: plan.tile.channels,
-            room: plan.tile.channels.next_multiple_of(target.lanes()),
-            runs: needs.runs.count(),
-            run: needs.runs.length,
-            depth,
+    pub fn prepare(v: &mut Vectorizer, product: &Product, needs: Needs) -> (Form, Panel) {
+        let (target, multiply, zero_point) = (v.target, product.multiply, product.weight_zero_point);
+        let panels = |matrix: &Matrix, tile: usize, room: usize, depth: usize| {
+            let Matrix { batches, channels, .. } = *matrix;
+            Panels { batches, channels, tile, room, runs: needs.runs, run: needs.run, depth }
         };
+        let in_tiles = |matrix: &Matrix, plan: TilePlan, depth: usize| {
+            panels(matrix, plan.tile.channels, plan.tile.channels.next_multiple_of(target.lanes()), depth)
+        };
+        let at_run_time = Needs { sums_inputs: zero_point != 0, allows_matrices: false, ..needs };
         match &product.weights {
             Weights::Constant { encoded: Encoded { values, scales: None }, matrix } => {
-                let (bytes, zero_point) = converted(values, product.multiply.weight, zero_point);
-                let allows_matrices = needs.allows_matrices && zero_point == 0;
-                let plan = Needs { sums_inputs: zero_point != 0, allows_matrices, ..needs }.choose(target);
-                let panels = panels(matrix, plan, plan.multiply.depth);
-                (plan, Panel { zero_point, ..Panel::packed(v, &panels, &[panels.plane(&bytes, size, matrix.strides)]) })
+                // Few pixels wait for their weights, which are then better left as bytes.
+                let own = elem_of(values.element());
+                let stays_narrow = own == Elem::I8 && needs.waits_for_weights(target) && fit_bytes(values, zero_point);
+                let stored = if stays_narrow { own } else { multiply.weight };
+                let (bytes, zero_point) = converted(values, stored, zero_point);
+                let (allows_matrices, loading) =
+                    (needs.allows_matrices && zero_point == 0, Decoding::widening(stored, multiply));
+                let needs = Needs { sums_inputs: zero_point != 0, allows_matrices, loading, ..needs };
+                let (plan, cost) = needs.choose(target);
+                let has_dots = zero_point == 0 || needs.run.is_multiple_of(multiply.depth);
+                let dots = needs
+                    .best_dots(stored, target)
+                    .filter(|dots| has_dots && dots.1 < cost && needs.has_few_channels(target));
+                let (form, panels) = match dots {
+                    Some((tile, _)) => (Form::Positions(tile), panels(matrix, 1, 1, multiply.depth)),
+                    None => (Form::Channels(plan), in_tiles(matrix, plan, plan.multiply.depth)),
+                };
+                let panel = Panel::packed(v, &panels, stored, &[panels.plane(&bytes, stored.bytes(), matrix.strides)]);
+                let (tile, channel) =
+                    dots.map_or((panel.tile, panel.channel), |_| (None, panels.steps() as i64 * panel.step));
+                (form, Panel { zero_point, tile, channel, ..panel })
             }
             Weights::Constant { encoded: Encoded { values, scales: Some(scales) }, matrix } => {
-                let plan = Needs { decoding: Decoding::of_blocks(values.element()), ..needs }.choose(target);
-                let panels = panels(matrix, plan, BLOCK);
+                let (plan, _) = Needs { loading: Decoding::of_blocks(values.element()), ..needs }.choose(target);
+                let panels = in_tiles(matrix, plan, BLOCK);
                 let blocks = BlockPanel::new(v, values, scales, panels.room);
                 let (words, scales) = (blocks.words(values), BlockPanel::scales(values, scales));
-                let panel = Panel::packed(v, &panels, &blocks.planes(&words, &scales, matrix.strides));
-                (plan, Panel { blocks: Some(blocks), ..panel })
+                let panel = Panel::packed(v, &panels, multiply.weight, &blocks.planes(&words, &scales, matrix.strides));
+                (Form::Channels(plan), Panel { blocks: Some(blocks), ..panel })
             }
             Weights::Panels { id, panels } => {
-                let plan = Needs { sums_inputs: zero_point != 0, allows_matrices: false, ..needs }.choose(target);
-                let lane = panels.depth * size;
-                // A tile takes whole panels, or a part of the only one.
-                let channel = if panels.tiles() > 1 { panels.steps() * lane } else { lane };
-                let [batch, channel, step] =
-                    [panels.len() / panels.batches * size, channel, panels.tile * lane].map(|bytes| bytes as i64);
-                (
-                    plan,
-                    Panel { address: v.frame.read(id.0), batch, tile: None, channel, step, blocks: None, zero_point },
-                )
+                let lane = panels.depth * multiply.weight.bytes();
+                let panel = Panel::of(v.frame.read(id.0), panels, multiply.weight, lane, panels.room * lane);
+                (Form::Channels(at_run_time.fit(target, panels.tile)), Panel { zero_point, ..panel })
             }
-            Weights::Matrix { .. } => unreachable!("lay_out_weights leaves a contraction none"),
+            Weights::Matrix { id, matrix } | Weights::Rows { id, matrix } => {
+                let stored = v.buffer_elem(id.0);
+                let form = if let Weights::Rows { .. } = product.weights {
+                    let least = Tile { height: 1, width: 1, channels: 1 };
+                    Form::Positions(at_run_time.best_dots(stored, target).map_or(least, |(tile, _)| tile))
+                } else {
+                    let loading = needs.loading_in_place(stored, matrix.strides.position, target);
+                    Form::Channels(Needs { loading, ..at_run_time }.best(target).0)
+                };
+                let [offset, batch, position, channel] =
+                    [matrix.offset, matrix.strides.batch, matrix.strides.position, matrix.strides.channel]
+                        .map(|elements| (elements * stored.bytes()) as i64);
+                let (address, step) = (v.frame.read(id.0).plus(offset), position * multiply.depth as i64);
+                let position = Some(position);
+                (form, Panel { address, stored, batch, tile: None, channel, step, position, blocks: None, zero_point })
+            }
         }
     }
 
-    fn packed(v: &mut Vectorizer, panels: &Panels, planes: &[Plane]) -> Panel {
-        let step = panels.step_bytes(planes) as i64;
-        let tile = panels.steps() as i64 * step;
-        Panel {
-            address: v.frame.weights(panels.pack(planes)),
-            batch: panels.tiles() as i64 * tile,
-            tile: Some(tile),
-            channel: (planes[0].per_lane * planes[0].size) as i64,
-            step,
-            blocks: None,
-            zero_point: 0,
-        }
+    fn packed(v: &mut Vectorizer, panels: &Panels, stored: Elem, planes: &[Plane]) -> Panel {
+        let lane = planes[0].per_lane * planes[0].size;
+        Panel::of(v.frame.weights(panels.pack(planes)), panels, stored, lane, panels.step_bytes(planes))
     }
+
+    /// For panels in which a channel has `lane` bytes of a `step`.
+    fn of(address: Address, panels: &Panels, stored: Elem, lane: usize, step: usize) -> Panel {
+        let tile = (panels.steps() * step) as i64;
+        let (batch, channel, step) = (panels.tiles() as i64 * tile, lane as i64, step as i64);
+        Panel { address, stored, batch, tile: Some(tile), channel, step, position: None, blocks: None, zero_point: 0 }
+    }
+}
+
+/// Whether bytes less their zero point are still bytes.
+fn fit_bytes(weights: &Tensor, zero_point: i32) -> bool {
+    zero_point == 0
+        || weights.stored_bytes().iter().all(|&byte| i8::try_from(i32::from(byte as i8) - zero_point).is_ok())
 }
 
 /// Weights as `elem`s, and the part of `zero_point` that could not be subtracted within that type.
@@ -92,9 +129,9 @@ fn converted(weights: &Tensor, elem: Elem, zero_point: i32) -> (Cow<'_, [u8]>, i
     let centred = || bytes.iter().map(|&byte| i32::from(byte as i8) - zero_point);
     match elem {
         Elem::I16 if weights.element().bytes() == 1 => {
-            (centred().flat_map(|weight| (weight as i16).to_le_bytes()).collect(), 0)
+            (centred().map(|weight| (weight as i16).to_le_bytes()).collect::<Vec<_>>().into_flattened().into(), 0)
         }
-        Elem::I8 if zero_point != 0 && centred().all(|weight| i8::try_from(weight).is_ok()) => {
+        Elem::I8 if zero_point != 0 && fit_bytes(weights, zero_point) => {
             (centred().map(|weight| weight as u8).collect(), 0)
         }
         _ => (bytes, zero_point),

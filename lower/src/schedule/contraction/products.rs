@@ -3,10 +3,10 @@
 use tosajit_frontend::BLOCK;
 
 use super::blocks::BlockPanel;
-use super::choose::TilePlan;
 use super::loops::Ahead;
 use super::panel::Panel;
 use super::runs::Runs;
+use crate::choose::TilePlan;
 use crate::cost::Feeding;
 use crate::ir::{Address, Binary, Elem, Op, Value};
 use crate::schedule::site::Position;
@@ -93,7 +93,10 @@ impl Products<'_> {
         let multiply = self.plan.multiply;
         let (size, depth) =
             (multiply.input.bytes() as i64, if self.panel.blocks.is_some() { BLOCK } else { multiply.depth });
-        let run_bytes = runs.length.div_ceil(depth) as i64 * self.panel.step;
+        let run_bytes = match self.panel.position {
+            Some(position) => runs.length as i64 * position,
+            None => runs.length.div_ceil(depth) as i64 * self.panel.step,
+        };
         let taps = runs.loops.map(|(count, _)| Position::carrying(&mut v.builder, count, 1, sums));
         operands = operands.moved(&taps[0], runs.loops[0].1 * size, runs.loops[1].0 as i64 * run_bytes);
         operands = operands.moved(&taps[1], runs.loops[1].1 * size, run_bytes);
@@ -238,18 +241,35 @@ impl Products<'_> {
         };
         let first = piece * lanes;
         if first >= channels {
-            let bytes = std::array::from_fn(|position| if position < real { self.panel.zero_point as u8 } else { 0 });
-            let zero_points = v.builder.splat(Elem::I32.times(lanes), i32::from_le_bytes(bytes).into());
+            let part = i64::from(self.panel.zero_point) & ((1 << (8 * weight.bytes())) - 1);
+            let lane = (0..real).fold(0, |lane, position| lane | part << (8 * weight.bytes() * position));
+            if depth == 1 {
+                return v.builder.splat(weight.times(lanes), lane);
+            }
+            let zero_points = v.builder.splat(Elem::I32.times(lanes), lane);
             return v.builder.op(weight.times(lanes * depth), Op::Bitcast(zero_points));
         }
-        // Adjacent weights are loaded a whole register at a time, or two where one instruction can load a pair.
-        let registers = if v.target.isa.dots_by_lane { 2 } else { 1 };
-        let adjacent = self.panel.channel == multiply.step_bytes() as i64;
-        let span =
-            if adjacent { (registers * v.target.isa.vector_bytes / multiply.step_bytes()).max(lanes) } else { lanes };
-        let start = first / span * span;
-        let address = step.plus(start as i64 * self.panel.channel);
-        let loaded = v.builder.load_dense(weight.times(span.min(channels - start) * depth), address);
-        v.builder.extract(loaded, (first - start) * depth, lanes.min(channels - first) * depth)
+        let (stored, count) = (self.panel.stored, lanes.min(channels - first));
+        let address = |channel: usize| step.plus(channel as i64 * self.panel.channel);
+        let loaded = match self.panel.position {
+            Some(apart) if depth > 1 => {
+                let row = |position: usize| match position < real {
+                    true => v.builder.load_dense(stored.times(count), address(first).plus(position as i64 * apart)),
+                    false => v.builder.splat(stored.times(count), 0),
+                };
+                let rows: Vec<Value> = (0..depth).map(row).collect();
+                v.builder.interleave(&rows, 1)
+            }
+            _ if stored != weight => v.builder.load_dense(stored.times(count * depth), address(first)),
+            // Weights are loaded a whole register at a time, or two where one instruction can load a pair.
+            _ => {
+                let registers = if v.target.isa.dots_by_lane { 2 } else { 1 };
+                let span = (registers * v.target.isa.vector_bytes / multiply.step_bytes()).max(lanes);
+                let start = first / span * span;
+                let loaded = v.builder.load_dense(weight.times(span.min(channels - start) * depth), address(start));
+                v.builder.extract(loaded, (first - start) * depth, count * depth)
+            }
+        };
+        v.builder.op(weight.times(count * depth), Op::Widen(loaded))
     }
 }

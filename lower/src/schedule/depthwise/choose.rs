@@ -1,8 +1,8 @@
 //! Chooses the register tile of a depthwise convolution.
 
 use super::rows::{RowGroups, reached};
+use crate::choose::cheapest_tile;
 use crate::cost::{DepthwiseTile, Problem, Tile};
-use crate::schedule::tiling;
 use crate::schedule::vectorize::Vectorizer;
 use crate::tensors::{Multiply, Window};
 
@@ -33,7 +33,6 @@ pub fn tile(v: &Vectorizer, window: &Window, multiply: Multiply, terms: usize, a
             epilogue,
         })
     };
-    let (tile, _) =
-        tiling::cheapest(v.target, [height, width, channels], |tile| described(tile).map(Problem::Depthwise));
+    let (tile, _) = cheapest_tile(v.target, [height, width, channels], |tile| described(tile).map(Problem::Depthwise));
     described(tile).expect("a tile is chosen among those described, or is one pixel")
 }

@@ -1,8 +1,9 @@
 //! Chooses the dimension that a map kernel's lanes run along, and how many there are.
 
 use crate::cost::{LaneAxis, Movement, Problem, estimate};
+use crate::domain::Domain;
 use crate::expr::Node;
-use crate::fuse::{Domain, Reference};
+use crate::fuse::Reference;
 use crate::ir::Elem;
 use crate::schedule::access::MAX_SHUFFLED_STRIDE;
 use crate::schedule::vectorize::Vectorizer;

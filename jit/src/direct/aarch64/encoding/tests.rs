@@ -25,6 +25,7 @@ fn cases() -> Vec<(u32, String)> {
         (CMEQ, "cmeq"),
         (CMGT, "cmgt"),
         (CMGE, "cmge"),
+        (UZP1, "uzp1"),
         (UZP2, "uzp2"),
     ];
     let floats = [
@@ -51,16 +52,33 @@ fn cases() -> Vec<(u32, String)> {
         (FRINTN, "frintn"),
         (FRINTM, "frintm"),
         (FRINTP, "frintp"),
+        (FRINTZ, "frintz"),
+        (REV64.sized(4), "rev64"),
         (SCVTF, "scvtf"),
         (FCVTZS, "fcvtzs"),
     ];
     for (form, name) in unary {
         case(form, &format!("{name} v17.4s, v22.4s"));
     }
+    for (form, name) in floats.map(|(form, name)| (form.floats(8), name)).into_iter().chain([(CMGT.sized(8), "cmgt")]) {
+        case(form, &format!("{name} v17.2d, v22.2d, v13.2d"));
+    }
+    case(FSQRT.floats(8), "fsqrt v17.2d, v22.2d");
+    case(UADDLP.sized(4), "uaddlp v17.2d, v22.4s");
+    case(XTN.sized(4), "xtn v17.2s, v22.2d");
+    case(UMLAL.sized(4), "umlal v17.2d, v22.2s, v13.2s");
+    for (bytes, halves, wide) in [(4, ["4h", "8h"], "4s"), (8, ["2s", "4s"], "2d")] {
+        for (upper, suffix, narrow) in [(false, "", halves[0]), (true, "2", halves[1])] {
+            case(FCVTL.floats(bytes).upper(upper), &format!("fcvtl{suffix} v17.{wide}, v22.{narrow}"));
+            case(FCVTN.floats(bytes).upper(upper), &format!("fcvtn{suffix} v17.{narrow}, v22.{wide}"));
+        }
+    }
     for amount in [1, 20, 31] {
-        case(shl(amount), &format!("shl v17.4s, v22.4s, #{amount}"));
+        case(shl(amount, 4), &format!("shl v17.4s, v22.4s, #{amount}"));
+        case(shl(2 * amount, 8), &format!("shl v17.2d, v22.2d, #{}", 2 * amount));
         for (form, name) in [(SSHR, "sshr"), (USHR, "ushr"), (SRSHR, "srshr"), (SSRA, "ssra")] {
-            case(form.right_by(amount), &format!("{name} v17.4s, v22.4s, #{amount}"));
+            case(form.right_by(amount, 4), &format!("{name} v17.4s, v22.4s, #{amount}"));
+            case(form.right_by(2 * amount, 8), &format!("{name} v17.2d, v22.2d, #{}", 2 * amount));
         }
     }
     for (bytes, letter) in [(1, 'b'), (2, 'h'), (4, 's'), (8, 'd')] {

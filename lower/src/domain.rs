@@ -1,7 +1,7 @@
 //! The iteration space of a kernel, and its affine walks over tensors.
 
 use crate::expr::Access;
-use crate::layout::{Layout, dense_strides};
+use crate::layout::{Axis, Layout, dense_strides};
 
 /// It starts as one dimension over the elements of a result, and is split wherever an index map needs it.
 #[derive(Clone, Debug)]
@@ -165,4 +165,42 @@ impl Domain {
             self.walks.iter_mut().for_each(|walk| walk.strides.insert(0, 0));
         }
     }
+}
+
+/// A domain over `axes`, and the walk that reaches through `inner` what they reach.
+fn walk_through(axes: &[Axis], offset: i64, inner: &Layout) -> Option<(Domain, Access)> {
+    let mut domain = Domain::new(&axes.iter().map(|axis| axis.extent).collect::<Vec<_>>(), false);
+    let own = domain.intern(Walk { strides: axes.iter().map(|axis| axis.stride).collect(), offset });
+    let access = domain.compose(own, inner)?;
+    Some((domain, access))
+}
+
+impl Domain {
+    fn axes(&self, access: Access) -> impl Iterator<Item = (usize, i64)> {
+        self.dims.iter().zip(&self.walk(access).strides).map(|(dim, &stride)| (dim.extent, stride))
+    }
+}
+
+/// The layout of a view by `outer` of a view by `inner`.
+pub fn composed(outer: &Layout, inner: &Layout) -> Option<Layout> {
+    let (domain, access) = walk_through(&outer.axes, outer.offset, inner)?;
+    Some(Layout::new(domain.axes(access), domain.walk(access).offset))
+}
+
+/// As `composed`, for an `outer` that is also moved on by an index, of some extent and stride. Gives the new stride too.
+pub fn strides_through(outer: &Layout, (extent, stride): (usize, usize), inner: &Layout) -> Option<(Layout, usize)> {
+    let axes = [&outer.axes[..], &[Axis { extent, stride: stride as i64 }]].concat();
+    let (domain, access) = walk_through(&axes, outer.offset, inner)?;
+    let mut axes: Vec<(usize, i64)> = domain.axes(access).collect();
+    let (_, stride) = axes.pop().filter(|index| index.0 == extent)?;
+    Some((Layout::new(axes, domain.walk(access).offset), stride.try_into().ok()?))
+}
+
+/// The axes of `layout`, split and dealt into three runs of these lengths.
+pub fn cut_at(layout: &Layout, lengths: [usize; 3]) -> Option<[Vec<Axis>; 3]> {
+    let axes = lengths.iter().filter(|&&extent| extent > 1).map(|&extent| Axis { extent, stride: 0 }).collect();
+    let mut split = Layout { axes, offset: 0 }.beside(layout)?.into_iter().map(|(_, axis)| axis);
+    Some(lengths.map(|mut left| {
+        std::iter::from_fn(|| (left > 1).then(|| split.next().inspect(|axis| left /= axis.extent))?).collect()
+    }))
 }

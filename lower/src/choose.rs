@@ -1,0 +1,169 @@
+//! Chooses the register tile of a product, and the way that its operands reach the multiplies.
+
+use crate::cost::{ContractionTile, Decoding, DotsTile, Epilogue, Feeding, Problem, Tile, estimate};
+use crate::ir::Elem;
+use crate::target::{Int8Dot, Target};
+use crate::tensors::{Multiply, Product, Window};
+
+/// A number of pixels that most tiles divide.
+pub const USUAL_PIXELS: usize = 840;
+
+/// Up to this many pixels take less time over a weight of two bytes than memory does to deliver it.
+const FEW_PIXELS: usize = 8;
+
+/// The tile that covers `[height, width, channels]` at the least cost, and that cost. `problem` describes one tile, if
+/// it may be used.
+pub fn cheapest_tile(
+    target: &Target,
+    extents: [usize; 3],
+    problem: impl Fn(Tile) -> Option<Problem<'static>>,
+) -> (Tile, f64) {
+    let most = target.isa.registers;
+    let tiles = (1..=extents[2].div_ceil(target.lanes()).min(most)).flat_map(|across| {
+        let channels = extents[2].min(across * target.lanes());
+        let of_height = move |height| {
+            (1..=extents[1].min(most / across / height)).map(move |width| Tile { height, width, channels })
+        };
+        (1..=extents[0].min(most / across)).flat_map(of_height)
+    });
+    let least = Tile { height: 1, width: 1, channels: extents[2].min(target.lanes()) };
+    cheapest_of(tiles, target, extents, problem).unwrap_or((least, f64::INFINITY))
+}
+
+fn cheapest_of(
+    tiles: impl Iterator<Item = Tile>,
+    target: &Target,
+    extents: [usize; 3],
+    problem: impl Fn(Tile) -> Option<Problem<'static>>,
+) -> Option<(Tile, f64)> {
+    let priced = tiles.filter_map(|tile| {
+        let count =
+            extents[0].div_ceil(tile.height) * extents[1].div_ceil(tile.width) * extents[2].div_ceil(tile.channels);
+        Some((tile, estimate(&problem(tile)?, target)? * count as f64))
+    });
+    priced.min_by(|a, b| a.1.total_cmp(&b.1))
+}
+
+/// What there is to multiply.
+#[derive(Clone, Copy)]
+pub struct Needs {
+    /// The rows and columns of pixels, and the channels.
+    pub extents: [usize; 3],
+    pub multiply: Multiply,
+    /// A pixel's sum is over `runs` runs of `run` adjacent elements.
+    pub runs: usize,
+    pub run: usize,
+    /// The weights still have a zero point.
+    pub sums_inputs: bool,
+    pub allows_matrices: bool,
+    /// What it takes to get weights into registers, beyond a load.
+    pub loading: Decoding,
+    pub epilogue: Epilogue,
+}
+
+#[derive(Clone, Copy)]
+pub struct TilePlan {
+    pub tile: Tile,
+    pub multiply: Multiply,
+    pub feeding: Feeding,
+}
+
+impl Needs {
+    /// For one of `batches` matrices of weights, as far as it is known before the fusion.
+    pub fn of(window: &Window, product: &Product, batches: usize) -> Needs {
+        Needs {
+            extents: [1, window.output[..3].iter().product::<usize>() / batches, window.output[3]],
+            multiply: product.multiply,
+            runs: window.taps(),
+            run: window.input[3],
+            sums_inputs: product.weight_zero_point != 0,
+            allows_matrices: false,
+            loading: Decoding::default(),
+            epilogue: Epilogue { operations: 0, stored: Elem::I32 },
+        }
+    }
+
+    /// For weights of the type `stored` whose positions are `stride` elements apart.
+    pub fn loading_in_place(&self, stored: Elem, stride: usize, target: &Target) -> Decoding {
+        let stays_close = self.runs * self.run * stride * stored.bytes() <= target.tuning.l1_bytes / 2;
+        Decoding::in_place(stored, self.multiply, stays_close || stride <= 2 * target.lanes())
+    }
+
+    /// Whether the weights come from beyond the L1, and too few pixels share them to hide that.
+    pub fn waits_for_weights(&self, target: &Target) -> bool {
+        let bytes = self.runs * self.run * self.extents[2] * self.multiply.weight.bytes();
+        !target.shares_weights && bytes > target.tuning.l1_bytes && self.extents[0] * self.extents[1] <= FEW_PIXELS
+    }
+
+    /// Whether channels would leave lanes empty.
+    pub fn has_few_channels(&self, target: &Target) -> bool {
+        self.extents[2] < 2 * target.lanes()
+    }
+
+    pub fn choose(&self, target: &Target) -> (TilePlan, f64) {
+        let fitted = self.best(target);
+        if !target.shares_weights {
+            return fitted;
+        }
+        // The channels and the depth decide the packing, so they are chosen as for many pixels, however many there are.
+        let (usual, _) = Needs { extents: [1, USUAL_PIXELS, self.extents[2]], ..*self }.best(target);
+        Some(self.cheapest(target, usual.multiply, usual.feeding, Some(usual.tile.channels)))
+            .filter(|(_, cost)| cost.is_finite())
+            .unwrap_or(fitted)
+    }
+
+    pub fn best(&self, target: &Target) -> (TilePlan, f64) {
+        let by_vectors = self.cheapest(target, self.multiply, self.feeding(target), None);
+        let has_matrices = target.isa.int8_dot == Int8Dot::Matrix && self.multiply.input == Elem::I8;
+        let by_matrices = (has_matrices && self.allows_matrices && self.multiply != Multiply::MATRICES)
+            .then(|| self.cheapest(target, Multiply::MATRICES, Feeding::Paired, None));
+        by_matrices.filter(|by_matrices| by_matrices.1 < by_vectors.1).unwrap_or(by_vectors)
+    }
+
+    /// For weights that are already in panels of so many channels.
+    pub fn fit(&self, target: &Target, channels: usize) -> TilePlan {
+        let (plan, _) = self.cheapest(target, self.multiply, self.feeding(target), Some(channels));
+        let width = plan.tile.width.max(if plan.feeding.is_matrix() { 2 } else { 1 });
+        TilePlan { tile: Tile { channels, width, ..plan.tile }, ..plan }
+    }
+
+    /// The best tile whose lanes run along the sums, for weights of the type `stored`. Its lanes end up as channels, or
+    /// as pixels if there is one channel.
+    pub fn best_dots(&self, stored: Elem, target: &Target) -> Option<(Tile, f64)> {
+        let Needs { extents: [_, width, channels], multiply, runs, run, sums_inputs, epilogue, .. } = *self;
+        (multiply != Multiply::MATRICES).then_some(())?;
+        let most = target.isa.registers;
+        let tiles = (1..=channels.min(2 * target.lanes())).flat_map(|channels| {
+            (1..=width.min(most / channels)).map(move |width| Tile { height: 1, width, channels })
+        });
+        let (widens, by_pixels) = (stored != multiply.weight, channels == 1);
+        cheapest_of(tiles, target, self.extents, |tile| {
+            Some(Problem::Dots(DotsTile { tile, multiply, runs, run, sums_inputs, widens, by_pixels, epilogue }))
+        })
+    }
+
+    fn feeding(&self, target: &Target) -> Feeding {
+        match target.tuning.repeats_lanes {
+            _ if self.multiply == Multiply::MATRICES => Feeding::StoredPaired,
+            false => Feeding::Loaded,
+            true if target.isa.dots_by_lane || self.multiply.input.is_float() => Feeding::ByLane,
+            true => Feeding::Repeated,
+        }
+    }
+
+    /// Among the tiles of so many `channels`, if that is given.
+    fn cheapest(
+        &self,
+        target: &Target,
+        multiply: Multiply,
+        feeding: Feeding,
+        channels: Option<usize>,
+    ) -> (TilePlan, f64) {
+        let Needs { runs, run, sums_inputs, loading: decoding, epilogue, .. } = *self;
+        let (tile, cost) = cheapest_tile(target, self.extents, |tile| {
+            let candidate = ContractionTile { tile, multiply, feeding, runs, run, sums_inputs, decoding, epilogue };
+            channels.is_none_or(|channels| channels == tile.channels).then_some(Problem::Contraction(candidate))
+        });
+        (TilePlan { tile, multiply, feeding }, cost)
+    }
+}
