@@ -120,6 +120,12 @@ impl Needs {
         by_matrices.filter(|by_matrices| by_matrices.1 < by_vectors.1).unwrap_or(by_vectors)
     }
 
+    /// Of constant weights, in either form.
+    pub fn least_cost(&self, target: &Target) -> f64 {
+        let dots = self.best_dots(self.multiply.weight, target).filter(|_| self.has_few_channels(target));
+        dots.map_or(f64::INFINITY, |(_, cost)| cost).min(self.best(target).1)
+    }
+
     /// For weights that are already in panels of so many channels.
     pub fn fit(&self, target: &Target, channels: usize) -> TilePlan {
         let (plan, _) = self.cheapest(target, self.multiply, self.feeding(target), Some(channels));

@@ -59,7 +59,7 @@ pub struct Tuning {
 impl Tuning {
     /// Whether a tensor, with its neighbours, is too large to wait in the L2 for its readers.
     pub fn outgrows_cache(&self, bytes: usize) -> bool {
-        bytes > self.l2_bytes / 2
+        bytes > self.l2_bytes
     }
 
     /// What the windows of a flowing tile may take together. The rest of the L2 is for what passes by.
@@ -86,6 +86,8 @@ pub struct Prices {
     pub lane_index: f64,
     /// Combining the lanes of a register into one.
     pub fold: f64,
+    /// A byte that is read from the L2.
+    pub cached_byte: f64,
     /// A byte that is written beyond the L2, and read back.
     pub stored_byte: f64,
     /// A byte that is read from memory.
@@ -107,7 +109,9 @@ impl Prices {
         lane: 2.0,
         lane_index: 1.0,
         fold: 8.0,
-        // A Zen 3 copies 13 bytes in a cycle there, in which it does two operations.
+        // Zen 3 and the Neoverse N1 have 32 bytes in a cycle at best, in which they do two operations.
+        cached_byte: 0.07,
+        // A Zen 3 copies 13 bytes in a cycle there.
         stored_byte: 0.15,
         // And it reads 4 bytes in a cycle from memory.
         fetched_byte: 0.5,

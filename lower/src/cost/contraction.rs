@@ -83,13 +83,16 @@ impl Decoding {
 
 impl ContractionTile {
     pub(super) fn cost(&self, target: &Target) -> Option<f64> {
-        let steps = (self.runs * self.run.div_ceil(self.multiply.depth)) as f64;
         // Sums in matrices take one more shuffle each to finish.
         let operations = self.epilogue.operations + usize::from(self.feeding.is_matrix());
         let finish = Epilogue { operations, ..self.epilogue }.cost(self.tile, target);
         // A load and a copy start each register of channels.
         let start = 2.0 * self.tile.across(target) as f64 + TILE_SETUP + RUN_SETUP * self.runs as f64;
-        Some(steps * self.step_cost(target)? + finish + start)
+        Some(self.steps() as f64 * self.step_cost(target)? + finish + start)
+    }
+
+    fn steps(&self) -> usize {
+        self.runs * self.run.div_ceil(self.multiply.depth)
     }
 
     fn step_cost(&self, target: &Target) -> Option<f64> {
@@ -114,6 +117,12 @@ impl ContractionTile {
         let Decoding { instructions, registers, shared_registers } = self.decoding;
         let fits = sums + held + extra + temporaries + registers * across + shared_registers <= target.isa.registers
             && (registers == 0 || pixels <= MAX_DECODING_PIXELS);
-        fits.then_some((sums as f64 * dot_cost + weights * instructions).max(prices.step) + feeding)
+        // The loads have ports of their own, but no more than the multiplies have, and the L2 is slower still.
+        let loads = weights + rows * if self.feeding == Feeding::Loaded { 1.0 } else { share };
+        let step_bytes = across * target.isa.vector_bytes;
+        let is_far = self.steps() * step_bytes > target.tuning.l1_bytes / 2;
+        let streaming = if is_far { step_bytes as f64 * prices.cached_byte } else { 0.0 };
+        let busy = (sums as f64 * dot_cost + weights * instructions).max(prices.step).max(loads);
+        fits.then_some(busy.max(streaming) + feeding + prices.hidden_load * streaming)
     }
 }

@@ -4,7 +4,7 @@ use crate::target::Target;
 
 /// For each register that a transform reads or writes in a block: two additions, its loads and stores on both sides, and
 /// their way through the L2.
-const TRANSFORM: f64 = 9.0;
+const TRANSFORM: f64 = 10.0;
 /// Two more kernels, and a weaker start for each of more and shorter sums.
 const TRANSFORM_SETUP: f64 = 20_000.0;
 

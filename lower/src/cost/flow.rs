@@ -11,14 +11,17 @@ const MEMORY: f64 = 4.0;
 /// behind the multiplies. One that is moved within the L2 costs this much.
 const REREAD: f64 = 0.125;
 const KEPT: f64 = 0.25;
+/// A call of a kernel, with the first passes that its prefetchers have not caught up with, costs as much as these bytes.
+const TILE_BYTES: f64 = 1024.0;
 
 pub struct FlowingTiles<'a> {
     pub count: usize,
     pub stages: &'a [FlowingStage],
     /// The bytes of each tensor that is not stored.
     pub private: &'a [usize],
-    /// For one tile: its windows, and what it takes over from those of the tile before.
+    /// For one tile: its windows, the part of them that it writes, and what it moves there from the tile before.
     pub scratch_bytes: usize,
+    pub fresh_bytes: usize,
     pub kept_bytes: usize,
 }
 
@@ -44,11 +47,12 @@ impl FlowingTiles<'_> {
         let shrinks = 2 * self.scratch_bytes <= self.private.iter().sum();
         (shrinks && first_tile - work / count <= MAX_WARM_UP * work).then_some(())?;
 
-        let reread: usize = self.stages.iter().map(|stage| stage.reread_bytes).sum();
-        let excess = (reread + self.scratch_bytes).saturating_sub(tuning.l2_bytes * 3 / 4);
-        let bytes = REREAD * reread.min(2 * excess) as f64
+        let reread = self.stages.iter().map(|stage| stage.reread_bytes).sum::<usize>().saturating_sub(tuning.l1_bytes);
+        let spilled = self.fresh_bytes.saturating_sub(tuning.l2_bytes - reread.min(tuning.l2_bytes / 2));
+        let bytes = REREAD * reread as f64
             + KEPT * self.kept_bytes as f64
-            + self.scratch_bytes.saturating_sub(tuning.l2_bytes + reread) as f64;
+            + spilled as f64
+            + TILE_BYTES * self.stages.len() as f64;
         Some(count * bytes * tuning.prices.stored_byte)
     }
 }

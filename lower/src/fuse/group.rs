@@ -59,6 +59,7 @@ pub struct Group {
     pub awaited: Option<Id>,
     computed: usize,
     reductions: Vec<Use>,
+    is_costly: bool,
 }
 
 /// A row of up to this many elements stays in registers from one pass to the next, on any CPU.
@@ -79,6 +80,7 @@ impl Group {
             awaited: None,
             computed: 0,
             reductions: Vec::new(),
+            is_costly: false,
         })
     }
 
@@ -94,6 +96,7 @@ impl Group {
             awaited: None,
             computed: 0,
             reductions: Vec::new(),
+            is_costly: false,
         }
     }
 
@@ -113,7 +116,9 @@ impl Group {
     /// The domain in which the group could compute `anchor` for `access`.
     pub fn domain_for(&self, tensors: &Tensors, anchor: Id, access: Access) -> Option<Domain> {
         let Def::Anchor(def) = &tensors[anchor].def else { return None };
-        let free = self.store.index.is_none() && self.awaited.is_none_or(|awaited| awaited == anchor);
+        // A depthwise tile finishes its sums between its multiplies, and has no registers to spare for a long function.
+        let has_room = !(self.is_costly && def.is_depthwise());
+        let free = has_room && self.store.index.is_none() && self.awaited.is_none_or(|awaited| awaited == anchor);
         let domain = self.domain.aligned_with(access, &def.window.output).filter(|_| free)?;
         (def.window.output[3] == 1 || domain.stride(self.store.access, 3) == 1).then_some(domain)
     }
@@ -157,6 +162,7 @@ impl Group {
             return None;
         };
         self.computed += usize::from(costs);
+        self.is_costly |= matches!(def, Def::Map { formula, .. } if formula.is_costly());
         self.reductions.extend(matches!(def, Def::Reduce { .. }).then_some(used));
         self.members.push((used, member));
         self.members.last().map(|(_, member)| member)

@@ -114,7 +114,8 @@ fn pays(window: &Window, product: &Product, multiply: Multiply, target: &Target)
     let by_blocks = Needs { extents: blocks, multiply, runs: 1, run: window.input[3], sums_inputs: false, ..direct };
     let cost = |needs: Needs, count: usize, transformed: usize| {
         let weight_bytes = count * needs.runs * needs.run * outputs * needs.multiply.weight.bytes();
-        let convolution = Convolution { multiplying: count as f64 * needs.best(target).1, weight_bytes, transformed };
+        let convolution =
+            Convolution { multiplying: count as f64 * needs.least_cost(target), weight_bytes, transformed };
         estimate(&Problem::Convolution(convolution), target).unwrap_or(f64::INFINITY)
     };
     let registers = |channels: usize, elem: Elem| (channels * elem.bytes()).div_ceil(target.isa.vector_bytes);

@@ -63,14 +63,13 @@ impl Chain<'_> {
         self.made.iter().zip(&cut.windows).filter(|(made, _)| made.is_private).map(|(_, window)| length(window)).sum()
     }
 
-    /// The bytes outside scratch memory that a stage reads in both of two tiles, such as its weights.
+    /// The bytes that a stage reads in both of two tiles, such as its weights.
     pub fn reread_bytes(&self, step: usize, cuts: [&Cut; 2]) -> usize {
         let stage = self.stages[step];
-        let shared =
-            (0..stage.buffers.len()).filter(|&argument| self.made_by(stage, argument).is_none()).map(|argument| {
-                let [old, new] = cuts.map(|cut| stage.reach(argument, &cut.tasks[step]));
-                length(&(old.start.max(new.start)..old.end.min(new.end)))
-            });
+        let shared = (0..stage.buffers.len()).filter(|&argument| argument != stage.written).map(|argument| {
+            let [old, new] = cuts.map(|cut| stage.reach(argument, &cut.tasks[step]));
+            length(&(old.start.max(new.start)..old.end.min(new.end)))
+        });
         shared.sum()
     }
 

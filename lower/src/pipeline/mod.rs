@@ -135,27 +135,37 @@ impl<'a> Survey<'a> {
         let most = last.tasks().min(MAX_TILES);
         let least = chain.scratch_bytes(&chain.cut(most / 2, most));
         let count = private.iter().sum::<usize>().div_ceil(room.saturating_sub(least).max(room / 2)).max(MIN_TILES);
-        // No tile should straddle two values of an outer level, such as two heads.
+        // Larger tiles read their weights less often, and may be worth leaving the L2 for.
         let outer = last.tasks() / last.inner_tasks();
-        let count = if count > outer { count.next_multiple_of(outer) } else { count }.min(most);
+        let costs = [count, count / 2, count / 4].into_iter().filter(|&count| count >= MIN_TILES).filter_map(|count| {
+            // No tile should straddle two values of an outer level, such as two heads.
+            let count = if count > outer { count.next_multiple_of(outer) } else { count }.min(most);
+            Some((count, self.cost(chain, &private, count)?))
+        });
+        let (count, cost) = costs.min_by(|a, b| a.1.total_cmp(&b.1))?;
+        Some((count, estimate(&Problem::Stored(&private), self.target)? - cost)).filter(|(_, saved)| *saved > 0.0)
+    }
 
-        let (cut, previous) = (chain.cut(count / 2, count), chain.cut((count / 2).checked_sub(1)?, count));
+    /// Judged by a tile in the middle, which does not start an outer level.
+    fn cost(&self, chain: &Chain, private: &[usize], count: usize) -> Option<f64> {
+        let index = (count / 2 + 1).min(count - 1);
+        let (cut, previous) = (chain.cut(index, count), chain.cut(index.checked_sub(1)?, count));
         let stage = |(step, stage): (usize, &&Stage)| FlowingStage {
             work: stage.work,
             share: cut.tasks[step].len() as f64 / stage.tasks() as f64,
             reread_bytes: chain.reread_bytes(step, [&previous, &cut]),
         };
         let stages: Vec<FlowingStage> = chain.stages.iter().enumerate().map(stage).collect();
-        let windows = chain.made.iter().zip(previous.windows.iter().zip(&cut.windows));
-        let slid = windows.filter(|(made, (old, new))| made.is_private && old.start != new.start);
-        let flowing = FlowingTiles {
-            count,
-            stages: &stages,
-            private: &private,
-            scratch_bytes: chain.scratch_bytes(&cut),
-            kept_bytes: slid.map(|(_, (old, new))| stage::length(&(new.start..old.end))).sum(),
-        };
-        let stored = estimate(&Problem::Stored(&private), self.target)?;
-        Some((count, stored - estimate(&Problem::Flowing(flowing), self.target)?)).filter(|(_, saved)| *saved > 0.0)
+        let scratch_bytes = chain.scratch_bytes(&cut);
+        let mut flowing =
+            FlowingTiles { count, stages: &stages, private, scratch_bytes, fresh_bytes: scratch_bytes, kept_bytes: 0 };
+        for (_, (old, new)) in
+            chain.made.iter().zip(previous.windows.iter().zip(&cut.windows)).filter(|(made, _)| made.is_private)
+        {
+            let shared = stage::length(&(old.start.max(new.start)..old.end.min(new.end)));
+            flowing.fresh_bytes -= shared;
+            flowing.kept_bytes += if old.start == new.start { 0 } else { shared };
+        }
+        estimate(&Problem::Flowing(flowing), self.target)
     }
 }

@@ -7,6 +7,7 @@ use crate::fuse::Feed;
 use crate::ir::{Binary, Value};
 use crate::tensors::{Transform, Window};
 
+const LINE: usize = 64;
 const ROW: usize = 1;
 const COLUMN: usize = 2;
 const CHANNEL: usize = 3;
@@ -22,9 +23,8 @@ pub fn emit(v: &mut Vectorizer, window: &Window, transform: Transform, feed: &Fe
     v.axis = CHANNEL;
     let Some((sum, bias)) = v.accumulated() else { return super::map::emit(v) };
     let (elem, [height, width]) = (v.buffer_elem(feed.buffer), transform.yields());
-    // A register of what is stored, which may be narrower than what is added.
-    let narrowest = elem.bytes().min(v.stored_elem(&v.body.store).bytes()).max(2);
-    let lanes = window.output[CHANNEL].min(v.target.isa.vector_bytes / narrowest);
+    // The positions of a block may all fall into one set of the cache, so each moves a whole line at a time.
+    let lanes = window.output[CHANNEL].min(LINE / elem.bytes());
     let (dims, sizes) = ([0, ROW, COLUMN, CHANNEL], [1, height, width, lanes]);
     let parallel = parallel_axis(&dims, |dim| window.output[dim].div_ceil(sizes[dim]));
     let open = |dim| Position::tiles(&mut v.builder, window.output[dim], sizes[dim], parallel == Some(dim));

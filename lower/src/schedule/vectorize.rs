@@ -14,8 +14,13 @@ use crate::ir::{Address, Binary, Builder, Compare, Elem, Op, Type, Value};
 use crate::plan::Summary;
 use crate::target::Target;
 
-/// More operations than this on one piece are more than a CPU overlaps with those on the next.
+/// More steps than this on one piece take longer than a CPU overlaps with those on the next. One on floats takes about
+/// as long as this many on integers.
 const LONG_CHAIN: usize = 32;
+const FLOAT_LATENCY: usize = 3;
+
+/// The pieces that advance together through a long chain.
+const IN_STEP: usize = 4;
 
 pub struct Vectorizer<'a> {
     pub body: Body,
@@ -92,7 +97,10 @@ impl<'a> Vectorizer<'a> {
     /// per-channel constants. A few advance in step, so that one's long chain of operations does not stall the CPU.
     pub fn compute_pieces(&mut self, expr: Expr, sites: &mut [Site]) {
         let steps = self.body.exprs.live_above(expr, |node| matches!(node, Node::Reduce { .. } | Node::Lookup { .. }));
-        let in_step = if self.body.exprs.cost(expr) > LONG_CHAIN { self.target.isa.registers / 8 } else { 2 };
+        let e = &self.body.exprs;
+        let latency = |&step: &Expr| if e.elem(step).is_float() { FLOAT_LATENCY } else { 1 };
+        let chain: usize = steps.iter().filter(|&&step| !e.node(step).operands().is_empty()).map(latency).sum();
+        let in_step = if chain > LONG_CHAIN { IN_STEP } else { 2 };
         let pieces: Vec<(usize, usize)> = self
             .pieces(sites[0].lanes)
             .flat_map(|(piece, _)| (0..sites.len()).map(move |site| (site, piece)))

@@ -101,20 +101,22 @@ impl<Op: Clone> Allocator<'_, Op> {
     fn operands(&mut self, regs: &[(Reg, Role)]) -> Emitted<SmallVec<[u8; 4]>> {
         let read = || regs.iter().filter(|(_, role)| *role != Role::Write).map(|&(reg, _)| reg);
         read().for_each(|reg| self.lock(reg));
-        let mut reals = SmallVec::new();
+        let mut reals = SmallVec::<[u8; 4]>::new();
         for &(reg, role) in regs {
             reals.push(if role == Role::Write { 0 } else { self.fetch(reg)? });
         }
         let is_written = |reg: Reg| regs.iter().any(|&(other, role)| other == reg && role != Role::Read);
         regs.iter().for_each(|&(reg, _)| self.lives.pass(reg, self.now));
-        for reg in read().filter(|&reg| !is_written(reg)) {
+        let mut freed = 0;
+        for (&(reg, _), real) in regs.iter().zip(&reals).filter(|((reg, _), _)| !is_written(*reg)) {
             self.unlock(reg);
             self.release_if_dead(reg);
+            freed |= u32::from(self.class(reg) == self.class(regs[0].0)) << real;
         }
         for (real, &(reg, _)) in reals.iter_mut().zip(regs).filter(|(_, (_, role))| *role != Role::Read) {
             *real = match self.held[reg.0].real {
                 Some(real) => real,
-                None => self.take(reg)?,
+                None => self.take(reg, freed)?,
             };
             self.held[reg.0].is_saved = self.lives[reg].reload.is_some();
         }
@@ -133,11 +135,11 @@ impl<Op: Clone> Allocator<'_, Op> {
             }
             Some(source) => {
                 self.lock(from);
-                let real = self.take(to)?;
+                let real = self.take(to, 0)?;
                 self.code.push(Allocated::Move { class: self.class(to), to: real, from: source });
             }
             None => {
-                let real = self.take(to)?;
+                let real = self.take(to, 0)?;
                 self.load(from, real)?;
             }
         }

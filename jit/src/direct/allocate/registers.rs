@@ -101,7 +101,7 @@ impl<Op: Clone> Allocator<'_, Op> {
     /// Has the value in a register, which is then locked.
     pub(super) fn fetch(&mut self, reg: Reg) -> Emitted<u8> {
         if self.held[reg.0].real.is_none() {
-            let real = self.take(reg)?;
+            let real = self.take(reg, 0)?;
             self.load(reg, real)?;
         }
         self.lock(reg);
@@ -126,16 +126,17 @@ impl<Op: Clone> Allocator<'_, Op> {
         Ok(())
     }
 
-    /// Gives `reg` a register. It is best off where the loop wants it in the end, and otherwise where nothing else is
-    /// wanted.
-    pub(super) fn take(&mut self, reg: Reg) -> Emitted<u8> {
+    /// Gives `reg` a register. It is best off where the loop wants it in the end, then in one of the `operands` that
+    /// it is made from, and otherwise where nothing else is wanted.
+    pub(super) fn take(&mut self, reg: Reg, operands: u32) -> Emitted<u8> {
         let class = self.class(reg) as usize;
         let (file, wanted) = (&self.files[class], self.open.last().map(|header| &header.holders[class]));
         let free = || file.order.iter().copied().filter(|&real| file.holders[usize::from(real)].is_none());
         let rank = |real: u8| match wanted.and_then(|holders| holders[usize::from(real)]) {
             Some(holder) if holder == reg || Some(holder) == self.lives[reg].becomes => 0,
-            None => 1,
-            Some(_) => 2,
+            _ if operands & 1 << real != 0 => 1,
+            None => 2,
+            Some(_) => 3,
         };
         let real = match free().filter(|&real| self.suits(reg, real)).min_by_key(|&real| rank(real)) {
             Some(real) => real,

@@ -198,6 +198,10 @@ impl Selector<'_> {
             }
             _ => return Err(Declined("a dot product that the CPU lacks")),
         };
+        if matches!(product, Product::Float | Product::Double) && !sum.spent {
+            // The encoder has a form for whichever operand the result replaces.
+            return Ok(self.vector(codes, &[a, b, sum.vector], None));
+        }
         let sum = self.program.owned(sum);
         Ok(self.update(codes, sum, a, b))
     }

@@ -26,6 +26,17 @@ pub fn encode(allocation: Allocation<Op>, avx512: bool, masks: &[u64]) -> Emitte
     Ok(code)
 }
 
+/// For a fused multiply-add that replaces its sum, the one that replaces a factor.
+fn overwriting_a_factor(code: Code) -> Option<Code> {
+    Some(match code {
+        VEX_Vfmadd231ps_ymm_ymm_ymmm256 => VEX_Vfmadd213ps_ymm_ymm_ymmm256,
+        VEX_Vfmadd231pd_ymm_ymm_ymmm256 => VEX_Vfmadd213pd_ymm_ymm_ymmm256,
+        EVEX_Vfmadd231ps_zmm_k1z_zmm_zmmm512b32_er => EVEX_Vfmadd213ps_zmm_k1z_zmm_zmmm512b32_er,
+        EVEX_Vfmadd231pd_zmm_k1z_zmm_zmmm512b64_er => EVEX_Vfmadd213pd_zmm_k1z_zmm_zmmm512b64_er,
+        _ => return None,
+    })
+}
+
 struct Assembler {
     encoder: Encoder,
     length: usize,
@@ -72,7 +83,10 @@ impl Assembler {
 
         for inst in code {
             let instruction = match inst {
-                Allocated::Op(op, regs) => self.instruction(&op, &regs),
+                Allocated::Op(op, regs) => match (overwriting_a_factor(op.code), &regs[..]) {
+                    (Some(other), &[to, a, b, sum]) => self.multiply_add(to, [a, b], sum, [op.code, other])?,
+                    _ => self.instruction(&op, &regs),
+                },
                 Allocated::Label(label) => {
                     self.labels.resize(self.labels.len().max(label + 1), 0);
                     self.labels[label] = self.length;
@@ -104,6 +118,18 @@ impl Assembler {
         // The caller may run SSE code, which is slow while the upper halves are in use.
         self.put(Instruction::with(VEX_Vzeroupper))?;
         self.put(Instruction::with(Retnq))
+    }
+
+    /// `to = a * b + sum`, by one of the instructions that replace the sum or a factor.
+    fn multiply_add(&mut self, to: u8, [a, b]: [u8; 2], sum: u8, codes: [Code; 2]) -> Result<Instruction, IcedError> {
+        let [to, a, b, sum] = [to, a, b, sum].map(|reg| self.whole(Class::Vector, reg));
+        if to == a || to == b {
+            return Instruction::with3(codes[1], to, if to == a { b } else { a }, sum);
+        }
+        if to != sum {
+            self.put(Instruction::with2(self.moves(Class::Vector).0, to, sum)?)?;
+        }
+        Instruction::with3(codes[0], to, a, b)
     }
 
     fn put(&mut self, instruction: Instruction) -> Result<(), IcedError> {

@@ -153,6 +153,16 @@ impl Selector<'_> {
         if self.cpu.has(Feature::Avx512Vbmi) {
             return self.interleave_by_permutes(sources, unit, count);
         }
+        if let (false, &[a, b]) = (self.avx512, sources) {
+            let [low, high] = UNPACKS[unit.ilog2() as usize].map(|unpack| self.two(unpack, a, b));
+            let first = self.define(
+                VEX_Vinserti128_ymm_ymm_xmmm128_imm8,
+                YMM,
+                &[read(low, YMM), read(high, XMM), Arg::Imm8(1)],
+            );
+            let second = self.vector([VEX_Vperm2i128_ymm_ymm_ymmm256_imm8; 2], &[low, high], Some(0x31));
+            return Parts::from_slice(&[first, second][..count]);
+        }
         // Deals each source out so that the blocks hold what the unpacks will bring together.
         let (run, blocks) = (4 / sources.len(), self.width() / 16);
         let order = self.lanes_of(4, |word| ((word % 4 / run * blocks + word / 4) * run + word % run) as i64);

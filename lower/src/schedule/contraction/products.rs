@@ -15,6 +15,9 @@ use crate::tensors::Multiply;
 
 /// How many bytes before their use the weights in blocks are prefetched.
 const BLOCKS_AHEAD: i64 = 4096;
+/// And how many rows before, if they are read in place and are this many bytes apart.
+const ROWS_AHEAD: i64 = 8;
+const FAR: i64 = 1024;
 
 /// The next elements of each pixel, and the next weights.
 #[derive(Clone)]
@@ -202,10 +205,16 @@ impl Products<'_> {
             (0..rows).flat_map(|row| (0..across).map(move |piece| (row, piece))).collect();
         order.sort_by_key(|&(row, piece)| if rows_pass { row } else { piece });
 
+        // Rows that are pages apart are beyond the CPU's own prefetchers.
+        let is_far = v.target.isa.prefetches && self.panel.position.is_some_and(|apart| apart >= FAR);
+        let far_row_bytes = if is_far && depth == 1 { self.plan.tile.channels as i64 * self.panel.channel } else { 0 };
         let repeated = elem.times(v.target.lanes() * depth);
         for step in 0..count.div_ceil(depth) {
             if let Some(Ahead { address, slowdown }) = &operands.ahead {
                 v.builder.prefetch(address.plus(step as i64 * self.panel.step / slowdown));
+            }
+            for line in (0..far_row_bytes).step_by(64) {
+                v.builder.prefetch(operands.weights.plus((step as i64 + ROWS_AHEAD) * self.panel.step + line));
             }
             let (mut inputs, mut weights) = (vec![None; rows], vec![None; across]);
             for &(row, piece) in &order {

@@ -168,8 +168,7 @@ impl<'a> Survey<'a> {
             _ if dim.reduced => UNROLL * v.target.lanes(),
             _ if !self.references().all(|reference| matches!(self.steps(reference, axis), Some(0 | 1))) => granule,
             0..=1 if v.wide_part(v.body.root, v.stored_elem(store)).is_none() => UNROLL * granule,
-            0..=16 => UNROLL * v.target.lanes(),
-            _ => granule.max(v.target.isa.registers / 8 * v.target.lanes()),
+            _ => UNROLL * v.target.lanes(),
         };
         let even =
             if dim.reduced { most } else { dim.extent.div_ceil(dim.extent.div_ceil(most)).next_multiple_of(granule) };
