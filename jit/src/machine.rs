@@ -159,6 +159,18 @@ pub fn rounding_shift<M: Machine>(
     machine.binary(Binary::Add, Elem::I32, shifted, last_bit)
 }
 
+/// `MinOrNan` or `MaxOrNan` for machines whose minimum and maximum give only a NaN that is on the right.
+pub fn extreme_or_nan<M: Machine>(
+    machine: &mut M,
+    op: Binary,
+    elem: Elem,
+    a: M::Vector,
+    b: M::Vector,
+) -> Emitted<M::Vector> {
+    let extreme = machine.binary(if op == Binary::MinOrNan { Binary::Min } else { Binary::Max }, elem, a, b)?;
+    machine.select(Compare::Equal, elem, [a, a], [extreme, a])
+}
+
 /// Cuts `bytes` into powers of two, largest first, as `(offset, size)`. Each offset is a multiple of its size.
 pub fn pieces(bytes: usize) -> impl Iterator<Item = (usize, usize)> {
     (0..8)

@@ -89,10 +89,9 @@ impl Needs {
         Decoding::in_place(stored, self.multiply, stays_close || stride <= 2 * target.lanes())
     }
 
-    /// Whether the weights come from beyond the L1, and too few pixels share them to hide that.
+    /// Whether too few pixels share the weights to hide the wait for them.
     pub fn waits_for_weights(&self, target: &Target) -> bool {
-        let bytes = self.runs * self.run * self.extents[2] * self.multiply.weight.bytes();
-        !target.shares_weights && bytes > target.tuning.l1_bytes && self.extents[0] * self.extents[1] <= FEW_PIXELS
+        !target.shares_weights && self.extents[0] * self.extents[1] <= FEW_PIXELS
     }
 
     /// Whether channels would leave lanes empty.

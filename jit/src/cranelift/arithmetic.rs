@@ -8,18 +8,19 @@ use tosajit_lower::ir::{Binary, Compare, Elem};
 
 use super::translator::{BYTES, Translator};
 use crate::cpu::{Arch, Feature};
-use crate::machine::{Declined, Emitted, Machine, Product, rounding_shift};
+use crate::machine::{Declined, Emitted, Machine, Product, extreme_or_nan, rounding_shift};
 
 impl Translator<'_> {
-    pub fn float_binary(&mut self, op: Binary, a: Value, b: Value) -> Emitted<Value> {
+    pub fn float_binary(&mut self, op: Binary, elem: Elem, a: Value, b: Value) -> Emitted<Value> {
         let ins = self.builder.ins();
         Ok(match op {
             Binary::Add => ins.fadd(a, b),
             Binary::Sub => ins.fsub(a, b),
             Binary::Mul => ins.fmul(a, b),
             Binary::Div => ins.fdiv(a, b),
-            Binary::Min if self.cpu.arch == Arch::Aarch64 => ins.fmin(a, b),
-            Binary::Max if self.cpu.arch == Arch::Aarch64 => ins.fmax(a, b),
+            Binary::Min | Binary::MinOrNan if self.cpu.arch == Arch::Aarch64 => ins.fmin(a, b),
+            Binary::Max | Binary::MaxOrNan if self.cpu.arch == Arch::Aarch64 => ins.fmax(a, b),
+            Binary::MinOrNan | Binary::MaxOrNan => extreme_or_nan(self, op, elem, a, b)?,
             // This becomes one `minps` or `maxps`, where `fmin` and `fmax` take eight instructions.
             Binary::Min | Binary::Max => {
                 let (less, more) = if op == Binary::Min { (a, b) } else { (b, a) };
@@ -38,6 +39,7 @@ impl Translator<'_> {
             Binary::Sub => ins.isub(a, b),
             Binary::Mul => ins.imul(a, b),
             Binary::Div => self.divide(a, b),
+            Binary::MinOrNan | Binary::MaxOrNan => return Err(Declined("a float operation on integers")),
             Binary::Min if elem.is_unsigned() => ins.umin(a, b),
             Binary::Max if elem.is_unsigned() => ins.umax(a, b),
             Binary::Min => ins.smin(a, b),

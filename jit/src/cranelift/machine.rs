@@ -280,7 +280,7 @@ impl Machine for Translator<'_> {
 
     fn binary(&mut self, op: Binary, elem: Elem, a: Value, b: Value) -> Emitted<Value> {
         let (a, b) = (self.cast(a, vector_type(elem)), self.cast(b, vector_type(elem)));
-        if elem.is_float() { self.float_binary(op, a, b) } else { self.integer_binary(op, elem, a, b) }
+        if elem.is_float() { self.float_binary(op, elem, a, b) } else { self.integer_binary(op, elem, a, b) }
     }
 
     fn shift(&mut self, op: Binary, elem: Elem, a: Value, amount: u8) -> Emitted<Value> {

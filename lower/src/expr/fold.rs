@@ -48,7 +48,7 @@ pub fn binary(op: Binary, a: i32, b: i32) -> i32 {
         Binary::And => a & b,
         Binary::Or => a | b,
         Binary::Xor => a ^ b,
-        Binary::Pick => unreachable!("an expression has no bytes"),
+        Binary::Pick | Binary::MinOrNan | Binary::MaxOrNan => unreachable!("these are not for i32"),
         Binary::Shl => a << amount,
         Binary::Shr => a >> amount,
         Binary::ShrLogical => (a as u32 >> amount) as i32,

@@ -239,6 +239,9 @@ pub enum Binary {
     /// For floats, a NaN on the right is the result. With a NaN on the left alone, either operand is.
     Min,
     Max,
+    /// Of floats, for which a NaN on either side gives a NaN.
+    MinOrNan,
+    MaxOrNan,
     And,
     Or,
     Xor,

@@ -168,6 +168,7 @@ impl Verifier<'_> {
                     Binary::Mul => ty.elem.bytes() >= 4,
                     Binary::Div => ty.elem.is_float() || ty.elem == Elem::I64,
                     Binary::Min | Binary::Max => true,
+                    Binary::MinOrNan | Binary::MaxOrNan => ty.elem.is_float(),
                     Binary::Pick => ty.elem == Elem::U8 && ty.lanes.is_multiple_of(16),
                     Binary::And | Binary::Or | Binary::Xor => !ty.elem.is_float(),
                     Binary::Shl | Binary::Shr | Binary::ShrLogical => matches!(ty.elem, Elem::I32 | Elem::I64),

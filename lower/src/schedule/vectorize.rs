@@ -300,15 +300,13 @@ impl<'a> Vectorizer<'a> {
 
     /// One step of a reduction.
     pub fn combine(&mut self, reducer: Reducer, so_far: Value, next: Value) -> Value {
-        let combined = self.builder.binary(reducer.operation(), so_far, next);
         match reducer {
-            _ if !self.builder.type_of(next).elem.is_float() => combined,
-            Reducer::Sum | Reducer::Product => combined,
-            // The IR's minimum and maximum already give a NaN that is on the right.
-            Reducer::Min(NanMode::Propagate) | Reducer::Max(NanMode::Propagate) => {
-                self.select(Compare::Equal, [so_far; 2], [combined, so_far])
-            }
+            _ if !self.builder.type_of(next).elem.is_float() => self.builder.binary(reducer.operation(), so_far, next),
+            Reducer::Sum | Reducer::Product => self.builder.binary(reducer.operation(), so_far, next),
+            Reducer::Min(NanMode::Propagate) => self.builder.binary(Binary::MinOrNan, so_far, next),
+            Reducer::Max(NanMode::Propagate) => self.builder.binary(Binary::MaxOrNan, so_far, next),
             Reducer::Min(NanMode::Ignore) | Reducer::Max(NanMode::Ignore) => {
+                let combined = self.builder.binary(reducer.operation(), so_far, next);
                 let unless_next = self.select(Compare::Equal, [next; 2], [combined, so_far]);
                 self.select(Compare::Equal, [so_far; 2], [unless_next, next])
             }

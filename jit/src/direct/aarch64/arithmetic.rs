@@ -28,8 +28,8 @@ impl Selector<'_> {
             Binary::Sub => FSUB,
             Binary::Mul => FMUL,
             Binary::Div => FDIV,
-            Binary::Min => FMIN,
-            Binary::Max => FMAX,
+            Binary::Min | Binary::MinOrNan => FMIN,
+            Binary::Max | Binary::MaxOrNan => FMAX,
             _ => return Err(Declined("an integer operation on floats")),
         };
         Ok(self.vector(form.floats(elem.bytes()), &[a, b]))
@@ -60,6 +60,7 @@ impl Selector<'_> {
             Binary::Min if elem == Elem::I64 => return Ok(self.choose(Compare::Greater, elem, [a, b], [b, a])),
             Binary::Max if elem == Elem::I64 => return Ok(self.choose(Compare::Greater, elem, [a, b], [a, b])),
             Binary::Div => return Err(Declined("integer division")),
+            Binary::MinOrNan | Binary::MaxOrNan => return Err(Declined("a float operation on integers")),
             Binary::Add => ADD,
             Binary::Sub => SUB,
             Binary::Mul => MUL,

@@ -6,7 +6,7 @@ use tosajit_lower::ir::{Binary, Compare, Elem, Unary};
 use super::selector::{Arg, SCRATCH_MASK, Selector, ZMM, modify, read};
 use crate::cpu::Feature;
 use crate::direct::program::{Reg, Role};
-use crate::machine::{Declined, Emitted, Operand, Product, rounding_shift};
+use crate::machine::{Declined, Emitted, Operand, Product, extreme_or_nan, rounding_shift};
 
 const ADD: [Code; 2] = [VEX_Vpaddd_ymm_ymm_ymmm256, EVEX_Vpaddd_zmm_k1z_zmm_zmmm512b32];
 const ADD_64: [Code; 2] = [VEX_Vpaddq_ymm_ymm_ymmm256, EVEX_Vpaddq_zmm_k1z_zmm_zmmm512b64];
@@ -83,6 +83,7 @@ impl Selector<'_> {
     pub fn binary_op(&mut self, op: Binary, elem: Elem, a: Reg, b: Reg) -> Emitted<Reg> {
         match op {
             Binary::ShrRound => rounding_shift(self, a, |this, value| this.binary_op(Binary::Shr, elem, value, b)),
+            Binary::MinOrNan | Binary::MaxOrNan => extreme_or_nan(self, op, elem, a, b),
             Binary::MulHigh => {
                 let products = self.products(a, b);
                 self.high_halves(products)

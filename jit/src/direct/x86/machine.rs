@@ -47,6 +47,7 @@ impl Machine for Selector<'_> {
     }
 
     fn advance(&mut self, int: Reg, by: i64) -> Emitted<()> {
+        self.origins.clear();
         self.emit(Add_rm64_imm32, &[modify(int, R64), Arg::Imm32(imm32(by)?)]);
         Ok(())
     }
@@ -69,11 +70,13 @@ impl Machine for Selector<'_> {
 
     fn start_loop(&mut self, initial: &[Operand<Reg>]) -> Emitted<(OpenLoop, Vec<Reg>)> {
         self.odd_lanes.clear();
+        self.origins.clear();
         Ok(self.program.start_loop(initial.iter().copied()))
     }
 
     fn end_loop(&mut self, open: OpenLoop, counter: Reg, stop: Option<Reg>, next: &[Reg]) -> Emitted<Vec<Reg>> {
         self.odd_lanes.clear();
+        self.origins.clear();
         self.program.carry(&open, next)?;
         self.emit(Dec_rm64, &[modify(counter, R64)]);
         if let Some(stop) = stop {
@@ -93,6 +96,7 @@ impl Machine for Selector<'_> {
 
     fn load(&mut self, from: Memory<Reg>, bytes: usize) -> Emitted<Reg> {
         let vector = self.load_bytes(from, bytes)?;
+        self.origins.insert(vector, from);
         Ok(self.program.loaded(vector, from.base))
     }
 

@@ -4,7 +4,7 @@
 use iced_x86::Code::{self, *};
 use tosajit_lower::ir::Elem;
 
-use super::selector::{Arg, Selector, XMM, YMM, ZMM, read};
+use super::selector::{Arg, Selector, XMM, YMM, ZMM, at, read};
 use crate::cpu::Feature;
 use crate::direct::program::Reg;
 use crate::machine::{Declined, Emitted, Parts, interleave_by_zips};
@@ -60,6 +60,14 @@ impl Selector<'_> {
             (Elem::F32, Elem::F64) => ([VEX_Vcvtps2pd_ymm_xmmm128, EVEX_Vcvtps2pd_zmm_k1z_ymmm256b32_sae], [XMM, YMM]),
             _ => return Err(Declined("a widening that has no instruction")),
         };
+        // From memory it needs no shuffle, and on Zen 3 takes a third of the time.
+        let (bytes, origin) = (self.width() * from.bytes() / to.bytes(), self.origins.get(&vector));
+        if let Some(memory) =
+            origin.map(|memory| memory.plus(offset as i64)).filter(|memory| memory.readable >= bytes as i64)
+        {
+            let widened = self.define(self.pick(codes), self.full(), &[at(memory)?]);
+            return Ok(self.program.loaded(widened, memory.base));
+        }
         let low = self.bytes_from(vector, offset);
         Ok(self.define(self.pick(codes), self.full(), &[read(low, self.pick(source))]))
     }

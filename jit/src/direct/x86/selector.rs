@@ -71,12 +71,14 @@ pub struct Selector<'a> {
     pub masks: Vec<u64>,
     /// Multipliers with their odd lanes moved down, as made since the last loop began or ended.
     pub odd_lanes: FxHashMap<Reg, Reg>,
+    /// Where registers were loaded from, since a loop began or ended or a pointer moved.
+    pub origins: FxHashMap<Reg, Memory<Reg>>,
 }
 
 impl Selector<'_> {
     pub fn new(cpu: &Cpu) -> Selector<'_> {
-        let (program, masks, odd_lanes) = Default::default();
-        Selector { program, cpu, avx512: cpu.has(Feature::Avx512), masks, odd_lanes }
+        let (program, masks, odd_lanes, origins) = Default::default();
+        Selector { program, cpu, avx512: cpu.has(Feature::Avx512), masks, odd_lanes, origins }
     }
 
     pub fn width(&self) -> usize {

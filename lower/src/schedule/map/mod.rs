@@ -47,7 +47,11 @@ pub fn emit(v: &mut Vectorizer) {
     }
     for dim in (0..dims.len()).filter(|&dim| dims[dim].reduced) {
         if v.body.domain.stride(v.body.store.access, dim) != 0 {
-            site.positions[dim] = Position::tiles(&mut v.builder, dims[dim].extent, tile(dim), false);
+            if dim == axis {
+                site.lanes = least_repeating(dims[dim].extent, lanes, v.target.lanes());
+            }
+            site.positions[dim] =
+                Position::tiles(&mut v.builder, dims[dim].extent, if dim == axis { site.lanes } else { 1 }, false);
         } else if dim == axis {
             site.lanes = 1;
         }
@@ -65,6 +69,15 @@ pub fn emit(v: &mut Vectorizer) {
             transpose::store_interleaved(v, &values, &site);
         }
     }
+}
+
+/// Of `lanes` and a register more or less, the tile whose last step along `extent` repeats the least.
+fn least_repeating(extent: usize, lanes: usize, register: usize) -> usize {
+    let tiles = [lanes, lanes + register, lanes.saturating_sub(register)].into_iter();
+    tiles
+        .filter(|tile| (register..extent).contains(tile) && lanes < extent)
+        .min_by_key(|&tile| extent.next_multiple_of(tile))
+        .unwrap_or(lanes)
 }
 
 /// Hands the value at each of `sites` to `take`.
