@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tosajit_frontend::{self as frontend, CanonicalizeOptions};
 use tosajit_jit::{Executable, Generator};
 use tosajit_lower::Target;
-use tosajit_lower::plan::{CustomCall, Plan};
+use tosajit_lower::plan::{Constant, CustomCall, Plan};
 use tosajit_runtime::Program;
 
 use crate::options::Machine;
@@ -61,7 +61,7 @@ pub(crate) fn lower(
         let message = format!("a run needs {needed} bytes of memory, but the limit is {}", options.memory_limit);
         return Err(Error::Resources { message });
     }
-    options.check_constants(plan.constants.iter().map(Vec::len).sum())?;
+    options.check_constants(plan.constants.iter().map(Constant::bytes).sum())?;
     Ok((interface, plan))
 }
 

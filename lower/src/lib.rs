@@ -97,5 +97,5 @@ fn plan_region(mut tensors: Tensors, variables: &[Variable], target: &Target, bu
     let fused = fuse::fuse(&tensors);
     let mut scheduled = schedule::schedule(&tensors, fused, target, budget)?;
     in_place::place_in_variables(&mut scheduled, &mut effects, variables);
-    Ok(memory::assign(pipeline::join(scheduled, target)?, effects)?)
+    Ok(memory::assign(pipeline::join(scheduled, target)?, effects))
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::slice;
 
-use tosajit_lower::plan::{Flow, OVERREAD, Pipeline, Place, Plan, Step, bytes_of};
+use tosajit_lower::plan::{Constant, Flow, OVERREAD, Pipeline, Place, Plan, Step, bytes_of};
 
 use crate::Error;
 
@@ -19,7 +19,7 @@ fn check_access(plan: &Plan, place: Place, bytes: usize, written: bool) -> Resul
         Place::Input(_) | Place::Constant(_) if written => return Err("writes to an input or a constant"),
         Place::Input(index) => plan.input_bytes.get(index).copied(),
         Place::Output(index) => plan.output_bytes.get(index).copied(),
-        Place::Constant(index) => plan.constants.get(index).map(Vec::len),
+        Place::Constant(index) => plan.constants.get(index).map(Constant::bytes),
         Place::Arena(offset) => plan.arena_bytes.checked_sub(offset),
         Place::Variable(index, offset) => {
             plan.variables.get(index).and_then(|variable| (variable.bytes + OVERREAD).checked_sub(offset))

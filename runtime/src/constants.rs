@@ -4,13 +4,12 @@ use std::collections::HashMap;
 use std::slice;
 use std::sync::Arc;
 
-use tosajit_lower::plan::ALIGNMENT;
+use tosajit_lower::plan::{ALIGNMENT, Constant};
 
 use crate::Error;
 use crate::memory::Region;
 
-/// So many of a blob's bytes pick the blobs that it is compared with.
-const KEY_BYTES: usize = 256;
+const PURPOSE: &str = "the constants";
 
 /// Bytes that never change again.
 #[derive(Clone)]
@@ -34,30 +33,37 @@ impl Blob {
 pub(crate) struct Constants(Vec<Blob>);
 
 impl Constants {
-    /// Moves the blobs that no sibling has into one region. They are freed one by one, to keep the peak low.
-    pub(crate) fn new<'a>(blobs: Vec<Vec<u8>>, siblings: impl Iterator<Item = &'a Self>) -> Result<Self, Error> {
-        fn key(bytes: &[u8]) -> (usize, &[u8]) {
-            let middle = &bytes[bytes.len() / 2..];
-            (bytes.len(), &middle[..middle.len().min(KEY_BYTES)])
-        }
-        let mut known: HashMap<_, Vec<&Blob>> = HashMap::new();
-        siblings.flat_map(|sibling| &sibling.0).for_each(|blob| known.entry(key(blob.bytes())).or_default().push(blob));
-        let find =
-            |bytes: &Vec<u8>| known.get(&key(bytes))?.iter().copied().find(|blob| blob.bytes() == bytes).cloned();
-        let found: Vec<Option<Blob>> = blobs.iter().map(find).collect();
+    /// Makes those that no sibling has in one region. What they are made from is freed one by one, to keep the peak low.
+    pub(crate) fn new<'a>(constants: Vec<Constant>, siblings: impl Iterator<Item = &'a Self>) -> Result<Self, Error> {
+        let mut known: HashMap<usize, Vec<&Blob>> = HashMap::new();
+        siblings.flat_map(|sibling| &sibling.0).for_each(|blob| known.entry(blob.len).or_default().push(blob));
+        let find = |constant: &Constant| {
+            let Some(candidates) = known.get(&constant.bytes()) else { return Ok(None) };
+            let mut made = Region::new(constant.bytes(), PURPOSE)?;
+            constant.write(made.bytes_mut());
+            let bytes = &*made.bytes_mut();
+            Ok(candidates.iter().copied().find(|blob| blob.bytes() == bytes).cloned())
+        };
+        let found = constants.iter().map(find).collect::<Result<Vec<Option<Blob>>, Error>>()?;
 
-        let padded = |bytes: &Vec<u8>| bytes.len().next_multiple_of(ALIGNMENT);
-        let fresh = blobs.iter().zip(&found).filter(|(_, found)| found.is_none());
-        let region = Arc::new(Region::new(fresh.map(|(bytes, _)| padded(bytes)).sum(), "the constants")?);
+        let padded = |constant: &Constant| constant.bytes().next_multiple_of(ALIGNMENT);
+        let fresh = constants.iter().zip(&found).filter(|(_, found)| found.is_none());
+        let region = Arc::new(Region::new(fresh.map(|(constant, _)| padded(constant)).sum(), PURPOSE)?);
         let mut offset = 0;
-        let mut store = |bytes: Vec<u8>| {
-            let blob = Blob { region: region.clone(), offset, len: bytes.len() };
-            // SAFETY: the region is new, and as long as the padded blobs together.
-            unsafe { blob.start().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-            offset += padded(&bytes);
+        let mut store = |constant: Constant| {
+            let blob = Blob { region: region.clone(), offset, len: constant.bytes() };
+            // SAFETY: the region is new, and as long as the padded constants together.
+            constant.write(unsafe { slice::from_raw_parts_mut(blob.start(), blob.len) });
+            offset += padded(&constant);
             blob
         };
-        Ok(Self(blobs.into_iter().zip(found).map(|(bytes, found)| found.unwrap_or_else(|| store(bytes))).collect()))
+        Ok(Self(
+            constants
+                .into_iter()
+                .zip(found)
+                .map(|(constant, found)| found.unwrap_or_else(|| store(constant)))
+                .collect(),
+        ))
     }
 
     pub(crate) fn address(&self, index: usize) -> *mut u8 {

@@ -39,7 +39,7 @@ fn plan(work: u64) -> Plan {
         ],
         flow: vec![Flow::Steps(0..3)],
         variables: Vec::new(),
-        constants: vec![vec![1; BYTES + 1], vec![2; BYTES]],
+        constants: vec![vec![1; BYTES + 1].into(), vec![2; BYTES].into()],
         arena_bytes: 2 * BYTES,
         input_bytes: vec![BYTES],
         output_bytes: vec![BYTES],

@@ -19,6 +19,9 @@ const TICK: Duration = Duration::from_millis(12);
 /// That of a file system that keeps no fractions of a second. FAT's is the longest.
 const COARSE_TICK: Duration = Duration::from_secs(2);
 
+/// A transparent huge page on x86-64, and on aarch64 with 4 KiB pages.
+const HUGE_PAGE: usize = 2 << 20;
+
 /// The content of a file. Cloning it copies nothing, and nor does reading a graph's constants from it.
 #[derive(Clone)]
 pub struct FileBytes(pub(super) SharedBytes);
@@ -84,15 +87,16 @@ fn snapshot(file: &mut File, before: &Metadata) -> io::Result<SharedBytes> {
     let _ = rustix::fs::seek(&*file, rustix::fs::SeekFrom::Data(0));
     file.rewind()?;
 
-    let mut bytes = MmapMut::map_anon(before.len() as usize)?;
+    let len = before.len() as usize;
+    let mut bytes = MmapMut::map_anon(if len < HUGE_PAGE / 2 { len } else { len.next_multiple_of(HUGE_PAGE) })?;
     // Faults of small pages would take longer than the copy. A kernel without huge ones refuses the advice.
     #[cfg(target_os = "linux")]
     let _ = bytes.advise(memmap2::Advice::HugePage);
-    let copied = file.read_exact(&mut bytes);
+    let copied = file.read_exact(&mut bytes[..len]);
     if was_written(before, &file.metadata()?) {
         return Err(io::Error::other("it changed while it was being read"));
     }
-    copied.map(|()| SharedBytes::new(bytes))
+    copied.map(|()| SharedBytes::new(bytes).slice(0..len).expect("the mapping is as long"))
 }
 
 /// Two writes within a tick leave the same times. Only a file that was written just now has to wait.

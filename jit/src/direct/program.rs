@@ -157,9 +157,9 @@ impl<Op> Program<Op> {
     /// Which instructions matter: not those that only write registers that nothing reads.
     pub fn live_insts(&self) -> Vec<bool> {
         let mut reads = vec![0usize; self.regs.len()];
-        let read_by = |inst: &Inst<Op>| {
-            inst.regs.clone().into_iter().filter(|(_, role)| *role != Role::Write).map(|(reg, _)| reg.0)
-        };
+        fn read_by<Op>(inst: &Inst<Op>) -> impl Iterator<Item = usize> {
+            inst.regs.iter().filter(|(_, role)| *role != Role::Write).map(|(reg, _)| reg.0)
+        }
         self.insts.iter().flat_map(read_by).for_each(|reg| reads[reg] += 1);
         let mut live = vec![true; self.insts.len()];
         for (index, inst) in self.insts.iter().enumerate().skip(1).rev() {

@@ -44,6 +44,16 @@ impl Range {
         self.max.max(-self.min)
     }
 
+    /// The low `size` bytes of each value, once it is within the range.
+    pub fn saturated_bytes(self, values: &[i32], size: usize) -> Vec<u8> {
+        let values = values.iter().map(|&value| value.clamp(self.min as i32, self.max as i32));
+        match size {
+            1 => values.map(|value| value as u8).collect(),
+            2 => values.map(|value| (value as i16).to_le_bytes()).collect::<Vec<_>>().into_flattened(),
+            _ => values.map(i32::to_le_bytes).collect::<Vec<_>>().into_flattened(),
+        }
+    }
+
     /// The range after wrapping to 32 bits.
     pub fn wrapped(self) -> Range {
         if Range::ALL.contains(self) { self } else { Range::ALL }

@@ -8,9 +8,8 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use tosajit_frontend::memory::{self, OutOfMemory};
 
-use crate::constants::Constants;
+use crate::constants::{Constant, Constants};
 use crate::ir::Kernel;
 use crate::plan::{ALIGNMENT, Flow, IndexCheck, Pipeline, Place, Plan, Step, Tile};
 use crate::schedule::{Allocation, Argument, Call, Home, Item, Scheduled};
@@ -22,24 +21,17 @@ const MAX_OVERLAPPING: usize = 16;
 
 /// `effects` are those that the items name, in their order.
 pub fn assign(
-    Scheduled { items, buffers, mut constants, input_bytes, output_bytes }: Scheduled,
+    Scheduled { items, buffers, constants, input_bytes, output_bytes }: Scheduled,
     effects: Vec<Effect<Plan>>,
-) -> Result<Plan, OutOfMemory> {
-    let (mut last_use, mut places) = (vec![0; buffers.len()], vec![None; buffers.len()]);
+) -> Plan {
+    let mut last_use = vec![0; buffers.len()];
     for (index, item) in items.iter().enumerate() {
-        for Touch { buffer, .. } in touches(item) {
-            last_use[buffer] = index;
-            if let (Allocation { bytes, home: Home::Constant(data) }, None) = (&buffers[buffer], places[buffer]) {
-                let mut padded = memory::with_capacity(*bytes)?;
-                padded.extend_from_slice(&data.bytes());
-                padded.resize(*bytes, 0);
-                places[buffer] = Some(Place::Constant(constants.intern(padded)));
-            }
-        }
+        touches(item).into_iter().for_each(|touch| last_use[touch.buffer] = index);
     }
     let (arena, kernels, overlapping) = Default::default();
     let plan = Plan { input_bytes, output_bytes, ..Plan::default() };
-    let mut planner = Planner { buffers: &buffers, places, arena, constants, kernels, overlapping, plan };
+    let mut planner =
+        Planner { buffers: &buffers, places: vec![None; buffers.len()], arena, constants, kernels, overlapping, plan };
     let mut effects = effects.into_iter();
     for (index, item) in items.into_iter().enumerate() {
         let touched = touches(&item);
@@ -61,12 +53,12 @@ pub fn assign(
     }
     let mut kernels: Vec<(Kernel, usize)> = planner.kernels.into_iter().collect();
     kernels.sort_by_key(|(_, index)| *index);
-    Ok(Plan {
+    Plan {
         kernels: kernels.into_iter().map(|(kernel, _)| kernel).collect(),
-        constants: planner.constants.blobs,
+        constants: planner.constants.all,
         arena_bytes: planner.arena.size,
         ..planner.plan
-    })
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -152,13 +144,13 @@ impl Planner<'_> {
             Home::Arena => Place::Arena(self.arena.allocate(bytes.next_multiple_of(ALIGNMENT))),
             Home::Scratch(offset) => Place::Scratch(*offset),
             Home::Caller(place) => *place,
-            Home::Constant(_) => unreachable!("constants are placed first"),
+            Home::Constant(data) => self.constant(Constant::elements(data.clone())),
         });
         *self.places[buffer].insert(place)
     }
 
-    fn constant(&mut self, bytes: Vec<u8>) -> Place {
-        Place::Constant(self.constants.intern(bytes))
+    fn constant(&mut self, constant: Constant) -> Place {
+        Place::Constant(self.constants.intern(constant))
     }
 
     fn in_arena(&self, buffer: usize) -> Option<Range<usize>> {

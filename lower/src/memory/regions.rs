@@ -53,7 +53,7 @@ impl Planner<'_> {
 
     fn adopt(&mut self, mut plan: Plan) -> Adopted {
         let kernels = plan.kernels.drain(..).map(|kernel| self.kernel(kernel)).collect();
-        let constants = plan.constants.drain(..).map(|bytes| self.constant(bytes)).collect();
+        let constants = plan.constants.drain(..).map(|constant| self.constant(constant)).collect();
         Adopted { plan, kernels, constants }
     }
 

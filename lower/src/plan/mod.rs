@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use tosajit_frontend::{Tensor, Type};
 
+pub use crate::constants::Constant;
 use crate::ir::Kernel;
 pub use pipeline::{Kept, Pipeline, Tile, TileCall};
 
@@ -29,7 +30,7 @@ pub struct Plan {
     pub flow: Vec<Flow>,
     pub variables: Vec<Variable>,
     /// Packed weights and tables.
-    pub constants: Vec<Vec<u8>>,
+    pub constants: Vec<Constant>,
     /// Memory for one run. Its content before a run does not matter.
     pub arena_bytes: usize,
     pub input_bytes: Vec<usize>,

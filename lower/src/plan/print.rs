@@ -4,7 +4,7 @@ use std::fmt;
 
 use tosajit_frontend::Escaped;
 
-use super::{Flow, Pipeline, Place, Plan};
+use super::{Constant, Flow, Pipeline, Place, Plan};
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -22,7 +22,7 @@ impl fmt::Display for Place {
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let constant_bytes: usize = self.constants.iter().map(Vec::len).sum();
+        let constant_bytes: usize = self.constants.iter().map(Constant::bytes).sum();
         writeln!(
             f,
             "steps: {}, kernels: {}, arena: {} bytes, constants: {constant_bytes} bytes",

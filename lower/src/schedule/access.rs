@@ -61,7 +61,8 @@ impl Vectorizer<'_> {
         // Each lane indexes a table of its own, so the tables' distances go into the indices.
         let (step, last) = (stride / size as i64, ty.lanes as i64 - 1);
         let lowest = (step * last).min(0);
-        let starts = self.frame.table((0..=last).flat_map(|lane| ((lane * step - lowest) as i32).to_le_bytes()));
+        let starts: Vec<[u8; 4]> = (0..=last).map(|lane| ((lane * step - lowest) as i32).to_le_bytes()).collect();
+        let starts = self.frame.table(starts.as_flattened());
         let (starts, scale) = (self.builder.load_dense(int, starts), self.builder.splat(int, index.stride as i64));
         let scaled = self.builder.binary(Binary::Mul, indices, scale);
         let (indices, max) = (

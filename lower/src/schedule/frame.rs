@@ -3,26 +3,25 @@
 use std::cell::RefCell;
 
 use super::{Allocation, Call};
-use crate::constants::Constants;
+use crate::constants::{Constant, Constants};
 use crate::ir::{Address, Buffer, Builder, Stmt};
-use crate::pack::SLACK;
+use crate::pack::Packing;
 use crate::plan::Summary;
 
-/// `C` is a constant's bytes while its kernel is being built, and then its index among the scheduled constants.
-pub enum Argument<C = usize> {
+pub enum Argument {
     /// An index into the scheduled buffers.
     Buffer(usize),
-    /// Data that was made for this kernel.
-    Constant(C),
+    /// An index into the scheduled constants.
+    Constant(usize),
 }
 
 pub struct Frame<'a> {
     allocations: &'a [Allocation],
     constants: &'a RefCell<Constants>,
-    arguments: Vec<Argument<Vec<u8>>>,
+    arguments: Vec<Argument>,
     written: Option<usize>,
-    /// The argument that collects the small constants, so that they share pointers.
-    table: Option<usize>,
+    /// The argument that collects the small constants, so that they share pointers, and those so far.
+    table: Option<(usize, Vec<u8>)>,
 }
 
 impl<'a> Frame<'a> {
@@ -43,38 +42,39 @@ impl<'a> Frame<'a> {
     }
 
     /// Constant data in a buffer of its own.
-    pub fn weights(&mut self, bytes: Vec<u8>) -> Address {
-        Address::new(self.push(Argument::Constant(bytes)), 0)
+    pub fn weights(&mut self, packing: Packing) -> Address {
+        let constant = self.constants.borrow_mut().intern(Constant::packed(packing));
+        Address::new(self.push(Argument::Constant(constant)), 0)
     }
 
     /// Constant data, on a cache line, beside the kernel's other small constants.
-    pub fn table(&mut self, bytes: impl IntoIterator<Item = u8>) -> Address {
-        let index = self.table.unwrap_or_else(|| self.push(Argument::Constant(Vec::new())));
-        self.table = Some(index);
-        let Argument::Constant(table) = &mut self.arguments[index] else { unreachable!("it was pushed as one") };
+    pub fn table(&mut self, bytes: &[u8]) -> Address {
+        let (index, mut table) = self.table.take().unwrap_or_else(|| (self.push(Argument::Constant(0)), Vec::new()));
         let offset = table.len().next_multiple_of(64);
         table.resize(offset, 0);
-        table.extend(bytes);
+        table.extend_from_slice(bytes);
+        self.table = Some((index, table));
         Address::new(index, offset as i64)
     }
 
-    fn push(&mut self, argument: Argument<Vec<u8>>) -> usize {
+    fn push(&mut self, argument: Argument) -> usize {
         self.arguments.push(argument);
         self.arguments.len() - 1
     }
 
     pub fn finish(mut self, builder: Builder, summary: Summary) -> Call {
-        let buffer = |(index, argument): (usize, &mut Argument<Vec<u8>>)| {
-            let bytes = match argument {
-                Argument::Buffer(buffer) => self.allocations[*buffer].bytes,
-                Argument::Constant(bytes) => {
-                    bytes.resize(bytes.len() + SLACK, 0);
-                    bytes.len()
-                }
+        let mut constants = self.constants.borrow_mut();
+        if let Some((index, table)) = self.table {
+            self.arguments[index] = Argument::Constant(constants.intern(table.into()));
+        }
+        let buffer = |(index, argument): (usize, &Argument)| {
+            let bytes = match *argument {
+                Argument::Buffer(buffer) => self.allocations[buffer].bytes,
+                Argument::Constant(constant) => constants.all[constant].bytes(),
             };
             Buffer { bytes, written: self.written == Some(index) }
         };
-        let kernel = builder.finish(self.arguments.iter_mut().enumerate().map(buffer).collect());
+        let kernel = builder.finish(self.arguments.iter().enumerate().map(buffer).collect());
 
         // No more of a buffer counts as traffic than it holds, nor than the kernel's accesses add up to.
         let (mut work, mut touched) = (0u64, vec![0u64; kernel.buffers.len()]);
@@ -88,10 +88,6 @@ impl<'a> Frame<'a> {
         let bytes =
             touched.iter().zip(&kernel.buffers).map(|(&touched, buffer)| touched.min(buffer.bytes as u64)).sum();
         let summary = Summary { work, bytes, ..summary };
-        let arguments = self.arguments.into_iter().map(|argument| match argument {
-            Argument::Buffer(buffer) => Argument::Buffer(buffer),
-            Argument::Constant(bytes) => Argument::Constant(self.constants.borrow_mut().intern(bytes)),
-        });
-        Call { kernel, arguments: arguments.collect(), checks: Vec::new(), overwrites: false, copies: None, summary }
+        Call { kernel, arguments: self.arguments, checks: Vec::new(), overwrites: false, copies: None, summary }
     }
 }

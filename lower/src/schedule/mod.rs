@@ -198,17 +198,13 @@ fn working_bytes(tensors: &Tensors, group: &Group, target: &Target) -> usize {
     let of_member = |id: Id| match &tensors[id].def {
         Def::Constant { data, .. } if !data.is_splat() => data.len() * BYTES_AS_EXPRESSION,
         Def::Anchor(anchor)
-            if let Some(Product { weights: Weights::Constant { encoded, matrix }, multiply, .. }) =
-                anchor.product() =>
+            if let Some(Product { weights: Weights::Constant { encoded, matrix }, .. }) = anchor.product() =>
         {
             let weights = matrix.batches * matrix.positions * matrix.channels.next_multiple_of(target.lanes());
-            let values = &encoded.values;
-            match multiply.weight.bytes() {
-                _ if anchor.is_depthwise() => weights * BYTES_AS_EXPRESSION,
-                _ if encoded.scales.is_some() => 2 * weights,
-                size if size == values.element().bytes() && size > 1 && !values.is_splat() => weights * size,
-                // They are converted, and then packed.
-                size => 2 * weights * size,
+            if anchor.is_depthwise() {
+                weights * BYTES_AS_EXPRESSION
+            } else {
+                encoded.scales.as_ref().map_or(0, |_| weights)
             }
         }
         _ => 0,

@@ -318,10 +318,8 @@ impl<'a> Vectorizer<'a> {
         let (Node::Parameter { values, .. } | Node::Lookup { table: values, .. }) = self.body.exprs.node(expr) else {
             unreachable!("only these have tables")
         };
-        let bounds = Range::of(elem);
-        let bytes =
-            |&value: &i32| i64::from(value).clamp(bounds.min, bounds.max).to_le_bytes().into_iter().take(elem.bytes());
-        self.tables.entry((expr, elem)).or_insert_with(|| self.frame.table(values.iter().flat_map(bytes))).clone()
+        let table = || self.frame.table(&Range::of(elem).saturated_bytes(values, elem.bytes()));
+        self.tables.entry((expr, elem)).or_insert_with(table).clone()
     }
 
     /// The expression that an anchor's sums stand for, and the constant that they must then start from, if any.

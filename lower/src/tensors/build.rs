@@ -26,7 +26,7 @@ pub fn elem_of(element: ElementType) -> Elem {
     }
 }
 
-fn element_of(elem: Elem) -> ElementType {
+pub fn element_of(elem: Elem) -> ElementType {
     match elem {
         Elem::I8 | Elem::U8 => ElementType::I8,
         Elem::I16 | Elem::U16 => ElementType::I16,

@@ -17,7 +17,7 @@ use crate::formula::Formula;
 use crate::ir::Elem;
 use crate::layout::Layout;
 pub use anchor::{Anchor, AnchorKind, Multiply, Product, Transform, storage_bias};
-pub use build::{Builder, CENTRED, elem_of};
+pub use build::{Builder, CENTRED, elem_of, element_of};
 pub use effect::Effect;
 pub use print::{Line, print_regions};
 pub use verify::verify;
@@ -210,5 +210,10 @@ impl Def {
 
 /// The elements of a constant as expressions hold them: integers sign-extended, floats as bits. A splat gives one.
 pub fn immediate_values(data: &frontend::Tensor) -> Vec<i32> {
-    (0..if data.is_splat() { 1 } else { data.len() }).map(|index| data.int(index) as i32).collect()
+    let bytes = data.stored_bytes();
+    match data.element().bytes() {
+        1 => bytes.iter().map(|&byte| (byte as i8).into()).collect(),
+        2 => bytes.as_chunks().0.iter().map(|&bytes| i16::from_le_bytes(bytes).into()).collect(),
+        size => bytes.as_chunks().0.iter().step_by(size / 4).map(|&bytes| i32::from_le_bytes(bytes)).collect(),
+    }
 }

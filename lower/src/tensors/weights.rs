@@ -105,11 +105,26 @@ impl Builder<'_, '_> {
             return (self.reduce(centred, Reducer::Sum, shape), self[centred].range.magnitude() * positions as i64);
         };
         let sums = match data.element().bytes() {
+            1 if strides.position == 1 || channels == 1 => {
+                data.bytes().chunks(positions).map(|row| byte_sums(row, zero_point)).collect()
+            }
             1 => channel_sums(&data.bytes(), matrix, |byte| i32::from(i8::from_le_bytes(byte)) - zero_point),
             _ => channel_sums(&data.bytes(), matrix, |bytes| i32::from(i16::from_le_bytes(bytes)) - zero_point),
         };
         (self.ints(sums.iter().map(|sum| sum.0)), sums.iter().map(|sum| sum.1).max().unwrap_or(0))
     }
+}
+
+/// As `channel_sums`, for one row of bytes. Many CPUs have an instruction for a sum of distances between bytes.
+fn byte_sums(row: &[u8], zero_point: i32) -> (i64, i64) {
+    let distances = |from: u8| -> i64 {
+        let of_piece = |piece: &[u8]| {
+            piece.iter().map(|&byte| (i32::from(byte ^ 0x80) - i32::from(from)).unsigned_abs()).sum::<u32>()
+        };
+        row.chunks(1 << 20).map(|piece| i64::from(of_piece(piece))).sum()
+    };
+    let zero = (zero_point + 128) as u8;
+    (distances(0) - i64::from(zero) * row.len() as i64, distances(zero))
 }
 
 /// For each batch and channel, the sum of the centred weights and that of their magnitudes.

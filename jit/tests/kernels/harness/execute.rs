@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use tosajit_frontend::Tensor;
 use tosajit_jit::Executable;
-use tosajit_lower::plan::{ALIGNMENT, Flow, IndexCheck, OVERREAD, Pipeline, Place, Plan, Step, Variable};
+use tosajit_lower::plan::{ALIGNMENT, Constant, Flow, IndexCheck, OVERREAD, Pipeline, Place, Plan, Step, Variable};
 use tosajit_runtime::{Program, Session};
 
 use super::guarded::Guarded;
@@ -165,10 +165,19 @@ pub fn execute(
         let bytes = variable.initial.as_ref().map_or(vec![0; variable.bytes], |tensor| tensor.bytes().into_owned());
         [bytes, vec![0xff; OVERREAD]].concat()
     };
+    let written = |constant: &Constant| {
+        let mut bytes = vec![0; constant.bytes()];
+        constant.write(&mut bytes);
+        bytes
+    };
     let memory = Memory {
         inputs: inputs.iter().map(|input| Guarded::read_only(&input.bytes(), 1, at_start)).collect(),
         outputs: plan.output_bytes.iter().map(|&len| Guarded::new(len, 1, at_start)).collect(),
-        constants: plan.constants.iter().map(|bytes| Guarded::read_only(bytes, ALIGNMENT, at_start)).collect(),
+        constants: plan
+            .constants
+            .iter()
+            .map(|constant| Guarded::read_only(&written(constant), ALIGNMENT, at_start))
+            .collect(),
         arena: Guarded::new(plan.arena_bytes, ALIGNMENT, at_start),
         variables: plan
             .variables

@@ -3,15 +3,13 @@
 //! The 32 values of a channel's block are a stream of bits in 4, 6 or 8 words of 32, and each channel has its words in
 //! a lane of its own. So one value of every lane is at the same bits, and shifts by constants take it out.
 
-use std::borrow::Cow;
-
 use tosajit_frontend::{BLOCK, ElementType, Tensor, float_from_bits, pack_bits};
 
 use crate::expr::{Node, Range};
 use crate::formula::SmallFloat;
 use crate::formula::blocks::{INT8_UNIT, decode_scale};
 use crate::ir::{Address, Binary, Builder, Elem, Op, Type, Unary, Value};
-use crate::pack::{Plane, Strides};
+use crate::pack::{Plane, Source, Strides};
 use crate::schedule::site::Site;
 use crate::schedule::vectorize::Vectorizer;
 
@@ -35,13 +33,14 @@ impl BlockPanel {
     pub fn new(v: &mut Vectorizer, values: &Tensor, scales: &Tensor, channels: usize) -> BlockPanel {
         let (element, width) = (values.element(), v.target.isa.vector_bytes);
         let halves = |lane: usize| (2.0 * float_from_bits(element, lane as i64 % 16).expect("a float")) as i8 as u8;
-        let halves = (element == ElementType::F4E2M1).then(|| v.frame.table((0..width).map(halves)));
+        let halves =
+            (element == ElementType::F4E2M1).then(|| v.frame.table(&(0..width).map(halves).collect::<Vec<_>>()));
         let (values, scales) = (values.bytes(), scales.bytes());
         let is_tiny = |(&scale, block): (&u8, &[u8])| scale < LEAST_RAISED_SCALE && !is_empty(block);
         let raises = matches!(element, ElementType::F4E2M1 | ElementType::MxInt8)
             && !scales.iter().zip(values.chunks(BLOCK)).any(is_tiny);
         let pick = |at: usize| if at % 4 == 3 { (at % 16 - 3 + at / width) as u8 } else { 128 };
-        let raising = raises.then(|| v.frame.table((0..4 * width).map(pick)));
+        let raising = raises.then(|| v.frame.table(&(0..4 * width).map(pick).collect::<Vec<_>>()));
         BlockPanel { element, halves, raising, channels }
     }
 
@@ -59,22 +58,19 @@ impl BlockPanel {
         (steps, self.channels * steps * self.bits() / 8)
     }
 
-    pub fn words<'a>(&self, values: &'a Tensor) -> Cow<'a, [u8]> {
-        if self.bits() < 8 { pack_bits(&values.bytes(), self.bits()).into() } else { values.bytes() }
-    }
-
-    /// A block of zeros has the least scale, a subnormal, which some CPUs multiply by slowly. It gets the scale 1.
-    pub fn scales(values: &Tensor, scales: &Tensor) -> Vec<u8> {
+    /// The words and the scales. `strides` are those of the values.
+    pub fn planes(&self, values: &Tensor, scales: &Tensor, strides: Strides) -> Vec<Plane> {
+        let of_bytes = |bytes: Vec<u8>| Tensor::from_bytes(ElementType::I8, &[bytes.len()], bytes);
+        let words = if self.bits() < 8 { of_bytes(pack_bits(&values.bytes(), self.bits())) } else { values.clone() };
+        // A block of zeros has the least scale, a subnormal, which some CPUs multiply by slowly. It gets the scale 1.
         let usable = |(&scale, block)| if scale < LEAST_RAISED_SCALE && is_empty(block) { 127 } else { scale };
-        scales.bytes().iter().zip(values.bytes().chunks(BLOCK)).map(usable).collect()
-    }
-
-    /// `strides` are those of the values.
-    pub fn planes<'a>(&self, words: &'a [u8], scales: &'a [u8], strides: Strides) -> [Plane<'a>; 2] {
-        [(words, WORD_BITS / 8, self.bits()), (scales, 1, 1)].map(|(bytes, size, rows)| {
+        let scales = of_bytes(scales.bytes().iter().zip(values.bytes().chunks(BLOCK)).map(usable).collect());
+        let plane = |(tensor, size, rows): (Tensor, usize, usize)| {
             let [batch, channel] = [strides.batch, strides.channel].map(|values| values / BLOCK * rows);
-            Plane { bytes, size, strides: Strides { batch, position: 1, channel }, rows, per_lane: 1 }
-        })
+            let strides = Strides { batch, position: 1, channel };
+            Plane { source: Source(tensor), sizes: [size; 2], zero_point: 0, strides, rows, per_lane: 1 }
+        };
+        [(words, WORD_BITS / 8, self.bits()), (scales, 1, 1)].map(plane).into()
     }
 
     /// What the decoded values of the `piece`th register of channels are multiplied by, in the block at `block`.

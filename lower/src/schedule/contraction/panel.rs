@@ -1,14 +1,12 @@
 //! The weights of a contraction, in the order and the type in which its tile reads them.
 
-use std::borrow::Cow;
-
 use tosajit_frontend::{BLOCK, Tensor};
 
 use super::blocks::BlockPanel;
 use crate::choose::{Needs, TilePlan};
 use crate::cost::{Decoding, Tile};
 use crate::ir::{Address, Elem};
-use crate::pack::{Panels, Plane};
+use crate::pack::{Packing, Panels, Plane};
 use crate::schedule::vectorize::Vectorizer;
 use crate::tensors::{Encoded, Matrix, Product, Weights, elem_of};
 
@@ -52,9 +50,11 @@ impl Panel {
             Weights::Constant { encoded: Encoded { values, scales: None }, matrix } => {
                 // Few pixels wait for their weights, which are then better left as bytes.
                 let own = elem_of(values.element());
-                let stays_narrow = own == Elem::I8 && needs.waits_for_weights(target) && fit_bytes(values, zero_point);
-                let stored = if stays_narrow { own } else { multiply.weight };
-                let (bytes, zero_point) = converted(values, stored, zero_point);
+                let fits = || own != Elem::I8 || fit_bytes(values, zero_point);
+                let stored =
+                    if own == Elem::I8 && needs.waits_for_weights(target) && fits() { own } else { multiply.weight };
+                let (subtracted, zero_point) =
+                    if stored != Elem::I8 || fits() { (zero_point, 0) } else { (0, zero_point) };
                 let (allows_matrices, loading) =
                     (needs.allows_matrices && zero_point == 0, Decoding::widening(stored, multiply));
                 let needs = Needs { sums_inputs: zero_point != 0, allows_matrices, loading, ..needs };
@@ -67,7 +67,9 @@ impl Panel {
                     Some((tile, _)) => (Form::Positions(tile), panels(matrix, 1, 1, multiply.depth)),
                     None => (Form::Channels(plan), in_tiles(matrix, plan, plan.multiply.depth)),
                 };
-                let panel = Panel::packed(v, &panels, stored, &[panels.plane(&bytes, stored.bytes(), matrix.strides)]);
+                let plane =
+                    Plane { zero_point: subtracted, ..panels.plane(values.clone(), stored.bytes(), matrix.strides) };
+                let panel = Panel::packed(v, Packing { panels, planes: vec![plane] }, stored);
                 let (tile, channel) =
                     dots.map_or((panel.tile, panel.channel), |_| (None, panels.steps() as i64 * panel.step));
                 (form, Panel { zero_point, tile, channel, ..panel })
@@ -76,8 +78,8 @@ impl Panel {
                 let (plan, _) = Needs { loading: Decoding::of_blocks(values.element()), ..needs }.choose(target);
                 let panels = in_tiles(matrix, plan, BLOCK);
                 let blocks = BlockPanel::new(v, values, scales, panels.room);
-                let (words, scales) = (blocks.words(values), BlockPanel::scales(values, scales));
-                let panel = Panel::packed(v, &panels, multiply.weight, &blocks.planes(&words, &scales, matrix.strides));
+                let planes = blocks.planes(values, scales, matrix.strides);
+                let panel = Panel::packed(v, Packing { panels, planes }, multiply.weight);
                 (Form::Channels(plan), Panel { blocks: Some(blocks), ..panel })
             }
             Weights::Panels { id, panels } => {
@@ -104,9 +106,9 @@ impl Panel {
         }
     }
 
-    fn packed(v: &mut Vectorizer, panels: &Panels, stored: Elem, planes: &[Plane]) -> Panel {
-        let lane = planes[0].per_lane * planes[0].size;
-        Panel::of(v.frame.weights(panels.pack(planes)), panels, stored, lane, panels.step_bytes(planes))
+    fn packed(v: &mut Vectorizer, packing: Packing, stored: Elem) -> Panel {
+        let (panels, lane, step) = (packing.panels, packing.planes[0].lane_bytes(), packing.step_bytes());
+        Panel::of(v.frame.weights(packing), &panels, stored, lane, step)
     }
 
     /// For panels in which a channel has `lane` bytes of a `step`.
@@ -119,21 +121,11 @@ impl Panel {
 
 /// Whether bytes less their zero point are still bytes.
 fn fit_bytes(weights: &Tensor, zero_point: i32) -> bool {
-    zero_point == 0
-        || weights.stored_bytes().iter().all(|&byte| i8::try_from(i32::from(byte as i8) - zero_point).is_ok())
-}
-
-/// Weights as `elem`s, and the part of `zero_point` that could not be subtracted within that type.
-fn converted(weights: &Tensor, elem: Elem, zero_point: i32) -> (Cow<'_, [u8]>, i32) {
-    let bytes = weights.bytes();
-    let centred = || bytes.iter().map(|&byte| i32::from(byte as i8) - zero_point);
-    match elem {
-        Elem::I16 if weights.element().bytes() == 1 => {
-            (centred().map(|weight| (weight as i16).to_le_bytes()).collect::<Vec<_>>().into_flattened().into(), 0)
-        }
-        Elem::I8 if zero_point != 0 && fit_bytes(weights, zero_point) => {
-            (centred().map(|weight| weight as u8).collect(), 0)
-        }
-        _ => (bytes, zero_point),
-    }
+    let (least, greatest) = (
+        || weights.stored_bytes().iter().map(|&byte| byte as i8).min(),
+        || weights.stored_bytes().iter().map(|&byte| byte as i8).max(),
+    );
+    let fits =
+        |extreme: Option<i8>| extreme.is_none_or(|extreme| i8::try_from(i32::from(extreme) - zero_point).is_ok());
+    zero_point == 0 || fits(if zero_point > 0 { least() } else { greatest() })
 }

@@ -1,21 +1,25 @@
 //! The weights of a depthwise tile, as vectors that match its interleaved inputs.
 
+use tosajit_frontend::Tensor;
+
 use super::CHANNEL;
 use super::rows::RowGroups;
+use crate::expr::Range;
 use crate::ir::{Address, Elem, Value};
-use crate::pack::{Panels, Strides};
+use crate::pack::{Packing, Panels, Strides};
 use crate::schedule::site::{Position, Site};
 use crate::schedule::vectorize::Vectorizer;
-use crate::tensors::{Multiply, Product, Weights, Window, immediate_values};
+use crate::tensors::{Multiply, Product, Weights, Window, element_of, immediate_values};
 
 /// Constant weights less their zero point, `[tap][channel]`, as a sum of terms that each fit the multiply's type.
 pub fn terms(product: &Product) -> Vec<Vec<i32>> {
     let Weights::Constant { encoded, .. } = &product.weights else { return Vec::new() };
-    let values = immediate_values(&encoded.values).into_iter().cycle().take(encoded.values.len());
+    let mut values = immediate_values(&encoded.values);
+    values.resize(encoded.values.len(), values[0]);
     if product.multiply.weight == Elem::F32 {
-        return vec![values.collect()];
+        return vec![values];
     }
-    let mut rest: Vec<i32> = values.map(|weight| weight - product.weight_zero_point).collect();
+    let mut rest: Vec<i32> = values.into_iter().map(|weight| weight - product.weight_zero_point).collect();
     let limit = 1 << (8 * product.multiply.weight.bytes() - 1);
     let mut terms = Vec::new();
     while terms.is_empty() || rest.iter().any(|&weight| weight != 0) {
@@ -59,11 +63,16 @@ impl TileWeights {
             site.positions[CHANNEL].apply(&mut address, size as i64);
             (address, matrix.strides.position * size, taps.iter().map(|taps| taps[0].into_iter().collect()).collect())
         } else {
-            let (vectors, bytes) = list_vectors(&taps, terms, channels, size);
-            let (room, run) = (site.lanes.next_multiple_of(v.target.lanes()), bytes.len() / size / channels);
+            let (vectors, weights) = list_vectors(&taps, terms, channels);
+            let (room, run) = (site.lanes.next_multiple_of(v.target.lanes()), weights.len() / channels);
             let panels = Panels { batches: 1, channels, tile: site.lanes, room, runs: 1, run, depth: multiply.depth };
-            let planes = [panels.plane(&bytes, size, Strides { batch: 0, position: channels, channel: 1 })];
-            let (mut address, vector_bytes) = (v.frame.weights(panels.pack(&planes)), panels.step_bytes(&planes));
+            let bytes = Range::ALL.saturated_bytes(&weights, size);
+            let weights = Tensor::from_bytes(element_of(multiply.weight), &[weights.len()], bytes);
+            let packing = Packing {
+                panels,
+                planes: vec![panels.plane(weights, size, Strides { batch: 0, position: channels, channel: 1 })],
+            };
+            let (vector_bytes, mut address) = (packing.step_bytes(), v.frame.weights(packing));
             site.positions[CHANNEL].apply_per_tile(&mut address, (panels.steps() * vector_bytes) as i64);
             (address, vector_bytes, vectors)
         };
@@ -95,24 +104,19 @@ impl TileWeights {
 }
 
 /// Numbers a vector for the first term of each list of `taps`, and for each further term that is not 0 there. Also gives
-/// their weights, of `size` bytes, as `[vector][tap][channel]`.
-fn list_vectors(
-    taps: &[Vec<Option<usize>>],
-    terms: &[Vec<i32>],
-    channels: usize,
-    size: usize,
-) -> (Vec<Vec<usize>>, Vec<u8>) {
-    let (mut vectors, mut count, mut bytes, zeros) = (Vec::new(), 0, Vec::new(), vec![0; channels]);
+/// their weights, as `[vector][tap][channel]`.
+fn list_vectors(taps: &[Vec<Option<usize>>], terms: &[Vec<i32>], channels: usize) -> (Vec<Vec<usize>>, Vec<i32>) {
+    let (mut vectors, mut count, mut all, zeros) = (Vec::new(), 0, Vec::new(), vec![0; channels]);
     for taps in taps {
         let first = count;
         for (index, term) in terms.iter().enumerate() {
-            let weights = taps.iter().flat_map(|tap| tap.map_or(&zeros[..], |tap| &term[tap * channels..][..channels]));
-            if index == 0 || weights.clone().any(|&weight| weight != 0) {
-                bytes.extend(weights.flat_map(|weight| weight.to_le_bytes().into_iter().take(size)));
+            let rows = taps.iter().map(|tap| tap.map_or(&zeros[..], |tap| &term[tap * channels..][..channels]));
+            if index == 0 || rows.clone().any(|row| row != zeros) {
+                rows.for_each(|row| all.extend_from_slice(row));
                 count += 1;
             }
         }
         vectors.push((first..count).collect());
     }
-    (vectors, bytes)
+    (vectors, all)
 }
