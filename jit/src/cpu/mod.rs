@@ -82,7 +82,9 @@ impl Cpu {
         let (vector_bytes, registers) = match (direct, avx512) {
             (_, true) => (64, 32),
             (true, _) => (32, 16),
-            _ => (16, 16),
+            _ if self.has(Feature::Avx2) => (16, 16),
+            // SSE needs copies of the operands that it would overwrite.
+            _ => (16, 14),
         };
         InstructionSet {
             vector_bytes,

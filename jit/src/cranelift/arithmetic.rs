@@ -132,7 +132,9 @@ impl Translator<'_> {
             }
         };
         let sum = self.cast(sum, I32X4);
-        self.builder.ins().iadd(addend, sum)
+        // An SSE instruction overwrites its first operand, so a sum that comes first stays in its register.
+        let is_sse = self.cpu.arch == Arch::X86_64 && !self.cpu.has(Feature::Avx2);
+        if is_sse { self.builder.ins().iadd(sum, addend) } else { self.builder.ins().iadd(addend, sum) }
     }
 
     fn multiply_add(&mut self, ty: Type, sum: Value, a: Value, b: Value) -> Value {

@@ -102,7 +102,11 @@ impl Machine for Translator<'_> {
         self.builder.seal_block(header);
         self.builder.seal_block(exit);
         self.builder.switch_to_block(exit);
-        Ok(next)
+        if self.cpu.arch == Arch::Aarch64 {
+            return Ok(next);
+        }
+        // A shuffle that moves nothing gives a value of its own. If a long epilogue spills that, the loop's is spared.
+        Ok(next.into_iter().map(|vector| self.shuffle(vector, vector, 4, |lane| lane)).collect())
     }
 
     fn splat(&mut self, bits: i32) -> Value {
