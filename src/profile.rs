@@ -30,7 +30,7 @@ pub struct ProfileStep {
     pub generator: &'static str,
     /// If the direct back end left the kernel to Cranelift, what it could not take.
     pub declined: Option<&'static str>,
-    /// The multiply-accumulates of one pass through the step.
+    /// The multiply-accumulates of one pass through the step. By Winograd, a convolution has fewer than its definition.
     pub macs: u64,
     /// The bytes that one pass reads and writes, each counted once.
     pub bytes: u64,

@@ -10,27 +10,23 @@ func.func @main(%x: tensor<1x1x4x2xf32>, %w: tensor<3x1x2x2xf32>) -> tensor<1x1x
 // Before, for znver4:
 //   t0: f32[8] = input 0
 //   t1: f32[12] = input 1
-//   t2: f32[6] = view t1 [3:4, 2:1]
-//   t3: f32[12] = contraction t0 by t2 [2:1, 3:2], 1x1x4x2 * 1x1 -> 1x1x4x3
-//   t4: f32[6] = view t1 [3:4, 2:1] + 2
-//   t5: f32[12] = contraction t0 by t4 [2:1, 3:2], 1x1x4x2 * 1x1 -> 1x1x4x3
-//   t6: f32[24] = assemble phases t3 at [4:6, 3:1]; t5 at [4:6, 3:1] + 3
-//   t7: f32[24] = constant 0.5
-//   t8: f32[24] = accumulate(f32) t6, t7
-//   t9: f32[24] = tanh t8
-//   outputs t9
+//   t2: f32[12] = contraction t0 by t1 [2:1, 3:4], 1x1x4x2 * 1x1 -> 1x1x4x3
+//   t3: f32[12] = contraction t0 by t1 [2:1, 3:4] + 2, 1x1x4x2 * 1x1 -> 1x1x4x3
+//   t4: f32[24] = assemble phases t2 at [4:6, 3:1]; t3 at [4:6, 3:1] + 3
+//   t5: f32[24] = constant 0.5
+//   t6: f32[24] = accumulate(f32) t4, t5
+//   t7: f32[24] = tanh t6
+//   outputs t7
 // After:
 //   t0: f32[8] = input 0
 //   t1: f32[12] = input 1
-//   t2: f32[6] = view t1 [3:4, 2:1]
-//   t3: f32[12] = contraction t0 by t2 [2:1, 3:2], 1x1x4x2 * 1x1 -> 1x1x4x3
-//   t4: f32[6] = view t1 [3:4, 2:1] + 2
-//   t5: f32[12] = contraction t0 by t4 [2:1, 3:2], 1x1x4x2 * 1x1 -> 1x1x4x3
+//   t2: f32[12] = contraction t0 by t1 [2:1, 3:4], 1x1x4x2 * 1x1 -> 1x1x4x3
+//   t3: f32[12] = contraction t0 by t1 [2:1, 3:4] + 2, 1x1x4x2 * 1x1 -> 1x1x4x3
+//   t4: f32[12] = constant 0.5
+//   t5: f32[12] = accumulate(f32) t2, t4
 //   t6: f32[12] = constant 0.5
 //   t7: f32[12] = accumulate(f32) t3, t6
-//   t8: f32[12] = constant 0.5
-//   t9: f32[12] = accumulate(f32) t5, t8
-//   t10: f32[12] = tanh t7
-//   t11: f32[12] = tanh t9
-//   t12: f32[24] = assemble phases t10 at [4:6, 3:1]; t11 at [4:6, 3:1] + 3
-//   outputs t12
+//   t8: f32[12] = tanh t5
+//   t9: f32[12] = tanh t7
+//   t10: f32[24] = assemble phases t8 at [4:6, 3:1]; t9 at [4:6, 3:1] + 3
+//   outputs t10

@@ -236,6 +236,7 @@ fn bench_reports_json_and_makes_up_valid_indices() {
         keys,
         [
             "arena_bytes",
+            "backend_shares",
             "compile_ms",
             "kernels",
             "max_ms",

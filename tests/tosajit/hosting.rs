@@ -128,7 +128,9 @@ fn a_profile_has_the_steps_and_covers_their_tasks() {
 
     let step = profile.steps.iter().position(|step| step.macs > 0).unwrap();
     assert!(profile.steps[step].operators.contains("conv2d") && profile.steps[step].time > Duration::ZERO);
-    assert_eq!(profile.steps.iter().map(|step| step.macs).sum::<u64>(), 32 * 32 * 32 * 9 * 16);
+    // Where Winograd pays, four pixels take 16 multiplies for each pair of channels.
+    let macs = profile.steps.iter().map(|step| step.macs).sum::<u64>();
+    assert!([9, 4].map(|each| 32 * 32 * each * 32 * 16).contains(&macs), "{macs}");
     let mut calls: Vec<_> = profile.calls.iter().filter(|call| call.step == step).collect();
     calls.sort_by_key(|call| call.tasks.start);
     assert!(calls.len() > 1 && calls.windows(2).all(|pair| pair[0].tasks.end == pair[1].tasks.start));

@@ -128,21 +128,29 @@ fn a_fold_that_would_blow_up_is_left_to_the_kernels() {
 fn vast_tables_are_refused() {
     let argmax = "%y = tosa.argmax %x {axis = 0 : i32} : (tensor<2000000000xi8>) -> tensor<i32>";
     assert_refused(&function("2000000000xi8", argmax, "i32"), &[], "512 MiB");
-    let pool = constant("z", "0", "1xi8")
-        + "%y = tosa.avg_pool2d %x, %z, %z
-             {acc_type = i32, kernel = array<i64: 3, 3>, stride = array<i64: 1, 1>, pad = array<i64: 1, 1, 1, 1>}
-             : (tensor<1x40000x40000x1xi8>, tensor<1xi8>, tensor<1xi8>) -> tensor<1x40000x40000x1xi8>";
-    assert_refused(&function("1x40000x40000x1xi8", &pool, "1x40000x40000x1xi8"), &[], "512 MiB");
     let fft = "%y, %i = tosa.rfft2d %x : (tensor<1x1x268435456xf32>) -> (tensor<1x1x?xf32>, tensor<1x1x?xf32>)";
     assert_refused(&function("1x1x268435456xf32", fft, "1x1x?xf32"), &[], "512 MiB");
 }
 
 #[test]
-fn a_vast_padding_is_refused() {
+fn a_pool_neither_stores_nor_walks_a_vast_padding() {
     let pool = "%y = tosa.max_pool2d %x
         {kernel = array<i64: 100000, 100000>, stride = array<i64: 99999, 99999>, pad = array<i64: 99999, 99999, 99999, 99999>}
         : (tensor<1x1x1x1xi8>) -> tensor<1x2x2x1xi8>";
-    assert_refused(&function("1x1x1x1xi8", pool, "1x2x2x1xi8"), &[], "2^32 elements");
+    let graph = Graph::from_bytes(function("1x1x1x1xi8", pool, "1x2x2x1xi8")).unwrap();
+    let (model, mut y) = (graph.compile(&Options::new().memory_limit(4096)).unwrap(), [0i8; 4]);
+    model.session().unwrap().run(&[Input::new(&[-7i8])], &mut [Output::new(&mut y)]).unwrap();
+    assert_eq!(y, [-7; 4]);
+}
+
+#[test]
+fn a_vast_padding_between_taps_is_refused() {
+    let body = constant("z", "0.0", "1xf32")
+        + &constant("w", "[[[[1.0], [2.0]], [[3.0], [4.0]]]]", "1x2x2x1xf32")
+        + "%y = tosa.conv2d %x, %w, %z, %z, %z {acc_type = f32, dilation = array<i64: 99999, 99999>,
+             stride = array<i64: 99999, 99999>, pad = array<i64: 99999, 99999, 99999, 99999>}
+           : (tensor<1x1x1x1xf32>, tensor<1x2x2x1xf32>, tensor<1xf32>, tensor<1xf32>, tensor<1xf32>) -> tensor<1x2x2x1xf32>";
+    assert_refused(&function("1x1x1x1xf32", &body, "1x2x2x1xf32"), &[], "2^32 elements");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 //! so any host can check any CPU.
 
 use tosajit_frontend::ElementType::{self, F32, I8, I32};
-use tosajit_frontend::OpKind::{self, Add, Conv2d, DepthwiseConv2d, Matmul, Rescale};
+use tosajit_frontend::OpKind::{self, Add, Conv2d, DepthwiseConv2d, Erf, Exp, Matmul, Mul, Rescale, Sigmoid, Tanh};
 use tosajit_frontend::{AttrName, Attributes, RoundingMode, ValueId};
 use tosajit_jit::{Backend, Cpu, compile};
 use tosajit_lower::lower;
@@ -125,16 +125,18 @@ fn smmla_is_used_only_where_the_cpu_has_it() {
     }
 }
 
-/// The instructions of each loop that has no other inside it, in an aarch64 listing.
+/// The instructions of each loop that has no other inside it.
 fn innermost_loops(listing: &str) -> Vec<Vec<&str>> {
-    let lines: Vec<&str> = listing.lines().map(|line| line.split_once(":  ").unwrap().1).collect();
+    let offset = |hex: &str| usize::from_str_radix(hex.trim(), 16).ok();
+    let lines = listing.lines().filter_map(|line| line.split_once(":  "));
+    let lines: Vec<(usize, &str)> = lines.map(|(hex, text)| (offset(hex).unwrap(), text)).collect();
     let (mut loops, mut previous_end) = (Vec::new(), 0);
-    for (end, line) in lines.iter().enumerate() {
-        let branches = ["b ", "b.", "cbz ", "cbnz "].iter().any(|mnemonic| line.starts_with(mnemonic));
-        let target =
-            line.rsplit_once("0x").filter(|_| branches).map(|(_, hex)| usize::from_str_radix(hex, 16).unwrap() / 4);
+    for &(end, line) in &lines {
+        let branches = ["b ", "b.", "cbz ", "cbnz ", "j"].iter().any(|mnemonic| line.starts_with(mnemonic));
+        let target = line.rsplit_once("0x").filter(|_| branches).and_then(|(_, hex)| offset(hex));
         if let Some(start) = target.filter(|&start| start <= end) {
-            loops.extend((start > previous_end).then(|| lines[start..=end].to_vec()));
+            let body = lines.iter().filter(|(at, _)| (start..=end).contains(at)).map(|&(_, text)| text);
+            loops.extend((start > previous_end).then(|| body.collect()));
             previous_end = end;
         }
     }
@@ -169,7 +171,9 @@ fn inner_loops_on_arm_neither_spill_nor_copy() {
                 let listings = listings(c, name, backend);
                 let multiplies =
                     |line: &&str| ["sdot", "smmla", "smlal", "smull", "fmla"].iter().any(|m| line.starts_with(m));
-                let mut loops = innermost_loops(listings.last().unwrap());
+                let steps = plan(c, &Cpu::named(name).unwrap(), backend).steps;
+                let mut loops =
+                    innermost_loops(&listings[steps.iter().find(|step| step.summary.macs > 0).unwrap().kernel]);
                 loops.retain(|body| body.iter().any(multiplies));
                 let label = format!("{kind:?} of {element}{shape:?} for {name}/{backend:?}");
                 assert!(!loops.is_empty(), "{label} has no loop of multiplies");
@@ -182,6 +186,23 @@ fn inner_loops_on_arm_neither_spill_nor_copy() {
 }
 
 #[test]
+fn no_epilogue_makes_its_product_spill() {
+    for kind in [Erf, Exp, Sigmoid, Tanh] {
+        let c = &Case::new(0);
+        let sums = product(c, Matmul, c.input(c.exact(F32, &[1, 96, 192])));
+        c.output(binary(c, Mul, sums, c.like(kind, &[sums], Attributes::new())));
+        // Without AVX2, Cranelift allocates the registers.
+        for name in Cpu::names().filter(|name| !["native", "x86-64-v2"].contains(name)) {
+            let listings = listings(c, name, Backend::Auto);
+            let loops = innermost_loops(&listings[0]);
+            assert!(loops[0].iter().any(|line| line.starts_with("fmla") || line.starts_with("vfmadd")));
+            let spill = loops[0].iter().find(|line| line.contains("[rsp") || line.contains("[sp"));
+            assert_eq!(spill, None, "{kind:?} for {name}");
+        }
+    }
+}
+
+#[test]
 fn a_residual_layer_is_one_kernel() {
     let c = &Case::new(0);
     let x = c.input(c.any(I8, &IMAGE));
@@ -191,7 +212,11 @@ fn a_residual_layer_is_one_kernel() {
     for (name, backend) in Cpu::names().flat_map(|name| BACKENDS.map(|backend| (name, backend))) {
         let plan = plan(c, &Cpu::named(name).unwrap(), backend);
         let steps = plan.steps.iter().map(|step| step.summary.operators.as_str());
-        let computing: Vec<&str> = steps.filter(|operators| !["border", "copy"].contains(operators)).collect();
+        let mut computing: Vec<&str> = steps.filter(|operators| !["border", "copy"].contains(operators)).collect();
+        // Winograd has two steps before the one that makes the sums.
+        if computing.starts_with(&["conv2d"; 2]) {
+            computing.drain(..2);
+        }
         assert_eq!(computing, ["conv2d+rescale+clamp+add"], "{name}/{backend:?}:\n{plan}");
     }
 }

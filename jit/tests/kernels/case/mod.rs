@@ -108,32 +108,38 @@ impl Case {
         self.graph.borrow_mut().push(op, results.to_vec()).to_vec()
     }
 
+    /// Declares a variable, and gives the attributes that name it.
+    pub fn variable(&self, ty: Type, initial: Option<Tensor>) -> Attributes {
+        let name = format!("variable{}", self.graph().variables().len());
+        let named = Attributes::new().with(AttrName::Name, name.as_str());
+        self.graph.borrow_mut().add_variable(Variable { name, ty, initial, location: Location::Built { index: 0 } });
+        named
+    }
+
+    /// Reads a variable that holds `data`.
+    pub fn read(&self, variable: &Attributes, data: Tensor) -> ValueId {
+        let read = self.push(OpKind::VariableRead, &[], variable.clone(), Vec::new(), &[data.ty()])[0];
+        self.data.borrow_mut().insert(read, data);
+        read
+    }
+
+    pub fn write(&self, variable: &Attributes, value: ValueId) {
+        self.push(OpKind::VariableWrite, &[value], variable.clone(), Vec::new(), &[]);
+    }
+
     /// Declares a variable and reads it, after writing `value` to it or as it starts.
     pub fn through_variable(&self, value: ValueId) -> ValueId {
-        let (name, data) = (format!("variable{}", self.graph().variables().len()), self.data(value));
-        let (written, named) = (!self.one_in(4), Attributes::new().with(AttrName::Name, name.as_str()));
+        let (data, written) = (self.data(value), !self.one_in(4));
         let initial = if written { self.one_in(2).then(|| splat(&data)) } else { Some(data.clone()) };
-        self.graph.borrow_mut().add_variable(Variable {
-            name,
-            ty: data.ty(),
-            initial,
-            location: Location::Built { index: 0 },
-        });
+        let variable = self.variable(data.ty(), initial);
         if written {
-            self.push(OpKind::VariableWrite, &[value], named.clone(), Vec::new(), &[]);
+            self.write(&variable, value);
         }
-        let read = self.push(OpKind::VariableRead, &[], named.clone(), Vec::new(), &[data.ty()])[0];
+        let read = self.read(&variable, data.clone());
         // A later write must not reach the value that was read.
         if self.one_in(2) {
-            self.push(
-                OpKind::VariableWrite,
-                &[self.constant(self.any(data.element(), data.shape()))],
-                named,
-                Vec::new(),
-                &[],
-            );
+            self.write(&variable, self.constant(self.any(data.element(), data.shape())));
         }
-        self.data.borrow_mut().insert(read, data);
         read
     }
 

@@ -2,8 +2,11 @@
 
 mod blocks;
 mod elementwise;
+mod flowing;
 mod functions;
 mod mixed;
 mod movement;
+mod products;
 mod reductions;
+mod state;
 mod windows;

@@ -1,11 +1,11 @@
 //! Convolutions, matrix products, pools and RESIZE.
 
 use tosajit_frontend::ElementType::{self, BF16, F8E4M3, F8E5M2, F16, F32, F64, I8, I16, I32, I64};
-use tosajit_frontend::OpKind::{AvgPool2d, Floor, Matmul, MaxPool2d, Maximum, Pad};
+use tosajit_frontend::OpKind::{AvgPool2d, Conv2d, DepthwiseConv2d, Floor, Matmul, MaxPool2d, Maximum, Pad};
 use tosajit_frontend::ResizeMode::{Bilinear, NearestNeighbor};
-use tosajit_frontend::{Attributes, ValueId};
+use tosajit_frontend::{AttrName, Attributes, ValueId};
 
-use crate::case::{Approximation, Case};
+use crate::case::{Approximation, Case, signed};
 use crate::harness::check;
 use crate::operators::elementwise::{binary, cast, constant_like, rows};
 use crate::operators::movement::{rearrange, reshape, transpose};
@@ -150,6 +150,39 @@ fn pools() {
         let ((kind, element), shape) = (c.in_turn(&rows), image_shape(c, 13, 67));
         let x = c.source(if kind == MaxPool2d { c.any(element, &shape) } else { c.exact(element, &shape) });
         c.output(windows::pool(c, kind, x, if c.one_in(5) { [shape[1], shape[2]] } else { kernel(c, 5) }));
+    });
+}
+
+/// Most of each window lies in the padding.
+#[test]
+fn windows_far_past_their_input() {
+    check("windows_far_past_their_input", 12, |c| {
+        let (kind, element) = (c.in_turn(&[MaxPool2d, AvgPool2d, Conv2d, DepthwiseConv2d]), c.in_turn(&[I8, F32, I8]));
+        let (shape, is_pool) = (image_shape(c, 5, 9), matches!(kind, MaxPool2d | AvgPool2d));
+        let [rows, columns] = [shape[1], shape[2]].map(|size| {
+            loop {
+                let (kernel, dilation) = if is_pool { (c.count(1..=40), 1) } else { (c.count(1..=4), c.count(1..=20)) };
+                let (span, stride) = ((kernel - 1) * dilation + 1, c.pick(&[1, 1, c.count(1..=30)]));
+                let [before, after] = [(); 2].map(|()| c.count(0..=span - 1));
+                let room = (size + before + after).checked_sub(span).filter(|room| room % stride == 0);
+                if let Some(positions) = room.map(|room| room / stride + 1).filter(|&positions| positions <= 12) {
+                    return [kernel, dilation, stride, before, after, positions];
+                }
+            }
+        });
+        let both = |field: usize| signed(&[rows[field], columns[field]]);
+        let pad = signed(&[rows[3], rows[4], columns[3], columns[4]]);
+        let attributes = Attributes::new().with(AttrName::Stride, both(2)).with(AttrName::Pad, pad);
+        let (x, result) = (c.input(c.exact(element, &shape)), vec![shape[0], rows[5], columns[5], shape[3]]);
+        c.output(if is_pool {
+            windows::pool_over(c, kind, x, (attributes.with(AttrName::Kernel, both(0)), result))
+        } else {
+            let weights = match kind {
+                Conv2d => [shape[3], rows[0], columns[0], shape[3]],
+                _ => [rows[0], columns[0], shape[3], 1],
+            };
+            windows::convolve(c, kind, x, &weights, (attributes.with(AttrName::Dilation, both(1)), result))
+        });
     });
 }
 

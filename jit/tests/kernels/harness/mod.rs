@@ -4,6 +4,7 @@ mod configuration;
 mod crash;
 mod execute;
 mod guarded;
+mod reach;
 mod report;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -16,9 +17,13 @@ use configuration::Configuration;
 pub use configuration::configurations;
 pub use execute::execute;
 use execute::execute_on_threads;
+pub use reach::{Mechanism, check_reaching};
 
 /// The configurations that each case runs in.
 const DEFAULT_CONFIGURATIONS: usize = 8;
+
+/// The bytes of the L1 and the L2.
+const SMALLEST_CACHES: [usize; 2] = [256, 1024];
 
 /// Only so many failures of a family are shrunk, which takes many runs for each.
 const MAX_SHRUNK: usize = 3;
@@ -78,7 +83,7 @@ fn try_case(family: &str, case: &Case, expected: Option<&[Tensor]>, index: usize
     let (fold, threads, mut configuration): (_, _, Configuration) =
         (rng.bool(), rng.usize(1..=4), configurations()[index].clone());
     // Real caches would take tensors too large for the evaluator to reach the blocked loops.
-    let cache_bytes = rng.choice([None, None, Some([256, 1024]), Some([1024, 8192])]).flatten();
+    let cache_bytes = rng.choice([None, None, Some(SMALLEST_CACHES), Some([1024, 8192])]).flatten();
     if let Some(sizes) = cache_bytes {
         [configuration.target.tuning.l1_bytes, configuration.target.tuning.l2_bytes] = sizes;
     }

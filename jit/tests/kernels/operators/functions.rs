@@ -71,7 +71,8 @@ pub fn function(c: &Case, kind: OpKind, x: ValueId) -> (ValueId, Vec<Approximati
 pub fn power(c: &Case, x: ValueId) -> (ValueId, Vec<Approximation>) {
     let (element, shape) = (c.element(x), c.shape(x));
     let exponent = |_| c.pick(&[0.0, 0.5, 2.0, 3.0, -1.0, (c.fraction() - 0.5) * 4.0, (c.fraction() - 0.5) * 60.0]);
-    let exponents = c.maybe_splat(Tensor::from_floats(element, &shape, (0..c.len(x)).map(exponent)));
+    let only = c.one_in(2).then(|| c.pick(&[0.5, -0.5, 1.0, -1.0, 2.0, exponent(0)]));
+    let exponents = Tensor::from_floats(element, &shape, (0..c.len(x)).map(|at| only.unwrap_or_else(|| exponent(at))));
     let near = c.data(x).floats().into_iter().zip(exponents.floats()).map(|(x, y)| {
         let (reference, product) = (libm::pow(x, y), y * libm::log(x));
         let of_product = error_bound(element, product, 5.5, (0.55 * y).abs(), 1.0);

@@ -86,7 +86,7 @@ fn weights(c: &Case, element: ElementType, shape: &[usize]) -> (Tensor, ValueId)
     (c.maybe_splat(data), zero_point(c, element, zero))
 }
 
-fn convolve(
+pub fn convolve(
     c: &Case,
     kind: OpKind,
     x: ValueId,
@@ -205,9 +205,13 @@ pub fn epilogue(c: &Case, sums: ValueId) -> ValueId {
     }
 }
 
-/// MAX_POOL2D or AVG_POOL2D, now and then as its adaptive form.
 pub fn pool(c: &Case, kind: OpKind, x: ValueId, kernel: [usize; 2]) -> ValueId {
-    let (element, (window, shape), adaptive) = (c.element(x), window(c, x, &kernel, c.shape(x)[3], true), c.one_in(5));
+    pool_over(c, kind, x, window(c, x, &kernel, c.shape(x)[3], true))
+}
+
+/// MAX_POOL2D or AVG_POOL2D, now and then as its adaptive form.
+pub fn pool_over(c: &Case, kind: OpKind, x: ValueId, (window, shape): (Attributes, Vec<usize>)) -> ValueId {
+    let (element, adaptive) = (c.element(x), c.one_in(5));
     let (mut operands, mut attributes) = (vec![x], if adaptive { Attributes::new() } else { window.clone() });
     if kind == OpKind::MaxPool2d {
         attributes.set(AttrName::NanMode, c.nan_mode());
