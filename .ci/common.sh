@@ -50,6 +50,11 @@ check_all_networks() {
     check_networks "$other_networks" model.tosa "$@"
 }
 
+# check_spills CPU,CPU...
+check_spills() {
+    "$venv/bin/python" scripts/check_spills.py "$models"/*/model.tosa --cpus "$1" -- "$target_dir/debug/tosajit"
+}
+
 # host_runs CPU: whether this machine has that CPU's instructions. Any other failure ends the script.
 host_runs() {
     local error
