@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use tosajit_frontend::{self as frontend, CanonicalizeOptions};
 use tosajit_jit::{Executable, Generator};
-use tosajit_lower::Target;
 use tosajit_lower::plan::{Constant, CustomCall, Plan};
-use tosajit_runtime::Program;
+use tosajit_lower::{Memo, Sharing, Target};
+use tosajit_runtime::{Program, trim_heap};
 
 use crate::options::Machine;
 use crate::tensor::Interface;
 use crate::{Error, Options, custom};
+
+/// A model with so many bytes of constants takes its memory more seriously than the last few percent of its speed.
+const LARGE_MODEL: usize = 32 << 20;
 
 /// A graph compiled for one set of input shapes.
 pub(crate) struct Compiled {
@@ -23,9 +26,28 @@ pub(crate) struct Compiled {
     pub(crate) kernels: Vec<(Generator, usize)>,
 }
 
+/// A graph, and what compiling it for one set of shapes leaves for the next.
+pub(crate) struct Source<'a> {
+    pub(crate) graph: &'a frontend::Graph,
+    pub(crate) shared: Option<&'a Shared>,
+}
+
+/// The work on a dynamic graph's constants, which no shape changes.
+pub(crate) struct Shared {
+    folded: frontend::Graph,
+    memo: Memo,
+}
+
+impl Shared {
+    pub(crate) fn new(graph: &frontend::Graph, options: &Options) -> Self {
+        let folding = CanonicalizeOptions { fold_constants: options.fold_constants };
+        Self { folded: frontend::canonicalize(graph.clone(), folding), memo: Memo::default() }
+    }
+}
+
 /// What the lowering takes: the canonical graph for these shapes, and the target.
 pub(crate) fn specialize(
-    graph: &frontend::Graph,
+    &Source { graph, shared }: &Source,
     shapes: &[&[usize]],
     options: &Options,
     machine: &Machine,
@@ -40,21 +62,32 @@ pub(crate) fn specialize(
         values
     };
     let own: Vec<&[usize]> = graph.inputs().iter().filter_map(own).collect();
-    let canonical = frontend::specialize(graph, &own, &folding).map_err(Error::from_frontend)?;
+    if shared.is_some() {
+        // The folded graph may have lost an operator that these shapes do not suit.
+        let given: Vec<_> = own.iter().copied().map(Some).collect();
+        frontend::with_input_shapes(graph, &given).map_err(Error::from_frontend)?;
+    }
+    let folded = shared.map_or(graph, |shared| &shared.folded);
+    let canonical = frontend::specialize(folded, &own, &folding).map_err(Error::from_frontend)?;
     let interface = Interface::of(&canonical, graph)?;
     interface.check_shapes(shapes)?;
-    let shares_weights = graph.inputs().iter().any(|input| !graph.ty(input.value).is_static());
-    Ok((interface, canonical, Target { shares_weights, ..machine.cpu.target(machine.backend) }))
+    let sharing = match graph.inputs().iter().all(|input| graph.ty(input.value).is_static()) {
+        true if graph.constant_bytes() < LARGE_MODEL => Sharing::Nothing,
+        true => Sharing::LargeMatrices,
+        false => Sharing::Everything,
+    };
+    Ok((interface, canonical, Target { sharing, ..machine.cpu.target(machine.backend) }))
 }
 
 pub(crate) fn lower(
-    graph: &frontend::Graph,
+    source: &Source,
     shapes: &[&[usize]],
     options: &Options,
     machine: &Machine,
 ) -> Result<(Interface, Plan), Error> {
-    let (interface, canonical, target) = specialize(graph, shapes, options, machine)?;
-    let plan = tosajit_lower::lower(&canonical, &target).map_err(Error::from_lower)?;
+    let (interface, canonical, target) = specialize(source, shapes, options, machine)?;
+    let memo = source.shared.map(|shared| shared.memo.clone()).unwrap_or_default();
+    let plan = tosajit_lower::lower_with(&canonical, &target, &memo).map_err(Error::from_lower)?;
 
     let needed = plan.variables.iter().fold(plan.arena_bytes, |bytes, variable| bytes.saturating_add(variable.bytes));
     if needed > options.memory_limit {
@@ -65,15 +98,9 @@ pub(crate) fn lower(
     Ok((interface, plan))
 }
 
-/// Constants that one of `siblings` has too are shared with it.
-pub(crate) fn compile(
-    graph: &frontend::Graph,
-    shapes: &[&[usize]],
-    options: &Options,
-    siblings: &[&Program],
-) -> Result<Compiled, Error> {
+pub(crate) fn compile(source: &Source, shapes: &[&[usize]], options: &Options) -> Result<Compiled, Error> {
     let machine = options.resolve()?;
-    let (interface, plan) = lower(graph, shapes, options, &machine)?;
+    let (interface, plan) = lower(source, shapes, options, &machine)?;
     let code =
         tosajit_jit::compile(&plan.kernels, &machine.cpu, machine.backend, machine.threads).map_err(Error::from_jit)?;
     let executable = Executable::new(&code, &machine.cpu).map_err(Error::from_jit)?;
@@ -83,6 +110,9 @@ pub(crate) fn compile(
     };
     // SAFETY: the entries are this plan's kernels, and a session runs the program only while it holds this `Compiled`, and
     // so the executable.
-    let program = unsafe { Program::new(plan, |kernel| executable.entry(kernel), handler, siblings) };
+    let program = unsafe { Program::new(plan, |kernel| executable.entry(kernel), handler) };
+    if source.graph.constant_bytes() >= LARGE_MODEL {
+        trim_heap();
+    }
     Ok(Compiled { interface, program: Arc::new(program.map_err(Error::from_runtime)?), executable, kernels })
 }

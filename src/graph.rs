@@ -7,8 +7,9 @@ use std::sync::Arc;
 use tosajit_frontend as frontend;
 use tosajit_runtime::with_default_float_mode;
 
+use crate::compile::Source;
 use crate::tensor::Interface;
-use crate::{Error, Model, ModelFile, Options, Support, TensorInfo};
+use crate::{Error, Model, ModelFile, Options, Support, TensorInfo, states};
 
 /// A TOSA graph that was read and verified. It may be compiled any number of times.
 ///
@@ -28,6 +29,8 @@ use crate::{Error, Model, ModelFile, Options, Support, TensorInfo};
 pub struct Graph {
     pub(crate) graph: Arc<frontend::Graph>,
     pub(crate) interface: Arc<Interface>,
+    /// The first of the graph's variables.
+    pub(crate) states: Arc<[TensorInfo]>,
 }
 
 impl Graph {
@@ -76,7 +79,44 @@ impl Graph {
         let verify =
             || frontend::infer_shapes(graph).and_then(|graph| frontend::check_constants(&graph).map(|()| graph));
         let graph = with_default_float_mode(verify).map_err(Error::from_frontend)?;
-        Ok(Self { interface: Arc::new(Interface::of(&graph, &graph)?), graph: Arc::new(graph) })
+        Ok(Self { interface: Arc::new(Interface::of(&graph, &graph)?), graph: Arc::new(graph), states: Arc::new([]) })
+    }
+
+    pub(crate) fn source(&self) -> Source<'_> {
+        Source { graph: &self.graph, shared: None }
+    }
+
+    /// The graph in which each `(output, input)` of `pairs`, by index, is a state: a tensor that a session holds and
+    /// updates in place, as if each run's output were the next one's input.
+    ///
+    /// The pairs leave the inputs and the outputs, and are the [states](Model::states), in order. They start as zeros.
+    ///
+    /// # Errors
+    /// [`Error::Buffer`] if an index is out of range or given twice, or the two are not of one static type.
+    ///
+    /// ```
+    /// use tosajit::{Graph, Input, Options};
+    ///
+    /// let graph = Graph::from_bytes(
+    ///     "func.func @main(%x: tensor<2xi32>, %total: tensor<2xi32>) -> tensor<2xi32> {
+    ///        %sum = tosa.add %x, %total : (tensor<2xi32>, tensor<2xi32>) -> tensor<2xi32>
+    ///        return %sum : tensor<2xi32>
+    ///      }",
+    /// )?;
+    /// let mut session = graph.with_states(&[(0, 1)])?.compile(&Options::new())?.session()?;
+    /// session.run(&[Input::new(&[1, 2])], &mut [])?;
+    /// session.run(&[Input::new(&[10, 20])], &mut [])?;
+    /// assert_eq!(session.state(0)?, [11, 0, 0, 0, 22, 0, 0, 0]);
+    /// # Ok::<(), tosajit::Error>(())
+    /// ```
+    pub fn with_states(&self, pairs: &[(usize, usize)]) -> Result<Self, Error> {
+        if pairs.is_empty() {
+            return Ok(self.clone());
+        }
+        let ports = states::ports_of(&self.graph, &self.interface, pairs)?;
+        let added = pairs.iter().map(|&(_, input)| &self.inputs()[input]);
+        let states = added.chain(&*self.states).cloned().collect();
+        Ok(Self { states, ..Self::verified(frontend::Graph::clone(&self.graph).with_states(&ports))? })
     }
 
     /// The inputs, in the order that a run takes them.

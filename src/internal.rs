@@ -30,14 +30,14 @@ pub fn element(element: ElementType) -> frontend::ElementType {
 
 /// The canonical graph for these shapes, and the target that it would be lowered for.
 pub fn specialize(graph: &Graph, shapes: &[&[usize]], options: &Options) -> Result<(frontend::Graph, Target), Error> {
-    let (_, canonical, target) = compile::specialize(&graph.graph, shapes, options, &options.resolve()?)?;
+    let (_, canonical, target) = compile::specialize(&graph.source(), shapes, options, &options.resolve()?)?;
     Ok((canonical, target))
 }
 
 /// Compiles as far as the plan, for any CPU.
 pub fn lower(graph: &Graph, shapes: &[&[usize]], options: &Options) -> Result<(Plan, Machine), Error> {
     let machine = options.resolve()?;
-    Ok((compile::lower(&graph.graph, shapes, options, &machine)?.1, machine))
+    Ok((compile::lower(&graph.source(), shapes, options, &machine)?.1, machine))
 }
 
 /// None for a model with dynamic inputs.

@@ -43,6 +43,7 @@ mod profile;
 mod recent;
 mod session;
 mod signs;
+mod states;
 mod support;
 mod tensor;
 

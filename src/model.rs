@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use tosajit_runtime::with_default_float_mode;
 
-use crate::compile::{Compiled, compile};
+use crate::compile::{Compiled, Shared, Source, compile};
 use crate::recent::SharedRecent;
 use crate::tensor::Interface;
 use crate::{Error, Graph, Options, Session, TensorInfo};
 
 /// Machine code and packed weights, ready to run.
 ///
-/// A model is immutable, and cloning it is cheap. Its memory is freed with its last clone and session. To run it on
+/// A model is immutable, and cloning it is cheap. Its memory is freed with its last clone and session, but for the
+/// weights that another model has too, which are stored once. To run it on
 /// several threads at once, give each a session:
 ///
 /// ```
@@ -38,12 +39,13 @@ use crate::{Error, Graph, Options, Session, TensorInfo};
 pub struct Model {
     form: Form,
     pub(crate) options: Arc<Options>,
+    states: Arc<[TensorInfo]>,
 }
 
 #[derive(Clone)]
 enum Form {
     Static(Arc<Compiled>),
-    Dynamic { graph: Graph, specializations: Arc<SharedRecent<Arc<Compiled>>> },
+    Dynamic { graph: Graph, shared: Arc<Shared>, specializations: Arc<SharedRecent<Arc<Compiled>>> },
 }
 
 impl Model {
@@ -52,15 +54,16 @@ impl Model {
 
     pub(crate) fn new(graph: &Graph, options: &Options) -> Result<Self, Error> {
         let form = match graph.interface.static_shapes() {
-            Some(shapes) => Form::Static(Arc::new(compile(&graph.graph, &shapes, options, &[])?)),
+            Some(shapes) => Form::Static(Arc::new(compile(&graph.source(), &shapes, options)?)),
             None => {
                 // What does not depend on the shapes is an error now, not at the first run.
                 options.check_cpu()?;
                 options.check_constants(graph.graph.constant_bytes())?;
-                Form::Dynamic { graph: graph.clone(), specializations: Arc::default() }
+                let shared = Arc::new(Shared::new(&graph.graph, options));
+                Form::Dynamic { graph: graph.clone(), shared, specializations: Arc::default() }
             }
         };
-        Ok(Self { form, options: Arc::new(options.clone()) })
+        Ok(Self { form, options: Arc::new(options.clone()), states: graph.states.clone() })
     }
 
     /// The inputs, in the order that a run takes them.
@@ -73,6 +76,11 @@ impl Model {
         &self.interface().outputs
     }
 
+    /// The tensors that each session holds from run to run. [`Graph::with_states`] makes them.
+    pub fn states(&self) -> &[TensorInfo] {
+        &self.states
+    }
+
     /// The scratch memory that each session needs, in bytes; 0 while an input has dynamic dimensions.
     pub fn arena_bytes(&self) -> usize {
         self.compiled().map_or(0, |compiled| compiled.program.arena_bytes())
@@ -83,10 +91,10 @@ impl Model {
         self.compiled().iter().flat_map(|compiled| compiled.program.constants()).map(|(_, bytes)| bytes).sum()
     }
 
-    /// Whether the model has variables, so that a run may depend on the session's earlier runs.
+    /// Whether the model has variables or states, so that a run may depend on the session's earlier runs.
     pub fn has_variables(&self) -> bool {
         match &self.form {
-            Form::Static(compiled) => compiled.program.variable_bytes() != 0,
+            Form::Static(compiled) => compiled.program.has_variables(),
             Form::Dynamic { graph, .. } => !graph.graph.variables().is_empty(),
         }
     }
@@ -113,7 +121,7 @@ impl Model {
     /// ```
     pub fn specialize(&self, input_shapes: &[&[usize]]) -> Result<Model, Error> {
         self.interface().check_shapes(input_shapes)?;
-        let Form::Dynamic { graph, specializations } = &self.form else { return Ok(self.clone()) };
+        let Form::Dynamic { graph, shared, specializations } = &self.form else { return Ok(self.clone()) };
         let fits = |compiled: &Arc<Compiled>| {
             compiled.interface.inputs.iter().map(TensorInfo::shape).eq(input_shapes.iter().copied())
         };
@@ -122,25 +130,22 @@ impl Model {
             Some(compiled) => compiled,
             // The lock is not held meanwhile, so that other shapes need not wait.
             None => {
-                let siblings: Vec<Arc<Compiled>> =
-                    specializations.lock().map(|kept| kept.iter().cloned().collect()).unwrap_or_default();
-                let siblings: Vec<_> = siblings.iter().map(|sibling| &*sibling.program).collect();
-                let compiled =
-                    with_default_float_mode(|| compile(&graph.graph, input_shapes, &self.options, &siblings))
-                        .map(Arc::new)
-                        .map_err(|error| match error {
-                            Error::InvalidModel { message } => Error::Buffer {
-                                message: format!("the input shapes {input_shapes:?} do not suit the model: {message}"),
-                            },
-                            other => other,
-                        })?;
+                let source = Source { graph: &graph.graph, shared: Some(shared) };
+                let compiled = with_default_float_mode(|| compile(&source, input_shapes, &self.options))
+                    .map(Arc::new)
+                    .map_err(|error| match error {
+                        Error::InvalidModel { message } => Error::Buffer {
+                            message: format!("the input shapes {input_shapes:?} do not suit the model: {message}"),
+                        },
+                        other => other,
+                    })?;
                 match specializations.lock() {
                     Some(mut kept) => kept.find(fits).cloned().unwrap_or_else(|| kept.insert(compiled).clone()),
                     None => compiled,
                 }
             }
         };
-        Ok(Self { form: Form::Static(compiled), options: self.options.clone() })
+        Ok(Self { form: Form::Static(compiled), options: self.options.clone(), states: self.states.clone() })
     }
 
     /// Sets up the memory and the threads to run the model with.

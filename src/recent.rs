@@ -35,10 +35,6 @@ impl<T> Recent<T> {
         self.0.insert(0, entry);
         &mut self.0[0]
     }
-
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
-        self.0.iter()
-    }
 }
 
 /// A [`Recent`] that threads share.

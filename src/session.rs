@@ -9,7 +9,7 @@ use tosajit_runtime::{HostPool, Script, Side};
 use crate::host::Lent;
 use crate::recent::Recent;
 use crate::tensor::check_count;
-use crate::{Error, Input, Model, Output, Profile, RunOptions};
+use crate::{Error, Input, Model, Output, Profile, RunOptions, TensorInfo};
 
 /// The scratch memory, the variables and the threads for one run of a model at a time.
 ///
@@ -30,8 +30,13 @@ pub(crate) struct Prepared {
 impl Session {
     pub(crate) fn new(model: Model, has_arena: bool) -> Result<Self, Error> {
         let host = model.options.thread_pool.clone().map(|pool| Arc::new(Lent(pool)) as Arc<dyn HostPool>);
-        let runtime =
+        let mut runtime =
             tosajit_runtime::Session::new(model.options.run_threads(), host, has_arena).map_err(Error::from_runtime)?;
+        model
+            .states()
+            .iter()
+            .try_for_each(|state| runtime.add_variable(state.byte_len()))
+            .map_err(Error::from_runtime)?;
         let mut session = Self { runtime, prepared: Recent::default(), model: model.clone() };
         session.add(model)?;
         Ok(session)
@@ -52,9 +57,51 @@ impl Session {
         Ok(&self.select(inputs)?.1.model)
     }
 
-    /// Gives the model's variables their initial values again.
+    /// Gives the model's variables their initial values again, and its states zeros.
     pub fn reset(&mut self) {
         self.runtime.reset();
+    }
+
+    /// The bytes of one of the model's [states](Model::states).
+    ///
+    /// # Errors
+    /// [`Error::Buffer`] if there is no such state.
+    pub fn state(&self, index: usize) -> Result<&[u8], Error> {
+        self.state_info(index).map(|_| self.runtime.variable(index))
+    }
+
+    /// Copies `value` into a state.
+    ///
+    /// # Errors
+    /// [`Error::Buffer`] if there is no such state, or `value` does not suit it.
+    pub fn set_state(&mut self, index: usize, value: &Input<'_>) -> Result<(), Error> {
+        value.check(format_args!("state {index}"), self.state_info(index)?)?;
+        self.runtime.variable_mut(index).copy_from_slice(value.bytes);
+        Ok(())
+    }
+
+    /// Exchanges all states with those of `other`, and copies nothing. That is how a prefill hands its cache to a decode.
+    ///
+    /// # Errors
+    /// [`Error::Buffer`] unless the two have states of the same types and shapes, in the same order.
+    pub fn swap_states(&mut self, other: &mut Session) -> Result<(), Error> {
+        let (own, theirs) = (self.model.states(), other.model.states());
+        let are_alike =
+            |(a, b): (&TensorInfo, &TensorInfo)| (a.element_type(), a.shape()) == (b.element_type(), b.shape());
+        if own.len() != theirs.len() || !zip(own, theirs).all(are_alike) {
+            let [own, theirs] =
+                [own, theirs].map(|all| all.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "));
+            return Err(Error::Buffer { message: format!("the states ({own}) cannot be swapped for ({theirs})") });
+        }
+        (0..own.len()).for_each(|index| self.runtime.swap_variable(&mut other.runtime, index));
+        Ok(())
+    }
+
+    fn state_info(&self, index: usize) -> Result<&TensorInfo, Error> {
+        let states = self.model.states();
+        let lacking =
+            || Error::Buffer { message: format!("there is no state {index}: the model has {}", states.len()) };
+        states.get(index).ok_or_else(lacking)
     }
 
     /// Runs the model once, on one buffer for each of its inputs and outputs.

@@ -17,7 +17,7 @@ impl Support {
         reasons.extend(options.check_cpu().err());
         note_missing_operators(&graph.graph, options, &mut reasons);
         if let (Some(shapes), Ok(machine)) = (graph.interface.static_shapes(), options.resolve()) {
-            reasons.extend(compile::lower(&graph.graph, &shapes, options, &machine).err());
+            reasons.extend(compile::lower(&graph.source(), &shapes, options, &machine).err());
         } else {
             reasons.extend(options.check_constants(graph.graph.constant_bytes()).err());
         }

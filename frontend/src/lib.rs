@@ -65,8 +65,8 @@ pub use error::Error;
 pub use evaluate::{Evaluator, evaluate};
 pub use graph::{
     Attr, AttrName, Attributes, BLOCK, BlockSize, Capture, DeclaredPort, DeclaredPorts, ElementType, Encoding,
-    FloatBits, FloatFormat, Function, Graph, Location, MAX_NESTING, NanMode, Nest, NestedValue, Op, Port, ResizeMode,
-    RoundingMode, Specials, Tensor, TensorNames, Type, ValueId, Variable, float_from_bits, float_to_bits,
+    FloatBits, FloatFormat, Function, Graph, Identity, Location, MAX_NESTING, NanMode, Nest, NestedValue, Op, Port,
+    ResizeMode, RoundingMode, Specials, Tensor, TensorNames, Type, ValueId, Variable, float_from_bits, float_to_bits,
     overflow_threshold, pack_bits, unpack_bits,
 };
 pub use operators::{

@@ -129,6 +129,8 @@ pub trait Machine {
         compared: [Self::Vector; 2],
         choices: [Self::Vector; 2],
     ) -> Emitted<Self::Vector>;
+    /// Of the unsigned bytes of `a` times the signed ones of `b`.
+    fn pair_sums(&mut self, a: Self::Vector, b: Self::Vector) -> Emitted<Self::Vector>;
     fn dot(
         &mut self,
         product: Product,

@@ -9,6 +9,7 @@ use tosajit_frontend::memory::{self, OutOfMemory};
 use tosajit_frontend::{Graph, Op, OpKind};
 
 use crate::error::{Error, describe};
+use crate::memo::Memo;
 
 /// What any model may take.
 const ALLOWANCE: usize = 512 << 20;
@@ -22,6 +23,7 @@ const ENTRY_BYTES: usize = 24;
 const SMALL: usize = 256 << 10;
 
 pub struct Budget {
+    pub memo: Memo,
     limit: usize,
     spent: Cell<usize>,
     splats: Cell<usize>,
@@ -29,9 +31,9 @@ pub struct Budget {
 }
 
 impl Budget {
-    pub fn new(graph: &Graph) -> Budget {
+    pub fn new(graph: &Graph, memo: Memo) -> Budget {
         let (spent, splats, refused) = Default::default();
-        Budget { limit: ALLOWANCE + MAX_GROWTH * graph.constant_bytes(), spent, splats, refused }
+        Budget { memo, limit: ALLOWANCE + MAX_GROWTH * graph.constant_bytes(), spent, splats, refused }
     }
 
     /// Whether the system has so many bytes for work that is about to start. If not, the caller leaves the work undone,

@@ -2,7 +2,7 @@
 
 use crate::cost::{ContractionTile, Decoding, DotsTile, Epilogue, Feeding, Problem, Tile, estimate};
 use crate::ir::Elem;
-use crate::target::{Int8Dot, Target};
+use crate::target::{Int8Dot, Sharing, Target};
 use crate::tensors::{Multiply, Product, Window};
 
 /// A number of pixels that most tiles divide.
@@ -10,6 +10,8 @@ pub const USUAL_PIXELS: usize = 840;
 
 /// Up to this many pixels take less time over a weight of two bytes than memory does to deliver it.
 const FEW_PIXELS: usize = 8;
+
+const NO_EPILOGUE: Epilogue = Epilogue { operations: 0, stored: Elem::I32 };
 
 /// The tile that covers `[height, width, channels]` at the least cost, and that cost. `problem` describes one tile, if
 /// it may be used.
@@ -59,6 +61,8 @@ pub struct Needs {
     /// What it takes to get weights into registers, beyond a load.
     pub loading: Decoding,
     pub epilogue: Epilogue,
+    /// Each run is a group.
+    pub has_groups: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -66,6 +70,8 @@ pub struct TilePlan {
     pub tile: Tile,
     pub multiply: Multiply,
     pub feeding: Feeding,
+    /// The steps take turns on so many sets of sums.
+    pub sets: usize,
 }
 
 impl Needs {
@@ -79,7 +85,8 @@ impl Needs {
             sums_inputs: product.weight_zero_point != 0,
             allows_matrices: false,
             loading: Decoding::default(),
-            epilogue: Epilogue { operations: 0, stored: Elem::I32 },
+            epilogue: NO_EPILOGUE,
+            has_groups: false,
         }
     }
 
@@ -89,9 +96,23 @@ impl Needs {
         Decoding::in_place(stored, self.multiply, stays_close || stride <= 2 * target.lanes())
     }
 
-    /// Whether too few pixels share the weights to hide the wait for them.
+    fn is_large_matrix(&self, target: &Target) -> bool {
+        (self.runs == 1 || self.has_groups) && self.runs * self.run * self.extents[2] >= target.tuning.l2_bytes / 8
+    }
+
+    fn is_shared(&self, target: &Target) -> bool {
+        target.sharing == Sharing::Everything
+            || target.sharing == Sharing::LargeMatrices && self.is_large_matrix(target)
+    }
+
+    /// Whether weights are better left as narrow as they can be: too few pixels share them to hide the wait for them,
+    /// here or in a plan that shares them.
     pub fn waits_for_weights(&self, target: &Target) -> bool {
-        !target.shares_weights && self.extents[0] * self.extents[1] <= FEW_PIXELS
+        if self.is_shared(target) {
+            self.is_large_matrix(target)
+        } else {
+            self.extents[0] * self.extents[1] <= FEW_PIXELS
+        }
     }
 
     /// Whether channels would leave lanes empty.
@@ -100,15 +121,21 @@ impl Needs {
     }
 
     pub fn choose(&self, target: &Target) -> (TilePlan, f64) {
-        let fitted = self.best(target);
-        if !target.shares_weights {
-            return fitted;
+        if !self.is_shared(target) {
+            return self.best(target);
         }
         // The channels and the depth decide the packing, so they are chosen as for many pixels, however many there are.
-        let (usual, _) = Needs { extents: [1, USUAL_PIXELS, self.extents[2]], ..*self }.best(target);
-        Some(self.cheapest(target, usual.multiply, usual.feeding, Some(usual.tile.channels)))
-            .filter(|(_, cost)| cost.is_finite())
-            .unwrap_or(fitted)
+        let is_paired = self.multiply == Multiply::MATRICES;
+        let usual = Needs {
+            extents: [1, USUAL_PIXELS, self.extents[2]],
+            multiply: if is_paired { Multiply { depth: 4, ..self.multiply } } else { self.multiply },
+            epilogue: if self.is_large_matrix(target) { NO_EPILOGUE } else { self.epilogue },
+            ..*self
+        };
+        let TilePlan { tile, multiply, feeding, .. } = usual.best(target).0;
+        let (multiply, feeding) = if is_paired { (self.multiply, Feeding::StoredPaired) } else { (multiply, feeding) };
+        let shared = self.cheapest(target, multiply, feeding, Some(tile.channels));
+        if shared.1.is_finite() { shared } else { self.best(target) }
     }
 
     pub fn best(&self, target: &Target) -> (TilePlan, f64) {
@@ -164,11 +191,29 @@ impl Needs {
         feeding: Feeding,
         channels: Option<usize>,
     ) -> (TilePlan, f64) {
-        let Needs { runs, run, sums_inputs, loading: decoding, epilogue, .. } = *self;
-        let (tile, cost) = cheapest_tile(target, self.extents, |tile| {
-            let candidate = ContractionTile { tile, multiply, feeding, runs, run, sums_inputs, decoding, epilogue };
-            channels.is_none_or(|channels| channels == tile.channels).then_some(Problem::Contraction(candidate))
-        });
-        (TilePlan { tile, multiply, feeding }, cost)
+        let Needs { runs, run, sums_inputs, loading: decoding, epilogue, has_groups, .. } = *self;
+        let with_sets = |sets: usize| {
+            let (tile, cost) = cheapest_tile(target, self.extents, |tile| {
+                let candidate = ContractionTile {
+                    tile,
+                    multiply,
+                    feeding,
+                    runs,
+                    run,
+                    sums_inputs,
+                    decoding,
+                    epilogue,
+                    sets,
+                    has_groups,
+                };
+                channels.is_none_or(|channels| channels == tile.channels).then_some(Problem::Contraction(candidate))
+            });
+            (TilePlan { tile, multiply, feeding, sets }, cost)
+        };
+        // Other tiles get enough sums by taking more channels.
+        let is_narrow = self.extents[0] * self.extents[1] < 4 && (self.is_shared(target) || decoding.takes_registers());
+        let splits = is_narrow && !has_groups && !feeding.is_matrix() && run >= 16 * multiply.depth;
+        let sets: &[usize] = if splits { &[1, 2, 4] } else { &[1] };
+        sets.iter().map(|&sets| with_sets(sets)).min_by(|a, b| a.1.total_cmp(&b.1)).expect("there is one set at least")
     }
 }

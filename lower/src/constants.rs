@@ -4,9 +4,34 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
-use tosajit_frontend::Tensor;
+use tosajit_frontend::{Identity, Tensor};
 
-use crate::pack::{Packing, SLACK, Source};
+use crate::pack::{Packing, Plane, SLACK, Source};
+
+/// A constant of so many bytes is used where it was read to, if that can be.
+const MIN_RESIDENT: usize = 4 << 20;
+/// A constant is compared with so many that look like it.
+const MAX_ALIKE: usize = 16;
+
+/// The bytes of a constant, in memory that no longer depends on its model.
+pub type Resident = Tensor;
+
+/// What a constant is made from, and how. It keeps nothing alive, and equal ones make equal bytes.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Recipe {
+    Elements(Identity, usize),
+    Packed(Packing<Identity>),
+}
+
+impl Recipe {
+    /// Whether it may be met again.
+    pub fn is_alive(&self) -> bool {
+        match self {
+            Recipe::Elements(source, _) => source.is_alive(),
+            Recipe::Packed(packing) => packing.planes.iter().all(|plane| plane.source.is_alive()),
+        }
+    }
+}
 
 /// Bytes that kernels read, and the way to make them. Large ones are made only once they have their place.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -34,7 +59,30 @@ impl Constant {
         Constant(Content::Packed(packing))
     }
 
-    /// Its length, with some zeros at the end.
+    pub fn recipe(&self) -> Option<Recipe> {
+        let named = |plane: &Plane| Plane { source: plane.source.0.identity(), form: plane.form };
+        match &self.0 {
+            Content::Bytes(_) => None,
+            Content::Elements(Source(tensor)) => Some(Recipe::Elements(tensor.identity(), self.bytes())),
+            Content::Packed(Packing { panels, planes }) => {
+                Some(Recipe::Packed(Packing { panels: *panels, planes: planes.iter().map(named).collect() }))
+            }
+        }
+    }
+
+    /// Its content, if that is in memory already.
+    pub fn stored(&self) -> Option<&[u8]> {
+        let Content::Elements(Source(tensor)) = &self.0 else { return None };
+        (!tensor.is_splat()).then(|| tensor.stored_bytes())
+    }
+
+    /// All its bytes, if they need no copy.
+    pub fn resident(&self) -> Option<Resident> {
+        let Content::Elements(Source(tensor)) = &self.0 else { return None };
+        (tensor.stored_bytes().len() >= MIN_RESIDENT).then(|| tensor.kept(SLACK))?
+    }
+
+    /// Its length, with some bytes at the end that may be read but mean nothing.
     pub fn bytes(&self) -> usize {
         SLACK
             + match &self.0 {
@@ -69,11 +117,13 @@ pub struct Constants {
 impl Constants {
     pub fn intern(&mut self, constant: Constant) -> usize {
         let candidates = self.by_hash.entry(FxBuildHasher.hash_one(&constant)).or_default();
-        candidates.iter().copied().find(|&index| self.all[index] == constant).unwrap_or_else(|| {
-            candidates.push(self.all.len());
-            self.bytes += constant.bytes();
-            self.all.push(constant);
-            self.all.len() - 1
-        })
+        candidates.iter().rev().take(MAX_ALIKE).copied().find(|&index| self.all[index] == constant).unwrap_or_else(
+            || {
+                candidates.push(self.all.len());
+                self.bytes += constant.bytes();
+                self.all.push(constant);
+                self.all.len() - 1
+            },
+        )
     }
 }

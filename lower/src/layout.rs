@@ -60,7 +60,11 @@ impl Layout {
         let place = |(offset, rest): (i64, usize), axis: &Axis| {
             (offset + (rest % axis.extent) as i64 * axis.stride, rest / axis.extent)
         };
-        (0..self.len()).map(move |index| self.axes.iter().rev().fold((self.offset, index), place).0 as usize)
+        let Axis { extent, stride } = self.axes.last().copied().unwrap_or(Axis { extent: 1, stride: 0 });
+        let rows = (0..self.len())
+            .step_by(extent)
+            .map(move |index| self.axes.iter().rev().fold((self.offset, index), place).0);
+        rows.flat_map(move |row| (0..extent as i64).map(move |column| (row + column * stride) as usize))
     }
 
     /// `new`, for strides that are not negative.

@@ -9,7 +9,7 @@
 //! |---|---|
 //! | An operator | `formula/` if it is elementwise, and otherwise `translate/`. Neither sees the target |
 //! | A rewrite of tensors | A file in `passes/`, and a line in [`PASSES`] |
-//! | A format of weights | `passes/lay_out_weights.rs` to recognize it, planes for `pack.rs`, and its decoding in `schedule/contraction/` |
+//! | A format of weights | `tensors/dequantized.rs` to recognize it, and its planes and decoding in `schedule/contraction/blocks.rs` |
 //! | A kind of loop nest | A family in `schedule/`, whose choices `cost/` prices |
 //! | A CPU | A row of the table in `jit/src/cpu/table.rs`, which makes a [`Target`] |
 //!
@@ -28,6 +28,7 @@ mod fuse;
 mod in_place;
 pub mod ir;
 mod layout;
+mod memo;
 mod memory;
 mod pack;
 mod passes;
@@ -43,15 +44,18 @@ use tosajit_frontend::Graph;
 
 use budget::Budget;
 pub use error::Error;
+pub use memo::Memo;
 pub use passes::Pass;
 use passes::*;
 use plan::{Plan, Variable};
-pub use target::{Arithmetic, InstructionSet, Int8Dot, Prices, Target, Tuning};
+pub use target::{Arithmetic, InstructionSet, Int8Dot, Prices, Sharing, Target, Tuning};
 use tensors::Tensors;
 
 /// The rewrites of the tensor IR, in order. Those for every CPU come first, and do not see the target.
 pub const PASSES: &[Pass] = &[
+    Pass::for_all("encode_weights", encode_weights),
     Pass::for_all("cancel_transposes", cancel_transposes),
+    Pass::for_all("group_products", group_products),
     Pass::for_all("gather_first", gather_first),
     Pass::for_all("absorb_views", absorb_views),
     Pass::for_all("relax_rounding", relax_rounding),
@@ -66,7 +70,13 @@ pub const PASSES: &[Pass] = &[
 
 /// Lowers a specialized graph.
 pub fn lower(graph: &Graph, target: &Target) -> Result<Plan, Error> {
-    let budget = Budget::new(graph);
+    lower_with(graph, target, &Memo::default())
+}
+
+/// As [`lower`], for one of several graphs that share their constants and `memo`.
+pub fn lower_with(graph: &Graph, target: &Target, memo: &Memo) -> Result<Plan, Error> {
+    memo.forget_the_dead();
+    let budget = Budget::new(graph, memo.clone());
     let tensors = tensors_after(PASSES, graph, target, &budget)?;
     let variables: Vec<Variable> = graph.variables().iter().map(Variable::of).collect();
     let plan = plan_region(tensors, &variables, target, &budget)?;
@@ -75,12 +85,12 @@ pub fn lower(graph: &Graph, target: &Target) -> Result<Plan, Error> {
 
 /// The tensor IR of a specialized graph after the first `passes` of [`PASSES`], as text.
 pub fn print_tensors(graph: &Graph, target: &Target, passes: usize) -> Result<String, Error> {
-    Ok(tensors_after(&PASSES[..passes], graph, target, &Budget::new(graph))?.to_string())
+    Ok(tensors_after(&PASSES[..passes], graph, target, &Budget::new(graph, Memo::default()))?.to_string())
 }
 
 /// The tensors that each kernel computes, as text.
 pub fn print_groups(graph: &Graph, target: &Target) -> Result<String, Error> {
-    Ok(fuse::Groups(&tensors_after(PASSES, graph, target, &Budget::new(graph))?).to_string())
+    Ok(fuse::Groups(&tensors_after(PASSES, graph, target, &Budget::new(graph, Memo::default()))?).to_string())
 }
 
 fn tensors_after<'a>(

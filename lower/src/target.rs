@@ -123,8 +123,17 @@ impl Prices {
 pub struct Target {
     pub isa: InstructionSet,
     pub tuning: Tuning,
-    /// The graph will be lowered for other shapes too, so weights should be packed the same way for all.
-    pub shares_weights: bool,
+    pub sharing: Sharing,
+}
+
+/// Which weights are packed in a way that does not depend on the number of pixels, so that other plans can share them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sharing {
+    Nothing,
+    /// The model is large, and may have a sibling, as a prefill has its decode.
+    LargeMatrices,
+    /// The graph will be lowered for other shapes too.
+    Everything,
 }
 
 impl Target {

@@ -1,77 +1,151 @@
-//! The constants of a program, of which it shares what it can with its siblings.
+//! The constants of programs. Equal ones are stored once in a process, whichever models and shapes they are for.
 
 use std::collections::HashMap;
-use std::slice;
-use std::sync::Arc;
+use std::hash::{BuildHasherDefault, DefaultHasher, Hash, Hasher};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::{slice, thread};
 
-use tosajit_lower::plan::{ALIGNMENT, Constant};
+use tosajit_lower::plan::{ALIGNMENT, Constant, OVERREAD, Recipe, Resident, sample_of};
 
 use crate::Error;
 use crate::memory::Region;
 
-const PURPOSE: &str = "the constants";
+/// A smaller constant shares its page with others, and so would keep those alive.
+const MIN_SHARED: usize = 4096;
+/// A constant is compared with so many that look like it.
+const MAX_ALIKE: usize = 8;
+/// How often a thread asks for the store before it does without.
+const PATIENCE: usize = 1000;
+
+type Map<K, V> = HashMap<K, V, BuildHasherDefault<DefaultHasher>>;
 
 /// Bytes that never change again.
-#[derive(Clone)]
-struct Blob {
-    region: Arc<Region>,
-    offset: usize,
-    len: usize,
+enum Blob {
+    Written { region: Arc<Region>, offset: usize, len: usize },
+    Resident(Resident),
 }
 
 impl Blob {
-    fn start(&self) -> *mut u8 {
-        self.region.start().wrapping_add(self.offset)
+    fn bytes(&self) -> &[u8] {
+        match self {
+            // SAFETY: `Writer::write` filled this part of the region, and no kernel writes a constant.
+            Blob::Written { region, offset, len } => unsafe {
+                slice::from_raw_parts(region.start().add(*offset), *len)
+            },
+            Blob::Resident(resident) => resident.stored_bytes(),
+        }
     }
 
-    fn bytes(&self) -> &[u8] {
-        // SAFETY: `Constants::new` filled this part of the region, and no kernel writes a constant.
-        unsafe { slice::from_raw_parts(self.start(), self.len) }
+    /// Without the bytes at the end, which may be read but mean nothing.
+    fn content(&self) -> &[u8] {
+        &self.bytes()[..self.bytes().len() - OVERREAD]
     }
 }
 
-pub(crate) struct Constants(Vec<Blob>);
+impl Drop for Blob {
+    fn drop(&mut self) {
+        if let Blob::Written { region, offset, len } = self {
+            // SAFETY: these bytes are this blob's alone.
+            unsafe { region.release(*offset..*offset + *len) };
+        }
+    }
+}
+
+struct Store {
+    /// Finds what has been made from the same bytes in the same way, without making it again.
+    by_recipe: Map<Recipe, Weak<Blob>>,
+    by_sample: Map<u64, Vec<Weak<Blob>>>,
+}
+
+impl Store {
+    /// It is held for moments, unless by a thread that a fork has left behind.
+    fn lock() -> Option<MutexGuard<'static, Store>> {
+        const HASHER: BuildHasherDefault<DefaultHasher> = BuildHasherDefault::new();
+        static STORE: Mutex<Store> =
+            Mutex::new(Store { by_recipe: Map::with_hasher(HASHER), by_sample: Map::with_hasher(HASHER) });
+        (0..PATIENCE).find_map(|_| STORE.try_lock().inspect_err(|_| thread::yield_now()).ok())
+    }
+
+    fn forget_the_dead(&mut self) {
+        self.by_recipe.retain(|recipe, blob| recipe.is_alive() && blob.strong_count() > 0);
+        self.by_sample.retain(|_, alike| {
+            alike.retain(|blob| blob.strong_count() > 0);
+            !alike.is_empty()
+        });
+    }
+}
+
+/// Fills one region from its start.
+struct Writer {
+    region: Arc<Region>,
+    end: usize,
+}
+
+impl Writer {
+    /// Gives what `find` gives for the content of `constant`, or else keeps that.
+    fn write(&mut self, constant: &Constant, find: impl FnOnce(&[u8]) -> Option<Arc<Blob>>) -> Arc<Blob> {
+        let (offset, len) = (self.end, constant.bytes());
+        assert!(offset + len <= self.region.len(), "the region has room for all constants");
+        // SAFETY: that is within the region, and no blob has any of it from `end` on.
+        let place = unsafe { slice::from_raw_parts_mut(self.region.start().add(offset), len) };
+        constant.write(place);
+        if let Some(equal) = find(&place[..len - OVERREAD]) {
+            place.fill(0);
+            return equal;
+        }
+        self.end += len.next_multiple_of(ALIGNMENT);
+        Arc::new(Blob::Written { region: self.region.clone(), offset, len })
+    }
+
+    fn share(&mut self, constant: &Constant) -> Arc<Blob> {
+        let (recipe, mut sample) = (constant.recipe(), 0);
+        let known = recipe.as_ref().and_then(|recipe| Store::lock()?.by_recipe.get(recipe)?.upgrade());
+        if let Some(blob) = known {
+            return blob;
+        }
+        let mut find = |content: &[u8]| {
+            let mut hasher = DefaultHasher::new();
+            sample_of(content).for_each(|piece| (content.len(), piece).hash(&mut hasher));
+            sample = hasher.finish();
+            let alike = Store::lock()?.by_sample.get(&sample)?.clone();
+            alike.iter().rev().take(MAX_ALIKE).filter_map(Weak::upgrade).find(|blob| blob.content() == content)
+        };
+        let in_place =
+            constant.stored().and_then(&mut find).or_else(|| Some(Blob::Resident(constant.resident()?).into()));
+        let blob = in_place.unwrap_or_else(|| self.write(constant, find));
+        if let Some(mut store) = Store::lock() {
+            let is_new = Arc::strong_count(&blob) == 1;
+            store.by_recipe.extend(recipe.map(|recipe| (recipe, Arc::downgrade(&blob))));
+            store.by_sample.entry(sample).or_default().extend(is_new.then(|| Arc::downgrade(&blob)));
+        }
+        blob
+    }
+}
+
+pub(crate) struct Constants(Vec<Arc<Blob>>);
 
 impl Constants {
-    /// Makes those that no sibling has in one region. What they are made from is freed one by one, to keep the peak low.
-    pub(crate) fn new<'a>(constants: Vec<Constant>, siblings: impl Iterator<Item = &'a Self>) -> Result<Self, Error> {
-        let mut known: HashMap<usize, Vec<&Blob>> = HashMap::new();
-        siblings.flat_map(|sibling| &sibling.0).for_each(|blob| known.entry(blob.len).or_default().push(blob));
-        let find = |constant: &Constant| {
-            let Some(candidates) = known.get(&constant.bytes()) else { return Ok(None) };
-            let mut made = Region::new(constant.bytes(), PURPOSE)?;
-            constant.write(made.bytes_mut());
-            let bytes = &*made.bytes_mut();
-            Ok(candidates.iter().copied().find(|blob| blob.bytes() == bytes).cloned())
+    /// What they are made from is freed one by one, to keep the peak low.
+    pub(crate) fn new(constants: Vec<Constant>) -> Result<Self, Error> {
+        Store::lock().iter_mut().for_each(|store| store.forget_the_dead());
+        let room = constants.iter().map(|constant| constant.bytes().next_multiple_of(ALIGNMENT)).sum();
+        let mut writer = Writer { region: Arc::new(Region::new(room, "the constants")?), end: 0 };
+        let store = |constant: Constant| match constant.bytes() {
+            ..MIN_SHARED => writer.write(&constant, |_| None),
+            _ => writer.share(&constant),
         };
-        let found = constants.iter().map(find).collect::<Result<Vec<Option<Blob>>, Error>>()?;
-
-        let padded = |constant: &Constant| constant.bytes().next_multiple_of(ALIGNMENT);
-        let fresh = constants.iter().zip(&found).filter(|(_, found)| found.is_none());
-        let region = Arc::new(Region::new(fresh.map(|(constant, _)| padded(constant)).sum(), PURPOSE)?);
-        let mut offset = 0;
-        let mut store = |constant: Constant| {
-            let blob = Blob { region: region.clone(), offset, len: constant.bytes() };
-            // SAFETY: the region is new, and as long as the padded constants together.
-            constant.write(unsafe { slice::from_raw_parts_mut(blob.start(), blob.len) });
-            offset += padded(&constant);
-            blob
-        };
-        Ok(Self(
-            constants
-                .into_iter()
-                .zip(found)
-                .map(|(constant, found)| found.unwrap_or_else(|| store(constant)))
-                .collect(),
-        ))
+        let blobs = constants.into_iter().map(store).collect();
+        // SAFETY: no blob has any of that.
+        unsafe { writer.region.release(writer.end..room) };
+        Ok(Self(blobs))
     }
 
     pub(crate) fn address(&self, index: usize) -> *mut u8 {
-        self.0[index].start()
+        self.0[index].bytes().as_ptr().cast_mut()
     }
 
     /// The address and the length of each.
     pub(crate) fn extents(&self) -> impl Iterator<Item = (usize, usize)> {
-        self.0.iter().map(|blob| (blob.start().addr(), blob.len))
+        self.0.iter().map(|blob| (blob.bytes().as_ptr().addr(), blob.bytes().len()))
     }
 }

@@ -29,6 +29,7 @@ pub use custom::{Buffers, Handler};
 pub use error::{Cause, Error, Side};
 pub use float_mode::with_default_float_mode;
 pub use fork::Process;
+pub use memory::trim_heap;
 pub use pool::HostPool;
 pub use profile::{Profile, Span};
 pub use program::Program;

@@ -1,8 +1,9 @@
 //! Aligned memory that comes straight from the operating system, and goes back to it when dropped.
 
+use std::ops::Range;
 use std::{io, slice};
 
-use memmap2::{MmapOptions, MmapRaw};
+use memmap2::{MmapOptions, MmapRaw, UncheckedAdvice};
 
 use crate::Error;
 
@@ -11,6 +12,18 @@ const HUGE_PAGE: usize = 2 << 20;
 
 /// From here on a region has more small pages than a first-level TLB holds, and rounding it up at most doubles it.
 const HUGE_FROM: usize = 1 << 20;
+
+/// No system has larger ordinary pages.
+const PAGE: usize = 64 << 10;
+
+/// Gives the system back the freed memory that the allocator holds on to. That takes time in proportion to the heap.
+pub fn trim_heap() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it touches only what is free.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
 
 /// Zeroed bytes that start on a page boundary, and so meet the plan's alignment.
 pub(crate) struct Region {
@@ -45,6 +58,26 @@ impl Region {
     pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
         // SAFETY: the mapping is this region's alone, and holds `len` bytes from its start.
         unsafe { slice::from_raw_parts_mut(self.start(), self.len) }
+    }
+
+    #[inline]
+    pub(crate) fn bytes(&self) -> &[u8] {
+        // SAFETY: as for `bytes_mut`.
+        unsafe { slice::from_raw_parts(self.start(), self.len) }
+    }
+
+    /// Gives the system back the whole pages among these bytes.
+    ///
+    /// # Safety
+    /// They are never used again.
+    pub(crate) unsafe fn release(&self, bytes: Range<usize>) {
+        let base = self.start().addr();
+        let (first, end) = ((base + bytes.start).next_multiple_of(PAGE), (base + bytes.end) / PAGE * PAGE);
+        if let Some(map) = self.map.as_ref().filter(|_| first < end) {
+            let offset = first - map.as_ptr().addr();
+            // SAFETY: the caller's word. If the system refuses, the pages only stay for longer.
+            let _ = unsafe { map.unchecked_advise_range(UncheckedAdvice::DontNeed, offset, end - first) };
+        }
     }
 
     fn map(bytes: usize) -> io::Result<MmapRaw> {

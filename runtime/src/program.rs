@@ -1,10 +1,9 @@
 //! The immutable part of a compiled model.
 
 use std::io::ErrorKind::OutOfMemory;
-use std::ops::Range;
 
 use tosajit_lower::ir::Entry;
-use tosajit_lower::plan::{ALIGNMENT, CustomCall, Flow, OVERREAD, Plan, Step};
+use tosajit_lower::plan::{CustomCall, Flow, Plan, Step};
 
 use crate::constants::Constants;
 use crate::custom::Custom;
@@ -25,15 +24,14 @@ pub struct Program {
 }
 
 pub(crate) struct Variable {
-    /// Its part of a session's memory for variables.
-    pub(crate) bytes: Range<usize>,
-    /// Repeated to fill it.
+    pub(crate) bytes: usize,
+    /// Repeated to fill it. If there is none, it starts as zeros.
     pub(crate) initial: Vec<u8>,
 }
 
 impl Program {
     /// Takes over `plan`, less its loop IR. `entry` gives the address of each kernel, and `handler` the code of each custom
-    /// call. Constants that one of `siblings` has too are not stored again.
+    /// call.
     ///
     /// # Safety
     /// `entry(k)` must behave as `plan.kernels[k]` does, and stay callable for as long as the program is run. The plan
@@ -42,7 +40,6 @@ impl Program {
         plan: Plan,
         entry: impl FnMut(usize) -> Entry,
         mut handler: impl FnMut(&CustomCall) -> Option<Handler>,
-        siblings: &[&Program],
     ) -> Result<Self, Error> {
         bounds::check(&plan)?;
         let custom = |call: &CustomCall| match handler(call) {
@@ -57,17 +54,14 @@ impl Program {
         let Plan { kernels, steps, flow, variables, constants, arena_bytes, input_bytes, output_bytes } = plan;
         let entries = (0..kernels.len()).map(entry).collect();
         drop(kernels);
-        let constants = Constants::new(constants, siblings.iter().map(|sibling| &sibling.constants))?;
-        let mut end = 0usize;
+        let constants = Constants::new(constants)?;
         let variables = variables.into_iter().map(|variable| {
-            let start = end.next_multiple_of(ALIGNMENT);
-            end = start + variable.bytes;
-            let stored = variable.initial.as_ref().map_or(&[0][..], |tensor| tensor.stored_bytes());
+            let stored = variable.initial.as_ref().map_or(&[][..], |tensor| tensor.stored_bytes());
             let mut initial = Vec::new();
             let refused = |_| Error::Memory { purpose: "a variable", bytes: stored.len(), cause: OutOfMemory.into() };
             initial.try_reserve_exact(stored.len()).map_err(refused)?;
             initial.extend_from_slice(stored);
-            Ok(Variable { bytes: start..end, initial })
+            Ok(Variable { bytes: variable.bytes, initial })
         });
         let variables = variables.collect::<Result<_, _>>()?;
         Ok(Self { steps, flow, entries, customs, constants, variables, arena_bytes, input_bytes, output_bytes })
@@ -81,8 +75,8 @@ impl Program {
         self.arena_bytes
     }
 
-    pub fn variable_bytes(&self) -> usize {
-        self.variables.last().map_or(0, |variable| variable.bytes.end + OVERREAD)
+    pub fn has_variables(&self) -> bool {
+        !self.variables.is_empty()
     }
 
     /// The address and the length of each constant.

@@ -9,8 +9,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use tosajit_lower::ir::Entry;
-use tosajit_lower::plan::{ALIGNMENT, Flow, Pipeline, Place};
+use tosajit_lower::plan::{ALIGNMENT, Flow, OVERREAD, Pipeline, Place};
 
+use crate::memory::Region;
 use crate::pipeline::{Bench, Line};
 use crate::pool::Job;
 use crate::schedule::{self, Piece, Stage};
@@ -183,7 +184,7 @@ pub struct Script {
     inputs: Vec<Movable>,
     outputs: Vec<Movable>,
     arena: Movable,
-    variables: Movable,
+    variables: Vec<Movable>,
     /// The custom calls that have their action.
     customs: usize,
 }
@@ -206,7 +207,7 @@ impl Script {
             inputs: program.input_bytes.iter().copied().map(Movable::new).collect(),
             outputs: program.output_bytes.iter().copied().map(Movable::new).collect(),
             arena: Movable::new(program.arena_bytes),
-            variables: Movable::new(program.variable_bytes()),
+            variables: program.variables.iter().map(|variable| Movable::new(variable.bytes + OVERREAD)).collect(),
             customs: 0,
             program: program.clone(),
         };
@@ -326,9 +327,7 @@ impl Script {
                 Place::Constant(index) => address = self.program.constants.address(index),
                 Place::Scratch(_) => {}
                 Place::Arena(offset) => self.arena.uses.push((entry, offset)),
-                Place::Variable(index, offset) => {
-                    self.variables.uses.push((entry, self.program.variables[index].bytes.start + offset))
-                }
+                Place::Variable(index, offset) => self.variables[index].uses.push((entry, offset)),
             }
             self.calls.addresses.push(AtomicPtr::new(address));
         }
@@ -342,15 +341,17 @@ impl Script {
         inputs: impl IntoIterator<Item = &'a [u8]>,
         outputs: impl IntoIterator<Item = &'a mut [u8]>,
         arena: &mut [u8],
-        variables: &mut [u8],
+        variables: &mut [Region],
     ) -> Result<(), Error> {
         if arena.len() < self.arena.bytes {
             return Err(Error::ShortArena { expected: self.arena.bytes, found: arena.len() });
         }
-        assert_eq!(variables.len(), self.variables.bytes, "a script is run by the session that made it");
         let addresses = &self.calls.addresses;
         self.arena.move_to(arena.as_mut_ptr(), addresses);
-        self.variables.move_to(variables.as_mut_ptr(), addresses);
+        for (index, variable) in self.variables.iter_mut().enumerate() {
+            assert_eq!(variables[index].len(), variable.bytes, "a script is run by the session that made it");
+            variable.move_to(variables[index].start(), addresses);
+        }
         bind_side(
             Side::Input,
             &mut self.inputs,

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use tosajit_lower::plan::ALIGNMENT;
+use tosajit_lower::plan::{ALIGNMENT, OVERREAD};
 
 use crate::float_mode::DefaultMode;
 use crate::memory::Region;
@@ -36,10 +36,10 @@ pub struct Session {
     pool: Pool<Calls>,
     /// None if each run brings its own.
     arena: Option<Region>,
-    variables: Region,
+    variables: Vec<Region>,
     /// The scratch memory of the threads beside the caller.
     spare: Region,
-    /// The first program, which says what the variables start as.
+    /// The first program that added variables, which says what they start as.
     first: Option<Arc<Program>>,
 }
 
@@ -49,8 +49,28 @@ impl Session {
     pub fn new(threads: usize, host: Option<Arc<dyn HostPool>>, has_arena: bool) -> Result<Self, Error> {
         let pool = Pool::new(1, None).map_err(Error::Thread)?;
         let arena = has_arena.then(|| Region::new(0, "the arena")).transpose()?;
-        let (variables, spare) = (Region::new(0, "the variables")?, Region::new(0, SCRATCH)?);
-        Ok(Self { threads, host, pool, arena, variables, spare, first: None })
+        Ok(Self { threads, host, pool, arena, variables: Vec::new(), spare: Region::new(0, SCRATCH)?, first: None })
+    }
+
+    /// Makes the next variable, of zeros, so that it is there before any program is.
+    pub fn add_variable(&mut self, bytes: usize) -> Result<(), Error> {
+        Region::new(bytes + OVERREAD, "the variables").map(|region| self.variables.push(region))
+    }
+
+    pub fn variable(&self, index: usize) -> &[u8] {
+        let bytes = self.variables[index].bytes();
+        &bytes[..bytes.len() - OVERREAD]
+    }
+
+    pub fn variable_mut(&mut self, index: usize) -> &mut [u8] {
+        let len = self.variable(index).len();
+        &mut self.variables[index].bytes_mut()[..len]
+    }
+
+    /// Exchanges the memory of two variables of one length.
+    pub fn swap_variable(&mut self, other: &mut Session, index: usize) {
+        assert_eq!(self.variables[index].len(), other.variables[index].len());
+        std::mem::swap(&mut self.variables[index], &mut other.variables[index]);
     }
 
     /// Makes room for `program`. All programs of a session must have the same variables, and they share their values.
@@ -58,10 +78,10 @@ impl Session {
         if let Some(arena) = self.arena.as_mut().filter(|arena| arena.len() < program.arena_bytes) {
             *arena = Region::new(program.arena_bytes, "the arena")?;
         }
-        if self.first.is_none() && !program.variables.is_empty() {
-            self.variables = Region::new(program.variable_bytes(), "the variables")?;
-            self.first = Some(program.clone());
-            self.reset();
+        for (index, variable) in program.variables.iter().enumerate().skip(self.variables.len()) {
+            self.add_variable(variable.bytes)?;
+            fill_with(self.variable_mut(index), &variable.initial);
+            self.first.get_or_insert_with(|| program.clone());
         }
         let script = Script::new(program, self.threads);
         if script.spare_bytes() > self.spare.len() {
@@ -75,9 +95,12 @@ impl Session {
 
     /// Gives the variables their initial values.
     pub fn reset(&mut self) {
-        for variable in self.first.iter().flat_map(|program| &program.variables) {
-            let bytes = &mut self.variables.bytes_mut()[variable.bytes.clone()];
-            bytes.chunks_exact_mut(variable.initial.len()).for_each(|part| part.copy_from_slice(&variable.initial));
+        let first = self.first.clone();
+        for index in 0..self.variables.len() {
+            match first.as_ref().map_or(&[][..], |program| &program.variables[index].initial) {
+                [] => self.variable_mut(index).fill(0),
+                initial => fill_with(self.variable_mut(index), initial),
+            }
         }
     }
 
@@ -122,7 +145,7 @@ impl Session {
         if !arena.is_empty() && !arena.as_ptr().addr().is_multiple_of(ALIGNMENT) {
             return Err(Error::MisalignedArena);
         }
-        script.bind(inputs, outputs, arena, self.variables.bytes_mut())
+        script.bind(inputs, outputs, arena, &mut self.variables)
     }
 
     #[inline]
@@ -171,5 +194,11 @@ impl Session {
             after(action);
         }
         Ok(())
+    }
+}
+
+fn fill_with(bytes: &mut [u8], pattern: &[u8]) {
+    if !pattern.is_empty() {
+        bytes.chunks_exact_mut(pattern.len()).for_each(|part| part.copy_from_slice(pattern));
     }
 }

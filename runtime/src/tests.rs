@@ -48,7 +48,7 @@ fn plan(work: u64) -> Plan {
 
 fn program(plan: Plan) -> Result<Arc<Program>, Error> {
     // SAFETY: `add` stays within the buffers of the one kernel, and its tasks are independent.
-    unsafe { Program::new(plan, |_| add, |_| None, &[]) }.map(Arc::new)
+    unsafe { Program::new(plan, |_| add, |_| None) }.map(Arc::new)
 }
 
 fn session(plan: Plan, threads: usize) -> (Session, Script) {

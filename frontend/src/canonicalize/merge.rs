@@ -5,15 +5,18 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::graph::{Candidate, Graph, Op, Results, ValueId};
+use crate::graph::{Attributes, Candidate, Graph, Op, Results, Type, ValueId};
+use crate::operators::OpKind;
 
 /// Larger constants are weights, which rarely repeat and would take longer to hash than all the rest.
 const MAX_COMPARED_BYTES: usize = 1024;
 
-/// The first result of the first operator with each hash. A collision costs a merge, never a wrong one.
 #[derive(Default)]
 pub(super) struct Merger {
+    /// The first result of the first operator with each hash. A collision costs a merge, never a wrong one.
     seen: FxHashMap<u64, ValueId>,
+    /// The constants that operators were folded to, by their operands and their first result's type.
+    pub(super) folded: FxHashMap<(OpKind, Vec<ValueId>, Attributes, Type), Results>,
 }
 
 impl Merger {

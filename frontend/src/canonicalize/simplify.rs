@@ -28,14 +28,16 @@ impl Simplifier<'_, '_> {
         let (mut merger, unfolded) = (Merger::default(), decoded_weights(&rebuild.old));
         let simplified = rebuild.run(|graph, candidate| match candidate.op.results.first() {
             _ if !candidate.op.regions.is_empty() => self.control_flow(graph, candidate),
-            Some(old) if unfolded.contains(old) => merger.add(graph, candidate),
-            _ => self.operator(graph, &mut merger, candidate),
+            old => {
+                let folds = old.is_none_or(|old| !unfolded.contains(old));
+                self.operator(graph, &mut merger, candidate, folds)
+            }
         });
         // A second copy drops what the first left dead.
         Rebuild::new(simplified).finish()
     }
 
-    fn operator(&mut self, graph: &mut Graph, merger: &mut Merger, mut candidate: Candidate) -> Results {
+    fn operator(&mut self, graph: &mut Graph, merger: &mut Merger, mut candidate: Candidate, folds: bool) -> Results {
         if let Candidate { op, types, constant: None } = &mut candidate
             && let [ty] = &types[..]
         {
@@ -49,14 +51,21 @@ impl Simplifier<'_, '_> {
             }
         }
         let Candidate { op, types, constant } = &candidate;
-        let folder = self.folder.as_mut().filter(|_| constant.is_none());
-        let Some(results) = folder.and_then(|folder| folder.fold(graph, op, types.first()?)) else {
+        let is_fixed = folds && constant.is_none() && op.operands.iter().all(|&at| graph.constant(at).is_some());
+        let (Some(folder), true, Some(ty)) = (&mut self.folder, is_fixed, types.first()) else {
             return merger.add(graph, candidate);
         };
+        let key = (op.kind, op.operands.clone(), op.attributes.clone(), ty.clone());
+        if let Some(earlier) = merger.folded.get(&key) {
+            return earlier.clone();
+        }
+        let Some(results) = folder.fold(graph, op, ty) else { return merger.add(graph, candidate) };
         let add = |(tensor, ty): (Tensor, &Type)| {
             merger.add(graph, Candidate { constant: Some(tensor), ..Candidate::new(op.clone(), ty.clone()) })[0]
         };
-        results.into_iter().zip(types).map(add).collect()
+        let results: Results = results.into_iter().zip(types).map(add).collect();
+        merger.folded.insert(key, results.clone());
+        results
     }
 
     /// Simplifies the regions. An operand that is constant throughout them moves inside, where it is known to be

@@ -47,11 +47,60 @@ impl Folder {
         }
         let steps = steps(op, operands, element_count(ty.shape()));
         let stored: usize = operands.iter().map(|operand| if operand.is_splat() { 1 } else { operand.len() }).sum();
-        if steps > SMALL.max(MAX_GROWTH * stored) || !memory::is_available(steps * BYTES_PER_STEP) {
+        let call = Call { op, operands, element: ty.element(), shape: ty.shape() };
+        let bytes = match op.kind {
+            Reverse | Slice | Tile | Transpose => {
+                let longest = ty.shape().iter().max().map_or(0, |&extent| extent.min(steps));
+                steps * ty.element().bytes() + 2 * size_of::<usize>() * longest.max(steps.isqrt())
+            }
+            _ if call.mapped_operands() > 0 => steps * ty.element().bytes() + SMALL * BYTES_PER_STEP,
+            _ => steps * BYTES_PER_STEP,
+        };
+        if steps > SMALL.max(MAX_GROWTH * stored) || steps > SMALL && !memory::is_available(bytes) {
             return None;
         }
         self.budget = self.budget.checked_sub(steps)?;
-        Some(Call { op, operands, element: ty.element(), shape: ty.shape() }.results())
+        if steps <= SMALL || call.mapped_operands() == 0 {
+            return Some(call.results());
+        }
+        let mut bytes = Vec::with_capacity(element_count(ty.shape()) * ty.element().bytes());
+        Some(call.in_slabs(&mut bytes).map(|()| vec![Tensor::from_bytes(ty.element(), ty.shape(), bytes)]))
+    }
+}
+
+impl Call<'_> {
+    /// For an elementwise operator, how many of its first operands have an element for each of the result's.
+    fn mapped_operands(&self) -> usize {
+        let count = match self.op.kind {
+            Clamp | Erf | Sigmoid | Tanh | Abs | BitwiseNot | Ceil | Clz | Cos | Exp | Floor | Log | LogicalNot
+            | Negate | Reciprocal | Rsqrt | Sin | Table | Cast | Rescale => 1,
+            Add | ArithmeticRightShift | BitwiseAnd | BitwiseOr | BitwiseXor | Intdiv | LogicalAnd
+            | LogicalLeftShift | LogicalRightShift | LogicalOr | LogicalXor | Maximum | Minimum | Mul | Pow | Sub
+            | Equal | Greater | GreaterEqual => 2,
+            Select => 3,
+            _ => 0,
+        };
+        let has_blocks = self.element.is_scaled() || self.operands.iter().any(|operand| operand.element().is_scaled());
+        if has_blocks { 0 } else { count }
+    }
+
+    /// Appends the result of an elementwise operator a small slab at a time, since the evaluator widens all that it holds.
+    fn in_slabs(&self, bytes: &mut Vec<u8>) -> Rule<()> {
+        // The channels of a rescale go with its multipliers.
+        let has_channels = self.op.kind == Rescale && self.operands[1].len() > 1;
+        let axis = self.shape[..self.shape.len() - usize::from(has_channels)].iter().position(|&extent| extent > 1);
+        let Some(axis) = axis.filter(|_| element_count(self.shape) > SMALL) else {
+            return self.run().map(|slab| bytes.extend_from_slice(slab.stored_bytes()));
+        };
+        let rows = (SMALL / element_count(&self.shape[axis + 1..])).max(1);
+        (0..self.shape[axis]).step_by(rows).try_for_each(|first| {
+            let cut = |shape: &[usize]| [&shape[..axis], &[rows.min(shape[axis] - first)], &shape[axis + 1..]].concat();
+            let mut operands = self.operands.to_vec();
+            for operand in operands[..self.mapped_operands()].iter_mut().filter(|operand| operand.shape()[axis] > 1) {
+                *operand = operand.part(first * element_count(&operand.shape()[axis + 1..]), &cut(operand.shape()));
+            }
+            Call { operands: &operands, shape: &cut(self.shape), ..*self }.in_slabs(bytes)
+        })
     }
 }
 

@@ -17,21 +17,18 @@ impl Call<'_> {
             return input.splat(self.shape);
         }
         let (dims, strides) = (input.shape(), strides(input.shape()));
-        let sources = match self.op.kind {
-            OpKind::Reverse => {
-                let reversed = self.op.axis();
-                offsets(self.shape, |axis, i| strides[axis] * if axis == reversed { dims[axis] - 1 - i } else { i })
-            }
-            OpKind::Slice => {
-                let start = self.operands[1].ints();
-                offsets(self.shape, |axis, i| strides[axis] * (start[axis] as usize + i))
-            }
-            OpKind::Tile => offsets(self.shape, |axis, i| strides[axis] * (i % dims[axis])),
-            _ => {
-                let perms = self.op.ints(AttrName::Perms);
-                offsets(self.shape, |axis, i| strides[perms[axis] as usize] * i)
-            }
+        let start = if self.op.kind == OpKind::Slice { self.operands[1].ints() } else { Vec::new() };
+        let term = |axis: usize, i: usize| match self.op.kind {
+            OpKind::Reverse => strides[axis] * if axis == self.op.axis() { dims[axis] - 1 - i } else { i },
+            OpKind::Slice => strides[axis] * (start[axis] as usize + i),
+            OpKind::Tile => strides[axis] * (i % dims[axis]),
+            _ => strides[self.op.ints(AttrName::Perms)[axis] as usize] * i,
         };
+        // The result as a matrix that is as square as can be, so that the offsets of its rows and columns are few.
+        let sides = |axis: &usize| element_count(&self.shape[..*axis]) + element_count(&self.shape[*axis..]);
+        let split = (0..=dims.len()).min_by_key(sides).unwrap_or(0);
+        let sources =
+            [offsets(&self.shape[..split], term), offsets(&self.shape[split..], |axis, i| term(split + axis, i))];
         let data = input.stored_bytes();
         self.bytes(match self.element.bytes() {
             1 => pick::<1>(data, &sources),
@@ -101,8 +98,17 @@ impl Call<'_> {
     }
 }
 
-/// The elements of `WIDTH` bytes at `indices`. The width is constant because whole weight tensors pass through here.
-fn pick<const WIDTH: usize>(data: &[u8], indices: &[usize]) -> Vec<u8> {
-    let (elements, _) = data.as_chunks::<WIDTH>();
-    indices.iter().map(|&index| elements[index]).collect::<Vec<_>>().into_flattened()
+/// The elements of `WIDTH` bytes at each row's offset plus each column's. Whole weight tensors pass through here, so the
+/// width is constant, and the matrix is made in squares that suit the cache if it is transposed.
+fn pick<const WIDTH: usize>(data: &[u8], [rows, columns]: &[Vec<usize>; 2]) -> Vec<u8> {
+    const SIDE: usize = 64;
+    let (elements, mut picked) = (data.as_chunks::<WIDTH>().0, vec![[0; WIDTH]; rows.len() * columns.len()]);
+    for (band, rows) in picked.chunks_mut(SIDE * columns.len().max(1)).zip(rows.chunks(SIDE)) {
+        for (square, part) in columns.chunks(SIDE).enumerate() {
+            for (line, row) in band.chunks_mut(columns.len()).zip(rows) {
+                line[square * SIDE..].iter_mut().zip(part).for_each(|(to, column)| *to = elements[row + column]);
+            }
+        }
+    }
+    picked.into_flattened()
 }

@@ -4,21 +4,25 @@
 //! exist. So every value has one definition, and the operators are in topological order. A region is a graph
 //! with values of its own.
 
+mod bytes;
 mod function;
 mod narrow;
 mod nest;
 mod op;
 mod packing;
 mod rebuild;
+mod states;
 mod tensor;
 
+pub use bytes::Identity;
+pub(crate) use bytes::SharedBytes;
 pub use function::{DeclaredPort, DeclaredPorts, Function};
 pub use nest::{MAX_NESTING, Nest, NestedValue};
 pub use op::Op;
 pub use packing::{pack_bits, unpack_bits};
 pub(crate) use rebuild::{Candidate, Rebuild, Results};
 pub use tensor::Tensor;
-pub(crate) use tensor::{SharedBytes, sign_extended};
+pub(crate) use tensor::sign_extended;
 
 use crate::operators::{OpKind, Presence, Version};
 // Whoever works with a graph needs these too.

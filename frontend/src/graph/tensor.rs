@@ -2,38 +2,11 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::ops::{Deref, Range};
 use std::sync::Arc;
 
+use super::bytes::{Identity, SharedBytes};
 use crate::memory::{self, OutOfMemory};
 use crate::types::{BLOCK, Dims, ElementType, Type, element_count, float_from_bits, float_to_bits};
-
-/// A slice of a file's content or of other bytes. Cloning it copies nothing.
-#[derive(Clone)]
-pub(crate) struct SharedBytes {
-    owner: Arc<dyn AsRef<[u8]> + Send + Sync + std::panic::RefUnwindSafe>,
-    range: Range<usize>,
-}
-
-impl SharedBytes {
-    pub(crate) fn new(owner: impl AsRef<[u8]> + Send + Sync + std::panic::RefUnwindSafe + 'static) -> Self {
-        Self { range: 0..owner.as_ref().len(), owner: Arc::new(owner) }
-    }
-
-    /// The part of these bytes at `range`, if it lies within them.
-    pub(crate) fn slice(&self, range: Range<usize>) -> Option<Self> {
-        self.get(range.clone())?;
-        Some(Self { owner: self.owner.clone(), range: self.range.start + range.start..self.range.start + range.end })
-    }
-}
-
-impl Deref for SharedBytes {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        &(*self.owner).as_ref()[self.range.clone()]
-    }
-}
 
 /// A tensor's elements, row-major and little-endian, with no promise of alignment.
 ///
@@ -110,6 +83,23 @@ impl Tensor {
     /// The same elements, shared, in another shape of as many.
     pub fn reshaped(&self, shape: &[usize]) -> Self {
         Self { shape: Dims::from_slice(shape), ..self.clone() }
+    }
+
+    /// The elements from `first` on, shared, that fill `shape`. It must not be block-scaled.
+    pub(crate) fn part(&self, first: usize, shape: &[usize]) -> Self {
+        let (size, end) = (self.element.bytes(), first + element_count(shape));
+        let data = if self.splat { Some(self.data.clone()) } else { self.data.slice(first * size..end * size) };
+        Self { data: data.expect("the part lies within the tensor"), ..self.reshaped(shape) }
+    }
+
+    /// That of the stored bytes.
+    pub fn identity(&self) -> Identity {
+        self.data.identity()
+    }
+
+    /// The stored bytes and `extra` more as a tensor of i8, if that can share them without keeping all their file.
+    pub fn kept(&self, extra: usize) -> Option<Self> {
+        self.data.kept(extra).map(|data| Self::from_shared(ElementType::I8, &[data.len()], data))
     }
 
     /// The block-scaled tensor of these values.

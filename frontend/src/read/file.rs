@@ -39,7 +39,7 @@ impl FileBytes {
     #[allow(unsafe_code)]
     pub unsafe fn map(path: &Path) -> Result<Self, Error> {
         // SAFETY: the mapping is read-only, and the caller vouches for the file.
-        Self::open(path, |file, _| Ok(SharedBytes::new(unsafe { Mmap::map(&*file) }?)))
+        Self::open(path, |file, _| Ok(SharedBytes::mapped(unsafe { Mmap::map(&*file) }?)))
     }
 
     pub fn copy(bytes: &[u8]) -> Result<Self, Error> {
@@ -96,7 +96,8 @@ fn snapshot(file: &mut File, before: &Metadata) -> io::Result<SharedBytes> {
     if was_written(before, &file.metadata()?) {
         return Err(io::Error::other("it changed while it was being read"));
     }
-    copied.map(|()| SharedBytes::new(bytes).slice(0..len).expect("the mapping is as long"))
+    copied?;
+    Ok(SharedBytes::copied(bytes.make_read_only()?).slice(0..len).expect("the mapping is as long"))
 }
 
 /// Two writes within a tick leave the same times. Only a file that was written just now has to wait.

@@ -3,7 +3,7 @@
 mod features;
 mod table;
 
-use tosajit_lower::{Arithmetic, InstructionSet, Int8Dot, Target, Tuning};
+use tosajit_lower::{Arithmetic, InstructionSet, Int8Dot, Sharing, Target, Tuning};
 
 use crate::error::Error;
 pub(crate) use features::{Arch, Feature};
@@ -72,7 +72,7 @@ impl Cpu {
             Arch::X86_64 => self.x86_instructions(direct),
             Arch::Aarch64 => self.arm_instructions(direct),
         };
-        Target { isa, tuning: self.tuning, shares_weights: false }
+        Target { isa, tuning: self.tuning, sharing: Sharing::Nothing }
     }
 
     fn x86_instructions(&self, direct: bool) -> InstructionSet {

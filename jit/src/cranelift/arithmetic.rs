@@ -147,7 +147,7 @@ impl Translator<'_> {
     }
 
     /// The full-width products of the low halves, and those of the high halves.
-    fn products(&mut self, a: Value, b: Value, b_unsigned: bool) -> [Value; 2] {
+    pub fn products(&mut self, a: Value, b: Value, b_unsigned: bool) -> [Value; 2] {
         [false, true].map(|high| {
             let (a, b) = (self.widen_half(a, high, false), self.widen_half(b, high, b_unsigned));
             self.builder.ins().imul(a, b)

@@ -308,6 +308,15 @@ impl Machine for Translator<'_> {
         Ok(self.builder.ins().bitselect(mask, then, otherwise))
     }
 
+    fn pair_sums(&mut self, a: Value, b: Value) -> Emitted<Value> {
+        let (a, b) = (self.cast(a, I8X16), self.cast(b, I8X16));
+        if self.cpu.arch == Arch::X86_64 {
+            return Ok(self.builder.ins().x86_pmaddubsw(b, a));
+        }
+        let [low, high] = self.products(b, a, true);
+        Ok(self.builder.ins().iadd_pairwise(low, high))
+    }
+
     fn dot(&mut self, product: Product, sum: Operand<Value>, a: Value, b: Value) -> Emitted<Value> {
         Ok(self.accumulate(product, sum.vector, a, b))
     }

@@ -176,6 +176,10 @@ impl<M: Machine> Walker<'_, M> {
                 let compared = self.kernel.type_of(*left).elem;
                 self.machine.select(*compare, compared, [left, right].map(part), [then, otherwise].map(part))
             }
+            Op::PairSums(a, b) => {
+                let [a, b] = [a, b].map(|&value| self.locate(value, 2 * first).0);
+                self.machine.pair_sums(a, b)
+            }
             Op::Dot { sum, a, b } | Op::MatrixDot { sum, a, b } => {
                 let factor = self.kernel.type_of(*a);
                 let depth = factor.lanes / ty.lanes;

@@ -46,6 +46,7 @@ pub(super) fn multiply_cost(multiply: Multiply, target: &Target) -> (f64, usize)
     match (multiply.input, multiply.depth) {
         // A multiply and an add, which more ports can take.
         (Elem::I16, 2) | (Elem::I32, _) => (1.5, 1),
+        _ if multiply == Multiply::UNSIGNED_WEIGHTS && target.isa.int8_dot == Int8Dot::Pairs => (1.5, 1),
         // A widening multiply and an add, and weights from the high half of a register.
         (Elem::I16, 1) if !target.isa.dots_by_lane => (2.0, 4),
         // Two widening multiplies, three pairwise additions and an add.

@@ -225,7 +225,7 @@ impl Fuser<'_, '_> {
                 self.open_feeds
                     .push(OpenFeed { domain: Domain::new(&anchor.window.input, true), wish: Wish::of(anchor) });
                 self.fused.feeds.push(Feed::default());
-                anchor.weights().into_iter().for_each(|id| self.demands[id.0].push(Demand::Dense));
+                anchor.side_operands().for_each(|id| self.demands[id.0].push(Demand::Dense));
             }
             _ => {}
         }

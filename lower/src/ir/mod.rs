@@ -205,6 +205,8 @@ pub enum Op {
         a: Value,
         b: Value,
     },
+    /// The sums of adjacent products of u8 and i8, as i16. One that does not fit gives any result.
+    PairSums(Value, Value),
     /// Adds to a 2×2 matrix of i32 the products of the two rows of eight i8 in `a` with those in `b`.
     MatrixDot {
         sum: Value,
@@ -342,7 +344,9 @@ impl Op {
             Op::Concat(ref sources) | Op::Interleave { ref sources, .. } | Op::Shuffle { ref sources, .. } => {
                 sources.clone()
             }
-            Op::Fill { value: a, filler: b } | Op::Binary(_, a, b) => SmallVec::from_slice(&[a, b]),
+            Op::Fill { value: a, filler: b } | Op::Binary(_, a, b) | Op::PairSums(a, b) => {
+                SmallVec::from_slice(&[a, b])
+            }
             Op::Select { left, right, then, otherwise, .. } => SmallVec::from_slice(&[left, right, then, otherwise]),
             Op::Dot { sum, a, b } | Op::MatrixDot { sum, a, b } => SmallVec::from_slice(&[sum, a, b]),
         }

@@ -104,6 +104,7 @@ fn operation(op: &Op, ty: Type) -> String {
         Op::Binary(op, ..) => format!("{} {operands}", snake_case(op)),
         Op::Select { compare, .. } => format!("select_{} {operands}", snake_case(compare)),
         Op::Dot { .. } => format!("dot {operands}"),
+        Op::PairSums(..) => format!("pair_sums {operands}"),
         Op::MatrixDot { .. } => format!("matrix_dot {operands}"),
     }
 }

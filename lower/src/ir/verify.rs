@@ -191,6 +191,9 @@ impl Verifier<'_> {
                 );
                 defined && of(sum) == ty && a.lanes == b.lanes && a.lanes % ty.lanes == 0
             }
+            Op::PairSums(a, b) => {
+                ty.elem == Elem::I16 && [of(a), of(b)] == [Elem::U8, Elem::I8].map(|byte| byte.times(2 * ty.lanes))
+            }
             Op::MatrixDot { sum, a, b } => {
                 ty == Elem::I32.times(4) && of(sum) == ty && of(a) == Elem::I8.times(16) && of(b) == of(a)
             }

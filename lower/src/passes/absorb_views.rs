@@ -37,6 +37,6 @@ fn through_view(tensors: &Tensors, id: Id, matrix: Matrix) -> Option<(Id, Matrix
     let batches = if strides.batch == 0 { 1 } else { batches };
     // A constant that is repeated in any other way would be packed at its full size, and so is left to a kernel.
     let absorbed = Matrix { batches, strides, offset: *offset as usize, ..matrix };
-    let is_constant = tensors.data(*source).is_some() || tensors.constant_blocks(*source).is_some();
+    let is_constant = tensors.data(*source).is_some();
     (!is_constant || absorbed.is_dense(tensors[*source].len)).then_some((*source, absorbed))
 }

@@ -6,7 +6,7 @@ use crate::budget::Budget;
 use crate::ir::Elem;
 use crate::layout::Layout;
 use crate::target::{Int8Dot, Target};
-use crate::tensors::{Anchor, AnchorKind, Def, Multiply, Tensors};
+use crate::tensors::{Anchor, AnchorKind, Def, Multiply, Tensors, fit_nibbles};
 
 /// The least depth and channels of a product whose input is paired beforehand.
 const MIN_PAIRED: usize = 64;
@@ -23,6 +23,12 @@ pub fn choose_multiplies<'a>(tensors: Tensors<'a>, budget: &Budget, target: &Tar
         } else if anchor.is_depthwise() && constant_weights(&out.tensors, anchor).is_none() {
             // Weights that are read where they lie are not interleaved for a dot product.
             Multiply::plain(elem)
+        } else if let Some(groups) = anchor.product().and_then(|product| product.groups.as_ref())
+            && elem == Elem::I8
+            && (target.isa.int8_dot == Int8Dot::UnsignedQuads
+                || target.isa.int8_dot == Int8Dot::Pairs && fit_nibbles(groups.extremes))
+        {
+            Multiply::UNSIGNED_WEIGHTS
         } else {
             best_multiply(elem, target.isa.int8_dot)
         };

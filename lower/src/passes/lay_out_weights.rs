@@ -1,8 +1,6 @@
 //! Decides how the weights of each product reach its tile. Constants are handed to the schedule, still encoded. Other
 //! tensors are read where they lie, unless it pays for a kernel to put them in order first.
 
-use tosajit_frontend::BLOCK;
-
 use super::rewrite::{Rewritten, rewrite};
 use crate::budget::Budget;
 use crate::choose::Needs;
@@ -32,15 +30,9 @@ pub fn lay_out_weights<'a>(tensors: Tensors<'a>, budget: &Budget, target: &Targe
 
 /// The weights of an anchor, if they can be packed while compiling.
 pub fn constant_weights(tensors: &Tensors, anchor: &Anchor) -> Option<Encoded> {
-    let Weights::Matrix { id, matrix } = anchor.product()?.weights else { return None };
-    if let Some(values) = tensors.data(id) {
-        let packs = !anchor.is_depthwise() || (anchor.window.is_unrolled() && tensors[id].elem != Elem::F64);
-        return packs.then(|| Encoded { values: values.clone(), scales: None });
-    }
-    // Each run of the input must meet whole blocks.
-    let is_aligned = matrix.strides.position == 1 && anchor.window.input[3].is_multiple_of(BLOCK);
-    let [values, scales] = tensors.constant_blocks(id).filter(|_| is_aligned && !anchor.is_depthwise())?;
-    Some(Encoded { values: values.clone(), scales: Some(scales.clone()) })
+    let Weights::Matrix { id, .. } = anchor.product()?.weights else { return None };
+    let packs = !anchor.is_depthwise() || (anchor.window.is_unrolled() && tensors[id].elem != Elem::F64);
+    tensors.data(id).filter(|_| packs).map(|values| Encoded { values: values.clone(), blocks: None })
 }
 
 /// A type that is wider than bytes has room to take the zero point out.

@@ -8,26 +8,42 @@ use tosajit_frontend::{self as frontend, BLOCK, ElementType};
 use super::rewrite::{Rewritten, rewrite};
 use crate::budget::Budget;
 use crate::formula::Formula;
+use crate::ir::Binary;
 use crate::layout::Layout;
-use crate::tensors::{Builder, Def, Id, Index, Tensors};
+use crate::tensors::{Builder, Def, Id, Index, Tensors, fit_nibbles};
 
 const HALF: usize = BLOCK / 2;
+/// A smaller table of integers stays in the cache, and is faster as it is.
+const MIN_INTEGERS: usize = 1 << 16;
 
 pub fn pack_nibbles<'a>(tensors: Tensors<'a>, budget: &Budget) -> Rewritten<'a> {
     let mut packed_tables = FxHashMap::default();
     rewrite(tensors, budget, |out, _, tensor| {
         if let Def::Gather { values, layout, index } = &tensor.def
             && let Some(table) = out.data(*values)
-            && table.element() == ElementType::F4E2M1
             && !table.is_splat()
             && takes_whole_blocks(layout, index)
+            && let Some(base) = base_of(&table, budget)
             && budget.affords(table.len())
         {
-            let bytes = *packed_tables.entry(*values).or_insert_with(|| out.constant(packed(&table), false));
-            return gather_nibbles(out, bytes, layout, index);
+            let packed = || budget.memo.recall(&[&table], "nibbles", &[], || packed(&table, base));
+            let bytes = *packed_tables.entry(*values).or_insert_with(|| out.constant(packed(), false));
+            let nibbles = gather_nibbles(out, bytes, layout, index);
+            return out.map_within(tensor.elem, tensor.range, vec![nibbles], Formula::With(Binary::Add, base.into()));
         }
         out.push(tensor)
     })
+}
+
+/// What to subtract from a table to leave four bits, if that is worth it.
+fn base_of(table: &frontend::Tensor, budget: &Budget) -> Option<i32> {
+    match table.element() {
+        ElementType::F4E2M1 => Some(0),
+        ElementType::I4 | ElementType::I8 if table.len() >= MIN_INTEGERS => {
+            Some(budget.memo.extremes(table, false)).filter(|&extremes| fit_nibbles(extremes)).map(|(least, _)| least)
+        }
+        _ => None,
+    }
 }
 
 fn takes_whole_blocks(layout: &Layout, index: &Index) -> bool {
@@ -39,9 +55,11 @@ fn takes_whole_blocks(layout: &Layout, index: &Index) -> bool {
     has_rows(layout, 1) && has_rows(&index.layout, 0) && layout.offset == 0 && starts.into_iter().all(is_whole)
 }
 
-fn packed(table: &frontend::Tensor) -> frontend::Tensor {
+fn packed(table: &frontend::Tensor, base: i32) -> frontend::Tensor {
+    let nibble = |byte: u8| byte.wrapping_sub(base as u8);
     let blocks = table.stored_bytes().as_chunks::<BLOCK>().0.iter();
-    let bytes = blocks.flat_map(|block| std::array::from_fn::<u8, HALF, _>(|at| block[at] | block[HALF + at] << 4));
+    let bytes = blocks
+        .flat_map(|block| std::array::from_fn::<u8, HALF, _>(|at| nibble(block[at]) | nibble(block[HALF + at]) << 4));
     frontend::Tensor::from_bytes(ElementType::I8, &[table.len() / 2], bytes.collect())
 }
 

@@ -18,7 +18,7 @@ use crate::formula::Formula;
 use crate::ir::{Binary, Elem};
 use crate::layout::Layout;
 use crate::pack::Strides;
-use crate::target::Target;
+use crate::target::{Sharing, Target};
 use crate::tensors::{
     Anchor, AnchorKind, Builder, Def, Id, Matrix, Multiply, Product, Slide, Tensor, Tensors, Transform, Weights, Window,
 };
@@ -106,7 +106,7 @@ fn pays(window: &Window, product: &Product, multiply: Multiply, target: &Target)
     let mut direct = Needs { allows_matrices: true, ..Needs::of(window, product, 1) };
     let [batches, height, width, outputs] = window.output;
     let mut blocks = [batches * height.div_ceil(2), width.div_ceil(2), outputs];
-    if target.shares_weights {
+    if target.sharing == Sharing::Everything {
         (direct.extents[1], blocks) = (4 * USUAL_PIXELS, [1, USUAL_PIXELS, outputs]);
     }
     // The taps of a row adjoin.

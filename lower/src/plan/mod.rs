@@ -7,11 +7,12 @@ use std::ops::Range;
 
 use tosajit_frontend::{Tensor, Type};
 
-pub use crate::constants::Constant;
+pub use crate::constants::{Constant, Recipe, Resident};
 use crate::ir::Kernel;
+pub use crate::pack::sample_of;
 pub use pipeline::{Kept, Pipeline, Tile, TileCall};
 
-/// The alignment that the arena and every constant must have. Inputs and outputs need none.
+/// The alignment that the arena must have, and that suits constants. Inputs and outputs need none.
 pub const ALIGNMENT: usize = 64;
 
 /// How far past a load a back end may read, where the kernel's buffer goes on that far.

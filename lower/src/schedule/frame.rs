@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use super::{Allocation, Call};
 use crate::constants::{Constant, Constants};
 use crate::ir::{Address, Buffer, Builder, Stmt};
+use crate::memo::Memo;
 use crate::pack::Packing;
 use crate::plan::Summary;
 
@@ -16,6 +17,7 @@ pub enum Argument {
 }
 
 pub struct Frame<'a> {
+    pub memo: &'a Memo,
     allocations: &'a [Allocation],
     constants: &'a RefCell<Constants>,
     arguments: Vec<Argument>,
@@ -25,8 +27,8 @@ pub struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
-    pub fn new(allocations: &'a [Allocation], constants: &'a RefCell<Constants>) -> Frame<'a> {
-        Frame { allocations, constants, arguments: Vec::new(), written: None, table: None }
+    pub fn new(allocations: &'a [Allocation], constants: &'a RefCell<Constants>, memo: &'a Memo) -> Frame<'a> {
+        Frame { memo, allocations, constants, arguments: Vec::new(), written: None, table: None }
     }
 
     pub fn read(&mut self, buffer: usize) -> Address {

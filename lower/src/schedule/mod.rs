@@ -135,7 +135,7 @@ pub fn schedule(tensors: &Tensors, mut fused: Fused, target: &Target, budget: &B
     for group in std::mem::take(&mut fused.groups) {
         let (turn, written) = (group.turn(tensors, &fused.buffers), group.store.buffer);
         items.extend(std::iter::from_fn(|| effects.next_if(|(id, _)| *id < turn)).map(|(_, item)| item));
-        let frame = || Frame::new(&buffers, &constants);
+        let frame = || Frame::new(&buffers, &constants, &budget.memo);
         if std::mem::take(&mut needs_border[written]) {
             for call in border::fill(&fused.buffers[written], written, frame, target) {
                 items.push(Item::Call(verified(call)?));
@@ -204,7 +204,7 @@ fn working_bytes(tensors: &Tensors, group: &Group, target: &Target) -> usize {
             if anchor.is_depthwise() {
                 weights * BYTES_AS_EXPRESSION
             } else {
-                encoded.scales.as_ref().map_or(0, |_| weights)
+                if encoded.values.element().bits() == 6 { weights } else { 0 }
             }
         }
         _ => 0,

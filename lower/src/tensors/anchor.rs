@@ -1,7 +1,7 @@
 //! Computations over sliding windows of an NHWC tensor. Each shapes the loops of its kernel, and so anchors a group.
 
 use super::Id;
-use super::weights::Weights;
+use super::weights::{Groups, Weights};
 use super::window::Window;
 use crate::expr::Reducer;
 use crate::ir::Elem;
@@ -48,6 +48,20 @@ pub struct Product {
     pub multiply: Multiply,
     /// The error of a float sum must be in proportion to its own terms, and not just to the input's greatest.
     pub is_local: bool,
+    pub groups: Option<Groups>,
+}
+
+impl Product {
+    /// How many different matrices the window's batches have.
+    pub fn batches(&self) -> usize {
+        match &self.weights {
+            _ if self.groups.is_some() => 1,
+            Weights::Matrix { matrix, .. } | Weights::Rows { matrix, .. } | Weights::Constant { matrix, .. } => {
+                matrix.batches
+            }
+            Weights::Panels { panels, .. } => panels.batches,
+        }
+    }
 }
 
 /// The operands of a multiply-accumulate: each lane sums `depth` products.
@@ -62,6 +76,10 @@ impl Multiply {
     /// For `smmla`. As an anchor's multiply, it reads an input in which each two pixels take turns, eight elements at a
     /// time.
     pub const MATRICES: Multiply = Multiply { input: Elem::I8, weight: Elem::I8, depth: 8 };
+
+    /// On x86, whose multiplies of bytes need one side to be unsigned. Without VNNI the weights must fit four bits, so
+    /// that pairs of products can be added up as i16.
+    pub const UNSIGNED_WEIGHTS: Multiply = Multiply { input: Elem::I8, weight: Elem::U8, depth: 4 };
 
     /// One product for each lane, of the lane's own type. Every CPU has this.
     pub fn plain(elem: Elem) -> Multiply {
@@ -98,11 +116,14 @@ impl Anchor {
         matches!(self.kind, AnchorKind::Depthwise(_))
     }
 
-    /// The tensor of weights, unless they are packed while compiling.
-    pub fn weights(&self) -> Option<Id> {
-        match self.product()?.weights {
+    /// The operands beside the input: the weights, unless they are packed while compiling, and what groups need.
+    pub fn side_operands(&self) -> impl Iterator<Item = Id> {
+        let weights = self.product().and_then(|product| match product.weights {
             Weights::Matrix { id, .. } | Weights::Rows { id, .. } | Weights::Panels { id, .. } => Some(id),
             Weights::Constant { .. } => None,
-        }
+        });
+        let groups = self.product().and_then(|product| product.groups.as_ref());
+        let per_group = groups.into_iter().flat_map(|groups| [groups.input_scales, groups.corrections]).flatten();
+        weights.into_iter().chain(per_group.map(|tensor| tensor.id))
     }
 }

@@ -207,6 +207,19 @@ impl<'a, 'b> Builder<'a, 'b> {
         if source.is_splat() { data.splat(&[source.len()]) } else { data }
     }
 
+    /// The elements of `data` at `layout`, if there is memory for them.
+    pub fn moved(&self, data: &frontend::Tensor, layout: &Layout) -> Option<frontend::Tensor> {
+        let (bytes, size) = (data.stored_bytes(), data.element().bytes());
+        if *layout == Layout::dense(data.len()) {
+            return Some(data.clone());
+        }
+        self.budget.affords(layout.len() * size).then_some(())?;
+        let mut moved = Vec::with_capacity(layout.len() * size);
+        layout.offsets().for_each(|offset| moved.extend_from_slice(&bytes[offset * size..][..size]));
+        self.budget.spend(moved.len());
+        Some(frontend::Tensor::from_bytes(data.element(), &[layout.len()], moved))
+    }
+
     /// The numbers less their zero point, as `elem`s. Those that are `elem`s already have none.
     pub fn centred(&mut self, id: Id, zero_point: i32, elem: Elem) -> Id {
         if self[id].elem == elem {

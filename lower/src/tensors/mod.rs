@@ -3,6 +3,7 @@
 
 mod anchor;
 mod build;
+mod dequantized;
 mod effect;
 mod print;
 mod verify;
@@ -18,10 +19,11 @@ use crate::ir::Elem;
 use crate::layout::Layout;
 pub use anchor::{Anchor, AnchorKind, Multiply, Product, Transform, storage_bias};
 pub use build::{Builder, CENTRED, elem_of, element_of};
+pub use dequantized::{Dequantized, Term};
 pub use effect::Effect;
 pub use print::{Line, print_regions};
 pub use verify::verify;
-pub use weights::{Encoded, Matrix, TOTAL_BYTES, Weights};
+pub use weights::{Blocks, Encoded, Groups, Matrix, PerBlock, PerGroup, ScaleOrder, TOTAL_BYTES, Weights, fit_nibbles};
 pub use window::{Slide, Window, bounded, padded_shape};
 
 /// The bytes of the largest splat that is kept among the constants.
@@ -177,7 +179,7 @@ impl Def {
                 let of_piece = |piece: &Piece| [Some(piece.source), piece.index.as_ref().map(|index| index.indices)];
                 pieces.iter().flat_map(of_piece).flatten().collect()
             }
-            Def::Anchor(anchor) => [anchor.input].into_iter().chain(anchor.weights()).collect(),
+            Def::Anchor(anchor) => [anchor.input].into_iter().chain(anchor.side_operands()).collect(),
         }
     }
 
@@ -201,6 +203,11 @@ impl Def {
                     anchor.product_mut().map(|product| &mut product.weights)
                 {
                     visit(id);
+                }
+                if let Some(Groups { input_scales, corrections, .. }) =
+                    anchor.product_mut().and_then(|product| product.groups.as_mut())
+                {
+                    [input_scales, corrections].into_iter().flatten().for_each(|tensor| visit(&mut tensor.id));
                 }
             }
         }

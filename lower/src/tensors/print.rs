@@ -112,7 +112,7 @@ impl Display for Index {
 impl Display for Anchor {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Anchor { input, window, kind } = self;
-        let (name, Product { weights, input_zero_point, weight_zero_point, multiply, .. }) = match kind {
+        let (name, Product { weights, input_zero_point, weight_zero_point, multiply, groups, .. }) = match kind {
             AnchorKind::Transform(Transform::Input(_)) => return write!(f, "transform {input}, {window}"),
             AnchorKind::Transform(Transform::Output) => return write!(f, "transform_back {input}, {window}"),
             AnchorKind::Pool(reducer) => return write!(f, "pool {} {input}, {window}", snake_case(reducer)),
@@ -121,6 +121,12 @@ impl Display for Anchor {
         };
         let less = |&zero_point: &i32| if zero_point == 0 { String::new() } else { format!(" less {zero_point}") };
         write!(f, "{name} {input}{} by {weights}{}, {window}", less(input_zero_point), less(weight_zero_point))?;
+        if let Some(groups) = groups {
+            f.write_str(", in groups")?;
+            groups.corrections.iter().try_for_each(|corrections| write!(f, " plus {}", corrections.id))?;
+            groups.input_scales.iter().try_for_each(|scales| write!(f, " times {}", scales.id))?;
+            groups.weight_scales.iter().try_for_each(|_| f.write_str(" times constants"))?;
+        }
         if *multiply != Multiply::plain(multiply.input) {
             write!(f, ", as {} of {} * {}", multiply.depth, snake_case(multiply.input), snake_case(multiply.weight))?;
         }
@@ -139,8 +145,11 @@ impl Display for Weights {
             Weights::Matrix { id, matrix } => write!(f, "{id} {}", axes(matrix)),
             Weights::Rows { id, matrix } => write!(f, "rows of {id} {}", axes(matrix)),
             Weights::Constant { encoded, matrix } => {
-                let kind = if encoded.scales.is_some() { "blocks" } else { "constants" };
-                write!(f, "{kind} of {} {}", encoded.values.element(), axes(matrix))
+                let kind = encoded
+                    .blocks
+                    .as_ref()
+                    .map_or("constants of".into(), |blocks| format!("blocks of {}", blocks.positions));
+                write!(f, "{kind} {} {}", encoded.values.element(), axes(matrix))
             }
             Weights::Panels { id, panels } => write!(f, "{id} in panels of {}", panels.tile),
         }

@@ -122,12 +122,14 @@ fn check_anchor(tensors: &Tensors, tensor: &Tensor, Anchor { input, window, kind
     };
     let weights_fit = match &product.weights {
         Weights::Matrix { id, matrix } | Weights::Rows { id, matrix } => fits(matrix, tensors[*id].len),
-        Weights::Constant { encoded, matrix } => {
-            fits(matrix, encoded.values.len()) && matrix.is_dense(encoded.values.len())
+        Weights::Constant { encoded, matrix } if product.groups.is_some() => {
+            let whole = Matrix { positions: matrix.batches * matrix.positions, strides: Default::default(), ..*matrix };
+            fits(&whole, encoded.values.len()) && matrix.layout().bounds().1 < encoded.values.len() as i64
         }
+        Weights::Constant { encoded, matrix } => fits(matrix, encoded.values.len()),
         Weights::Panels { id, panels } => panels.runs * panels.run == positions && panels.len() == tensors[*id].len,
     };
-    require(weights_fit && [1, window.output[0]].contains(&product.weights.batches()), "has weights of another shape")
+    require(weights_fit && [1, window.output[0]].contains(&product.batches()), "has weights of another shape")
 }
 
 #[cfg(test)]

@@ -1,11 +1,10 @@
 //! The weights of a product, and what can be known of them while compiling.
 
-use tosajit_frontend::{self as frontend, float_from_bits};
+use tosajit_frontend as frontend;
 
+use super::Id;
 use super::build::Builder;
-use super::{Def, Id, Tensors};
 use crate::expr::Reducer;
-use crate::formula::Formula;
 use crate::ir::Elem;
 use crate::layout::Layout;
 use crate::pack::{Panels, Strides};
@@ -49,41 +48,65 @@ impl Matrix {
     }
 }
 
-/// Constants as small as the model has them.
+/// Constants as small as the model has them. If they are not of the multiply's type, the tile widens or decodes them.
 #[derive(Clone)]
 pub struct Encoded {
     pub values: frontend::Tensor,
-    /// One for each block of values, which are then all finite. The tile multiplies them in.
-    pub scales: Option<frontend::Tensor>,
+    pub blocks: Option<Blocks>,
 }
 
-impl Weights {
-    /// How many different matrices the batches have.
-    pub fn batches(&self) -> usize {
-        match self {
-            Weights::Matrix { matrix, .. } | Weights::Rows { matrix, .. } | Weights::Constant { matrix, .. } => {
-                matrix.batches
-            }
-            Weights::Panels { panels, .. } => panels.batches,
-        }
-    }
+/// The weights are `(value - zero point) * scale` in f32, where so many positions in a row share the last two.
+#[derive(Clone)]
+pub struct Blocks {
+    pub positions: usize,
+    pub is_unsigned: bool,
+    pub zero_points: Option<PerBlock>,
+    pub scales: Option<PerBlock>,
 }
 
-impl Tensors<'_> {
-    /// The values and the scales of a tensor that is decoded from constant blocks, if all the values are finite.
-    pub fn constant_blocks(&self, id: Id) -> Option<[&frontend::Tensor; 2]> {
-        let Def::Map { operands, formula: Formula::DecodeScaled(_) } = &self[id].def else { return None };
-        let Def::View { source: factors, .. } = self[operands[1]].def else { return None };
-        let Def::Map { operands: scales, formula: Formula::DecodeScale } = &self[factors].def else { return None };
-        let (values, scales) = (self.data(operands[0])?, self.data(scales[0])?);
-        (!values.is_splat() && is_finite(values)).then_some([values, scales])
-    }
+/// An f32 for each batch, block and channel, or the byte of a power of two. The strides' positions count blocks.
+#[derive(Clone)]
+pub struct PerBlock {
+    pub data: frontend::Tensor,
+    pub offset: usize,
+    pub strides: Strides,
+    /// The float of 16 bits that the weights are rounded to, once this has been applied.
+    pub rounding: Option<Elem>,
 }
 
-/// Only FP8 has codes that are not, and they are its greatest.
-fn is_finite(values: &frontend::Tensor) -> bool {
-    let greatest = values.stored_bytes().iter().fold(0, |greatest, byte| (byte & 0x7f).max(greatest));
-    float_from_bits(values.element(), greatest.into()).is_some_and(f64::is_finite)
+/// Each row of an integer product's window is a group, whose sum becomes an f32 and is scaled before all are added. The
+/// weights are constants, and have a batch for each group.
+#[derive(Clone)]
+pub struct Groups {
+    /// The least and the greatest weight.
+    pub extremes: (i32, i32),
+    pub weight_scales: Option<PerBlock>,
+    pub input_scales: Option<PerGroup>,
+    pub order: ScaleOrder,
+    /// What must be added to each sum, for the weights' being stored less another number than their zero point.
+    pub corrections: Option<PerGroup>,
+}
+
+/// A tensor that has an element for each group and pixel.
+#[derive(Clone, Copy)]
+pub struct PerGroup {
+    pub id: Id,
+    pub offset: usize,
+    pub group: usize,
+    pub pixel: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ScaleOrder {
+    InputFirst,
+    WeightsFirst,
+    /// The sum is multiplied by the product of the two.
+    Together,
+}
+
+/// Whether numbers between these take four bits.
+pub fn fit_nibbles((least, greatest): (i32, i32)) -> bool {
+    greatest - least < 16
 }
 
 impl Builder<'_, '_> {
@@ -104,14 +127,21 @@ impl Builder<'_, '_> {
             let centred = self.centred(dense, zero_point, Elem::I32);
             return (self.reduce(centred, Reducer::Sum, shape), self[centred].range.magnitude() * positions as i64);
         };
-        let sums = match data.element().bytes() {
+        let sums = || match data.element().bytes() {
             1 if strides.position == 1 || channels == 1 => {
                 data.bytes().chunks(positions).map(|row| byte_sums(row, zero_point)).collect()
             }
             1 => channel_sums(&data.bytes(), matrix, |byte| i32::from(i8::from_le_bytes(byte)) - zero_point),
             _ => channel_sums(&data.bytes(), matrix, |bytes| i32::from(i16::from_le_bytes(bytes)) - zero_point),
         };
-        (self.ints(sums.iter().map(|sum| sum.0)), sums.iter().map(|sum| sum.1).max().unwrap_or(0))
+        let details = [zero_point.into(), batches as i64, positions as i64, strides.position as i64];
+        let (totals, magnitude) = self.budget.memo.recall(&[&data], "totals", &details, || {
+            let sums: Vec<(i64, i64)> = sums();
+            let totals =
+                frontend::Tensor::from_ints(frontend::ElementType::I32, &[sums.len()], sums.iter().map(|sum| sum.0));
+            (totals, sums.iter().map(|sum| sum.1).max().unwrap_or(0))
+        });
+        (self.constant(totals, true), magnitude)
     }
 }
 
@@ -142,9 +172,19 @@ fn channel_sums<const N: usize>(bytes: &[u8], matrix: Matrix, value: impl Fn([u8
             }
         }
     } else {
-        for (index, row) in weights.chunks(channels).enumerate() {
-            for (sum, weight) in sums[index / positions * channels..].iter_mut().zip(row.iter().map(centred)) {
-                *sum = (sum.0 + i64::from(weight), sum.1 + i64::from(weight.abs()));
+        for (sums, batch) in sums.chunks_mut(channels).zip(weights.chunks(positions * channels)) {
+            for piece in batch.chunks(channels << 15) {
+                let (mut totals, mut magnitudes) = (vec![0; channels], vec![0; channels]);
+                for row in piece.chunks(channels) {
+                    for ((total, magnitude), weight) in
+                        totals.iter_mut().zip(&mut magnitudes).zip(row.iter().map(centred))
+                    {
+                        (*total, *magnitude) = (*total + weight, *magnitude + weight.abs());
+                    }
+                }
+                for (sum, (total, magnitude)) in sums.iter_mut().zip(totals.into_iter().zip(magnitudes)) {
+                    *sum = (sum.0 + i64::from(total), sum.1 + i64::from(magnitude));
+                }
             }
         }
     }

@@ -13,7 +13,8 @@ impl Translator<'_, '_> {
     pub fn elementwise(&mut self, op: &Op) -> Translated {
         let formula = formula_of(op, self.graph.element(op.operands[0]), self.graph.element(op.result()));
         let formula = formula.ok_or("it has no kernel")?;
-        let operands = self.broadcast_operands(op, formula.arity(), Self::number);
+        let read = if op.kind == OpKind::Cast { Self::compact_number } else { Self::number };
+        let operands = self.broadcast_operands(op, formula.arity(), read);
         Ok(self.out.map(self.number_type(op.result()), operands, formula))
     }
 

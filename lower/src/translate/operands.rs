@@ -48,6 +48,17 @@ impl Translator<'_, '_> {
         *self.decoded.entry(id).or_insert(decoded)
     }
 
+    /// As `number`, but constants of 16 bits stay so, since they may be weights.
+    pub fn compact_number(&mut self, value: ValueId) -> Id {
+        let (id, element) = (self.id(value), self.graph.element(value));
+        match self.out.data(id).filter(|data| !data.is_splat()) {
+            Some(_) if matches!(element, ElementType::F16 | ElementType::BF16) => {
+                self.out.map(ElementType::F32, vec![id], Formula::Decode(element))
+            }
+            _ => self.number(value),
+        }
+    }
+
     /// The inverse of `number`.
     pub fn encoded(&mut self, number: Id, element: ElementType) -> Id {
         match SmallFloat::of(element) {
@@ -65,19 +76,9 @@ impl Translator<'_, '_> {
 
     /// As `view`, for weights: a constant stays one, so that it can be packed.
     pub fn rearranged(&mut self, source: Id, layout: Layout) -> Id {
-        if let Some(blocks) = self.rearranged_blocks(source, &layout) {
-            return blocks;
-        }
         let view = self.out.view(source, layout.clone());
-        let Some(data) = self.out.data(source).filter(|_| self.out.data(view).is_none()) else { return view };
-        let (bytes, size) = (data.stored_bytes(), data.element().bytes());
-        if !self.out.budget.affords(layout.len() * size) {
-            return view;
-        }
-        let mut moved = Vec::with_capacity(layout.len() * size);
-        layout.offsets().for_each(|offset| moved.extend_from_slice(&bytes[offset * size..][..size]));
-        let data = frontend::Tensor::from_bytes(data.element(), &[layout.len()], moved);
-        self.out.budget.spend(data.stored_bytes().len());
+        let data = self.out.data(source).filter(|_| self.out.data(view).is_none());
+        let Some(data) = data.and_then(|data| self.out.moved(&data, &layout)) else { return view };
         self.out.add_moved(source, layout.len(), Def::Constant { data, parameter: false })
     }
 }

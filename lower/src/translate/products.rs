@@ -54,8 +54,11 @@ impl Translator<'_, '_> {
             }
             None => {
                 let extends = |op: &&Op| op.kind == OpKind::Cast && !op.flag(AttrName::InputUnsigned);
+                let reshapes = |op: &&Op| op.kind == OpKind::Reshape;
+                let value = self.graph.producer(value).filter(reshapes).map_or(value, |op| op.operands[0]);
                 let source = self.graph.producer(value).filter(extends)?.operands[0];
-                NARROW.contains(&self.graph.element(source)).then(|| self.id(source))?
+                let is_narrow = |element| element == ElementType::I4 || NARROW.contains(&element);
+                is_narrow(self.graph.element(source)).then(|| self.id(source))?
             }
         };
         Some(Factor { id, zero_point: 0 })
@@ -63,7 +66,7 @@ impl Translator<'_, '_> {
 
     /// A zero point that arrives at run time is subtracted at once, which makes the numbers i16.
     pub fn factor(&mut self, value: ValueId, zero_point: ValueId) -> Factor {
-        let (id, zero_point) = (self.number(value), self.id(zero_point));
+        let (id, zero_point) = (self.compact_number(value), self.id(zero_point));
         match self.out.data(zero_point) {
             _ if self.graph.element(value) != ElementType::I8 => Factor { id, zero_point: 0 },
             Some(data) => Factor { id, zero_point: data.int(0) as i32 },
@@ -101,6 +104,7 @@ impl Translator<'_, '_> {
                 .out
                 .origin
                 .is_some_and(|op| op.attributes.get(AttrName::LocalBound) == Some(&Attr::Flag(true))),
+            groups: None,
         };
         let kind = if depthwise { AnchorKind::Depthwise(product) } else { AnchorKind::Contraction(product) };
         let def = Def::Anchor(Box::new(Anchor { input, window, kind }));

@@ -18,7 +18,11 @@ impl Translator<'_, '_> {
     pub fn wide_sums(&mut self, sums: Sums) -> Translated {
         let Factor { id: weights, zero_point } = sums.weights;
         let [input, weight] = [sums.input, weights].map(|id| self.out[id].range.magnitude());
-        let bound = input.saturating_mul(self.out.weight_totals(weights, zero_point, sums.matrix).1);
+        let mut bound = (input * (weight + i64::from(zero_point.abs()))).saturating_mul(sums.matrix.positions as i64);
+        // The closer bound takes a pass over the weights. For i48 it may also let the bias be added in 32 bits.
+        if bound > i64::from(i32::MAX >> 1) {
+            bound = input.saturating_mul(self.out.weight_totals(weights, zero_point, sums.matrix).1);
+        }
         if bound <= i32::MAX.into() {
             return Ok(self.anchored(sums, Range::new(-bound, bound)));
         }

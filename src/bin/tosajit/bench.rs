@@ -9,13 +9,13 @@ use clap::{Args, value_parser};
 use serde_json::{Value, json};
 use tosajit::{Session, internal};
 use tosajit_jit::Generator;
-use tosajit_runtime::Side;
 
 use crate::array::Array;
 use crate::profile::{self, Report, milliseconds};
 use crate::progress::Progress;
+use crate::states::States;
 use crate::tensors::{Files, Shapes};
-use crate::{Source, output, tensors};
+use crate::{Source, output};
 
 /// Every run's time is kept, to find the percentiles.
 const MAX_RUNS: u32 = 10_000_000;
@@ -55,6 +55,8 @@ pub struct Bench {
     #[arg(long)]
     perf_map: bool,
     #[command(flatten)]
+    states: States,
+    #[command(flatten)]
     source: Source,
 }
 
@@ -65,28 +67,23 @@ fn parse_seconds(text: &str) -> Result<Duration> {
 impl Bench {
     pub fn execute(&self, out: &mut dyn Write) -> Result<()> {
         let start = Instant::now();
-        let graph = self.source.load()?;
-        let model = graph.compile(&self.source.options())?;
-        let mut compiling = start.elapsed();
-        let files = Files::open(Side::Input, model.inputs(), &self.inputs)?;
-        if let Some(trace) = &self.trace {
-            output::spare(trace, "model", &[&self.source.model])?;
-            output::spare(trace, "input", &files.paths)?;
-        }
-        let shapes = self.shapes.resolve(&graph, &files.files)?;
-        drop(graph);
-        let start = Instant::now();
-        let model = model.specialize(&tensors::as_slices(&shapes))?;
-        let mut session = model.session()?;
-        compiling += start.elapsed();
-        let compile_ms = milliseconds(compiling);
+        let (graph, options) = (self.source.load()?, self.source.options());
+        let spare = |files: &Files, _: &[_]| {
+            self.trace.iter().try_for_each(|trace| {
+                output::spare(trace, "model", &[&self.source.model]).and(output::spare(trace, "input", &files.paths))
+            })
+        };
+        let (loaded, files) = self.states.compile(graph, &options, (&self.inputs, &self.shapes), spare)?;
+        let (model, mut session) = (&loaded.model, loaded.model.session()?);
+        let compile_ms = milliseconds(start.elapsed() - files.opening);
         if self.perf_map {
-            profile::write_perf_map(&model)?;
+            profile::write_perf_map(model)?;
         }
 
-        let given = files.decode(model.inputs())?;
+        let given = files.decode(&loaded.inputs)?;
         let or_made_up = |(array, info): (Option<Array>, _)| array.map_or_else(|| Array::made_up(info), Ok);
-        let inputs = given.into_iter().zip(model.inputs()).map(or_made_up).collect::<Result<Vec<_>>>()?;
+        let inputs = given.into_iter().zip(&loaded.inputs).map(or_made_up).collect::<Result<Vec<_>>>()?;
+        let inputs = loaded.start(&mut session, inputs)?;
         let mut outputs = model.outputs().iter().map(Array::zeros).collect::<Result<Vec<_>>>()?;
 
         let mut times = self.time(&mut session, &inputs, &mut outputs)?;
@@ -105,7 +102,7 @@ impl Bench {
             report = self.profile.then_some(measured);
         }
 
-        let (kernels, arena_bytes) = (internal::kernels(&model).len(), model.arena_bytes());
+        let (kernels, arena_bytes) = (internal::kernels(model).len(), model.arena_bytes());
         let threads = internal::threads(&mut session, &inputs.iter().map(Array::as_input).collect::<Vec<_>>())?;
         if self.json {
             let mut json = json!({

@@ -11,6 +11,7 @@ use tosajit_frontend::Escaped;
 use tosajit_lower::PASSES;
 use tosajit_lower::plan::{Plan, Summary};
 
+use crate::states::States;
 use crate::tensors::{self, Shapes};
 use crate::{Source, graphviz};
 
@@ -30,6 +31,8 @@ pub struct Emit {
     kernel: Option<usize>,
     #[command(flatten)]
     shapes: Shapes,
+    #[command(flatten)]
+    states: States,
     #[command(flatten)]
     source: Source,
 }
@@ -72,6 +75,7 @@ impl Emit {
         ensure!(self.stage == Stage::Plan || self.format == Format::Text, "--format dot applies only to --stage plan");
         let graph = self.source.load()?;
         let shapes = self.shapes.resolve(&graph, &[])?;
+        let (graph, shapes) = self.states.apply(graph, shapes)?;
         let shapes = tensors::as_slices(&shapes);
         if matches!(self.stage, Stage::Tensors | Stage::Groups) {
             return Ok(out.write_all(self.tensors(&graph, &shapes)?.as_bytes())?);

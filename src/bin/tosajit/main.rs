@@ -16,6 +16,7 @@ mod progress;
 mod refmodel;
 mod run;
 mod signals;
+mod states;
 mod tensors;
 mod verdict;
 

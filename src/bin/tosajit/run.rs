@@ -10,8 +10,9 @@ use tosajit_runtime::Side;
 
 use crate::array::Array;
 use crate::compare::Tolerance;
+use crate::states::States;
 use crate::tensors::{Files, Shapes};
-use crate::{Source, npy, output, tensors};
+use crate::{Source, npy, output};
 
 #[derive(Args)]
 pub struct Run {
@@ -29,37 +30,38 @@ pub struct Run {
     #[command(flatten)]
     tolerance: Tolerance,
     #[command(flatten)]
+    states: States,
+    #[command(flatten)]
     source: Source,
 }
 
 impl Run {
     pub fn execute(&self, out: &mut dyn Write) -> Result<()> {
-        let graph = self.source.load()?;
-        let model = graph.compile(&self.source.options())?;
-        let files = Files::open(Side::Input, model.inputs(), &self.inputs)?;
-        files.require_all(model.inputs())?;
-        let shapes = Shapes::default().resolve(&graph, &files.files)?;
-        drop(graph);
-        let model = model.specialize(&tensors::as_slices(&shapes))?;
-        let expected = Files::open(Side::Output, model.outputs(), &self.expected)?;
+        let (graph, options) = (self.source.load()?, self.source.options());
+        let (loaded, files) =
+            self.states.compile(graph, &options, (&self.inputs, &Shapes::default()), Files::require_all)?;
+        let expected = Files::open(Side::Output, &loaded.outputs, &self.expected)?;
         let read = [
             ("model", vec![self.source.model.clone()]),
             ("input", files.paths.clone()),
             ("expected output", expected.paths.clone()),
         ];
         let names = |folder: &PathBuf| {
-            (0..model.outputs().len()).map(|index| folder.join(format!("output_{index}.npy"))).collect()
+            (0..loaded.outputs.len()).map(|index| folder.join(format!("output_{index}.npy"))).collect()
         };
         let paths: Vec<PathBuf> = self.output_dir.as_ref().map(names).unwrap_or_default();
         spare_all(&paths, &read)?;
-        let inputs: Vec<Array> = files.decode(model.inputs())?.into_iter().flatten().collect();
-        let expected = expected.decode(model.outputs())?;
+        let inputs: Vec<Array> = files.decode(&loaded.inputs)?.into_iter().flatten().collect();
+        let expected = expected.decode(&loaded.outputs)?;
 
-        let mut outputs = model.outputs().iter().map(Array::zeros).collect::<Result<Vec<_>>>()?;
-        model.session()?.run(
+        let mut outputs = loaded.model.outputs().iter().map(Array::zeros).collect::<Result<Vec<_>>>()?;
+        let mut session = loaded.model.session()?;
+        let inputs = loaded.start(&mut session, inputs)?;
+        session.run(
             &inputs.iter().map(Array::as_input).collect::<Vec<_>>(),
             &mut outputs.iter_mut().map(Array::as_output).collect::<Vec<_>>(),
         )?;
+        let outputs = loaded.finish(&session, outputs)?;
 
         if let Some(folder) = &self.output_dir {
             fs::create_dir_all(folder).with_context(|| format!("cannot create '{}'", folder.display()))?;

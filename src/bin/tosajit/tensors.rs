@@ -1,6 +1,7 @@
 //! Matches the files on the command line to a model's inputs or outputs.
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
@@ -17,13 +18,15 @@ pub struct Files {
     pub files: Vec<Option<npy::File>>,
     /// Where they were read from.
     pub paths: Vec<PathBuf>,
+    /// How long that took, which is no part of compiling.
+    pub opening: Duration,
 }
 
 impl Files {
     /// Opens `arguments`, each `FILE` or `NAME=FILE`. A `.npz` file stands for its arrays: those that NumPy named `arr_0`
     /// and so on go by position, and the others by name. `NAME=` takes one array out of it.
     pub fn open(side: Side, tensors: &[TensorInfo], arguments: &[PathBuf]) -> Result<Self> {
-        let (mut given, mut paths) = (Vec::new(), Vec::new());
+        let (mut given, mut paths, start) = (Vec::new(), Vec::new(), Instant::now());
         for argument in arguments {
             let (index, path) = named(side, tensors, argument)?;
             paths.push(path.to_owned());
@@ -40,6 +43,7 @@ impl Files {
         Ok(Self {
             side,
             paths,
+            opening: start.elapsed(),
             files: assign(side, tensors, given)?.into_iter().enumerate().map(check).collect::<Result<_>>()?,
         })
     }
@@ -161,6 +165,13 @@ fn of_ports<'a>(graph: &frontend::Graph, shapes: &'a [Option<Vec<usize>>]) -> Ve
     graph.inputs().iter().map(values).collect()
 }
 
+/// The graph whose inputs have these `shapes`.
+pub fn with_shapes(graph: &Graph, shapes: &[Vec<usize>]) -> Result<Graph> {
+    let (given, ports): (Vec<_>, _) = (shapes.iter().cloned().map(Some).collect(), internal::frontend_graph(graph));
+    let fixed = frontend::with_input_shapes(ports, &of_ports(ports, &given));
+    Ok(internal::graph(fixed.with_context(|| format!("the input shapes {shapes:?} do not suit the model"))?)?)
+}
+
 pub fn as_slices(shapes: &[Vec<usize>]) -> Vec<&[usize]> {
     shapes.iter().map(Vec::as_slice).collect()
 }
@@ -202,7 +213,7 @@ fn named<'a>(side: Side, tensors: &[TensorInfo], argument: &'a Path) -> Result<(
     }
 }
 
-fn list(tensors: &[TensorInfo]) -> String {
+pub fn list(tensors: &[TensorInfo]) -> String {
     let separators = std::iter::once(": ").chain(std::iter::repeat(", "));
     separators.zip(tensors).map(|(separator, info)| format!("{separator}{info}")).collect()
 }

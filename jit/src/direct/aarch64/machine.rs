@@ -5,7 +5,7 @@ use tosajit_lower::ir::{Binary, Compare, Elem, Unary};
 use super::encoding::*;
 use super::selector::{Op, Origin, Selector};
 use crate::direct::program::{Class, Constant, OpenLoop, Reg, Role};
-use crate::machine::{Emitted, Lanes, Machine, Memory, Operand, Parts, Product, interleave_by_zips, pieces};
+use crate::machine::{Declined, Emitted, Lanes, Machine, Memory, Operand, Parts, Product, interleave_by_zips, pieces};
 
 const BYTES: usize = 16;
 
@@ -227,6 +227,10 @@ impl Machine for Selector<'_> {
 
     fn select(&mut self, compare: Compare, elem: Elem, compared: [Reg; 2], choices: [Reg; 2]) -> Emitted<Reg> {
         Ok(self.choose(compare, elem, compared, choices))
+    }
+
+    fn pair_sums(&mut self, _: Reg, _: Reg) -> Emitted<Reg> {
+        Err(Declined("products of unsigned and signed bytes"))
     }
 
     fn dot(&mut self, product: Product, sum: Operand<Reg>, a: Reg, b: Reg) -> Emitted<Reg> {

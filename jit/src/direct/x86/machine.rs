@@ -185,6 +185,10 @@ impl Machine for Selector<'_> {
         Ok(self.choose(compare, elem, compared, choices))
     }
 
+    fn pair_sums(&mut self, a: Reg, b: Reg) -> Emitted<Reg> {
+        Ok(self.two([VEX_Vpmaddubsw_ymm_ymm_ymmm256, EVEX_Vpmaddubsw_zmm_k1z_zmm_zmmm512], a, b))
+    }
+
     fn dot(&mut self, product: Product, sum: Operand<Reg>, a: Reg, b: Reg) -> Emitted<Reg> {
         self.accumulate(product, sum, a, b)
     }

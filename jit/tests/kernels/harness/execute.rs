@@ -210,7 +210,7 @@ pub fn execute_on_threads(
     let mut arena = Guarded::new(plan.arena_bytes, ALIGNMENT, false);
     let run = || {
         // SAFETY: the code is the plan's, and outlives the session.
-        let program = unsafe { Program::new(plan, |kernel| code.entry(kernel), |_| None, &[]) }?;
+        let program = unsafe { Program::new(plan, |kernel| code.entry(kernel), |_| None) }?;
         let mut session = Session::new(threads, None, false)?;
         let mut script = session.prepare(Arc::new(program))?;
         let run = tosajit_runtime::Run { arena: Some(arena.as_mut_slice()), ..Default::default() };

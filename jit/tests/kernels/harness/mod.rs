@@ -11,6 +11,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 use tosajit_frontend::{CanonicalizeOptions, Error, Graph, Tensor, ValueId, evaluate, specialize, verify};
+use tosajit_lower::Sharing;
 
 use crate::case::{Case, parts};
 use configuration::Configuration;
@@ -87,7 +88,11 @@ fn try_case(family: &str, case: &Case, expected: Option<&[Tensor]>, index: usize
     if let Some(sizes) = cache_bytes {
         [configuration.target.tuning.l1_bytes, configuration.target.tuning.l2_bytes] = sizes;
     }
-    configuration.target.shares_weights = rng.u8(..8) == 0;
+    configuration.target.sharing = match rng.u8(..8) {
+        0 => Sharing::Everything,
+        1 | 2 => Sharing::LargeMatrices,
+        _ => Sharing::Nothing,
+    };
     let label = format!("{}with {configuration}, folding: {fold}, caches: {cache_bytes:?}\n", heading(family, case));
     let judge = |outputs: Result<Vec<Vec<u8>>, String>| match expected {
         Some(expected) => report::compare(case, expected, outputs?),

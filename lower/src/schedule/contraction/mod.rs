@@ -5,6 +5,7 @@
 
 mod blocks;
 mod dots;
+mod groups;
 mod loops;
 mod panel;
 mod products;
@@ -18,8 +19,9 @@ use crate::cost::Decoding;
 use crate::domain::Walk;
 use crate::expr::Access;
 use crate::fuse::Feed;
-use crate::tensors::{Encoded, Product, Weights, Window};
+use crate::tensors::{PerGroup, Product, Window};
 use dots::Dots;
+use groups::Grouped;
 use loops::{Ahead, Nest};
 use panel::{Form, Panel};
 use products::{Operands, Products};
@@ -32,6 +34,9 @@ const COLUMN: usize = 2;
 const CHANNEL: usize = 3;
 
 pub fn emit(v: &mut Vectorizer, window: &Window, product: &Product, feed: &Feed) {
+    let per_group = product.groups.as_ref().map_or([None; 2], |groups| [groups.corrections, groups.input_scales]);
+    let walk = |tensor: PerGroup| Walk { strides: vec![0, 0, tensor.pixel as i64, 0], offset: tensor.offset as i64 };
+    let per_group = per_group.map(|tensor| tensor.map(|tensor| (tensor.id, v.body.domain.intern(walk(tensor)))));
     let (corner, batch) = arrange_domain(v, window, product, feed);
     if v.accumulated().is_none() {
         return super::map::emit(v);
@@ -51,6 +56,7 @@ pub fn emit(v: &mut Vectorizer, window: &Window, product: &Product, feed: &Feed)
         allows_matrices: runs.length.is_multiple_of(8) || !window.input[CHANNEL].is_multiple_of(4),
         loading: Decoding::default(),
         epilogue: v.epilogue(),
+        has_groups: product.groups.is_some(),
     };
     let (form, panel) = Panel::prepare(v, product, needs);
     let (Form::Channels(TilePlan { tile, .. }) | Form::Positions(tile)) = form;
@@ -60,11 +66,7 @@ pub fn emit(v: &mut Vectorizer, window: &Window, product: &Product, feed: &Feed)
     let (size, accumulated) = (product.multiply.input.bytes(), v.accumulated().expect("the sums are used"));
 
     let input_bytes = window.input[1..].iter().product::<usize>() * size;
-    let weight_bits = match &product.weights {
-        Weights::Constant { encoded: Encoded { values, scales: Some(_) }, .. } => values.element().bits() as usize,
-        _ => 8 * panel.stored.bytes(),
-    };
-    let weight_bytes = runs.count() * runs.length * window.output[CHANNEL] * weight_bits / 8;
+    let weight_bytes = runs.count() * runs.length * window.output[CHANNEL] * panel.bits() / 8;
     let nest = Nest::open(v, tile, input_bytes, weight_bytes);
     v.builder.stop_hoisting();
     let offsets = (0..tile.height).flat_map(|row| (0..tile.width).map(move |column| [(ROW, row), (COLUMN, column)]));
@@ -80,11 +82,25 @@ pub fn emit(v: &mut Vectorizer, window: &Window, product: &Product, feed: &Feed)
         let dots = Dots { tile, multiply: product.multiply, panel: &panel, pixels, weights };
         return dots.emit(v, &runs, &nest.corner, accumulated);
     };
-    let streams = v.target.isa.prefetches && panel.blocks.is_none() && weight_bytes > 2 * v.target.tuning.l1_bytes;
+    let streams = v.target.isa.prefetches
+        && panel.blocks.is_none()
+        && !needs.has_groups
+        && weight_bytes > 2 * v.target.tuning.l1_bytes;
     let ahead = streams.then(|| Ahead::plan(&weights, &panel, &nest)).flatten();
 
     let initial = v.initial_sums(accumulated, &mut sites[0]);
-    let sums = Products { plan, panel: &panel }.sum(v, &runs, Operands { pixels, weights, ahead }, &initial);
+    let (products, operands) = (Products { plan, panel: &panel }, Operands { pixels, weights, ahead });
+    let sums = match &product.groups {
+        None => products.sum(v, &runs, operands, &initial),
+        Some(groups) => {
+            let [corrections, input_scales] = per_group.map(|tensor| {
+                let Some((id, access)) = tensor else { return Vec::new() };
+                let start = v.frame.read(id.0);
+                sites.iter().map(|site| v.locate(start.clone(), access, 4, site).0).collect()
+            });
+            Grouped { products, groups, corrections, input_scales }.sum(v, &runs, operands, &initial)
+        }
+    };
     for (site, sums) in sites.iter_mut().zip(sums.chunks(initial.len())) {
         site.accumulate(accumulated.0, sums);
     }
@@ -96,7 +112,7 @@ pub fn emit(v: &mut Vectorizer, window: &Window, product: &Product, feed: &Feed)
 fn arrange_domain(v: &mut Vectorizer, window: &Window, product: &Product, feed: &Feed) -> (Access, Access) {
     let domain = &mut v.body.domain;
     let corner = window_access(domain, window, feed, &[0]);
-    let batch = domain.intern(Walk { strides: vec![i64::from(product.weights.batches() > 1), 0, 0, 0], offset: 0 });
+    let batch = domain.intern(Walk { strides: vec![i64::from(product.batches() > 1), 0, 0, 0], offset: 0 });
     domain.simplify(1);
     domain.pad_rank(4);
     v.axis = CHANNEL;

@@ -1,10 +1,8 @@
 //! The multiplies of one tile.
 
-use tosajit_frontend::BLOCK;
-
-use super::blocks::BlockPanel;
+use super::blocks::{BlockPanel, Terms, nibbles_of};
 use super::loops::Ahead;
-use super::panel::Panel;
+use super::panel::{Nibbles, Panel};
 use super::runs::Runs;
 use crate::choose::TilePlan;
 use crate::cost::Feeding;
@@ -14,7 +12,7 @@ use crate::schedule::vectorize::Vectorizer;
 use crate::tensors::Multiply;
 
 /// How many bytes before their use the weights in blocks are prefetched.
-const BLOCKS_AHEAD: i64 = 4096;
+pub const BLOCKS_AHEAD: i64 = 4096;
 /// And how many rows before, if they are read in place and are this many bytes apart.
 const ROWS_AHEAD: i64 = 8;
 const FAR: i64 = 1024;
@@ -28,7 +26,7 @@ pub struct Operands {
 }
 
 impl Operands {
-    fn moved(mut self, position: &Position, input_bytes: i64, weight_bytes: i64) -> Operands {
+    pub fn moved(mut self, position: &Position, input_bytes: i64, weight_bytes: i64) -> Operands {
         self.pixels.iter_mut().for_each(|pixel| position.apply(pixel, input_bytes));
         position.apply(&mut self.weights, weight_bytes);
         self.ahead.iter_mut().for_each(|ahead| position.apply(&mut ahead.address, weight_bytes / ahead.slowdown));
@@ -50,7 +48,14 @@ impl Products<'_> {
         }
         let zero = (self.panel.zero_point != 0).then(|| v.builder.splat(full, 0));
         let mut sums = [initial, zero.as_slice()].concat().repeat(pixels);
+        let count = sums.len();
+        for at in count..self.plan.sets * count {
+            sums.push(v.builder.splat(v.builder.type_of(sums[at % count]), 0));
+        }
         self.accumulate(v, runs, operands, &mut sums);
+        for (at, other) in sums.split_off(count).into_iter().enumerate() {
+            sums[at % count] = v.builder.binary(Binary::Add, sums[at % count], other);
+        }
         if zero.is_none() {
             return sums;
         }
@@ -65,7 +70,15 @@ impl Products<'_> {
     }
 
     /// A register holds two channels of two pixels. Interleaving by pairs turns two pieces into two of those, and back.
-    fn sum_in_matrices(&self, v: &mut Vectorizer, runs: &Runs, operands: Operands, initial: &[Value]) -> Vec<Value> {
+    fn sum_in_matrices(
+        &self,
+        v: &mut Vectorizer,
+        runs: &Runs,
+        mut operands: Operands,
+        initial: &[Value],
+    ) -> Vec<Value> {
+        let pixels = operands.pixels.len();
+        operands.pixels.resize(pixels.max(2), operands.pixels[0].clone());
         let regrouped = |v: &mut Vectorizer, pair: &[Value]| {
             let both = v.builder.interleave(pair, 2);
             [0, 4].map(|first| v.builder.extract(both, first, 4))
@@ -89,16 +102,17 @@ impl Products<'_> {
                 );
             }
         }
+        pieces.truncate(pixels * initial.len());
         pieces
     }
 
-    fn accumulate(&self, v: &mut Vectorizer, runs: &Runs, mut operands: Operands, sums: &mut Vec<Value>) {
+    pub fn accumulate(&self, v: &mut Vectorizer, runs: &Runs, mut operands: Operands, sums: &mut Vec<Value>) {
         let multiply = self.plan.multiply;
         let (size, depth) =
-            (multiply.input.bytes() as i64, if self.panel.blocks.is_some() { BLOCK } else { multiply.depth });
+            (multiply.input.bytes() as i64, self.panel.blocks.as_ref().map_or(multiply.depth, BlockPanel::positions));
         let run_bytes = match self.panel.position {
             Some(position) => runs.length as i64 * position,
-            None => runs.length.div_ceil(depth) as i64 * self.panel.step,
+            None => runs.length.div_ceil(depth).next_multiple_of(self.steps_together()) as i64 * self.panel.step,
         };
         let taps = runs.loops.map(|(count, _)| Position::carrying(&mut v.builder, count, 1, sums));
         operands = operands.moved(&taps[0], runs.loops[0].1 * size, runs.loops[1].0 as i64 * run_bytes);
@@ -118,32 +132,39 @@ impl Products<'_> {
         operands: Operands,
         sums: &mut Vec<Value>,
     ) {
-        let (size, (steps, group_bytes)) = (Elem::F32.bytes(), blocks.group());
-        let block = Position::carrying(&mut v.builder, length / BLOCK, 1, sums);
-        let operands = operands.moved(&block, (BLOCK * size) as i64, self.panel.step);
-        let across = sums.len() / operands.pixels.len();
-        let factors: Vec<Value> = (0..across).map(|piece| blocks.factor(v, &operands.weights, piece)).collect();
-        let group = Position::carrying(&mut v.builder, BLOCK / steps, 1, sums);
-        let operands = operands.moved(&group, (steps * size) as i64, group_bytes as i64);
-        // Decoding fills the CPU's window, so that it would not run ahead to the next loads by itself.
-        for line in (0..if v.target.isa.prefetches { group_bytes as i64 } else { 0 }).step_by(64) {
-            v.builder.prefetch(operands.weights.plus(BLOCKS_AHEAD + line));
-        }
-        let lanes = v.target.lanes();
-        for first in (0..steps).step_by(lanes) {
-            let pixels = operands.pixels.iter().map(|pixel| pixel.plus((first * size) as i64)).collect();
-            self.steps(
-                v,
-                &Operands { pixels, ..operands.clone() },
-                lanes.min(steps - first),
-                sums,
-                |v, step, piece| {
-                    let weights = blocks.weights(v, &operands.weights, piece, first + step, factors[piece]);
+        let (size, positions, (steps, group_bytes)) = (Elem::F32.bytes(), blocks.positions(), blocks.group());
+        let block = Position::carrying(&mut v.builder, length / positions, 1, sums);
+        let mut operands = operands.moved(&block, (positions * size) as i64, self.panel.step);
+        let (across, lanes) = (self.plan.tile.across(v.target), v.target.lanes());
+        let terms: Vec<Terms> = (0..across).map(|piece| blocks.load_terms(v, &operands.weights, piece)).collect();
+        operands.weights = operands.weights.plus(blocks.words_offset());
+        let multiply = |v: &mut Vectorizer, group: &Position, count: usize, sums: &mut [Value]| {
+            let operands = operands.clone().moved(group, (steps * size) as i64, group_bytes as i64);
+            // Decoding fills the CPU's window, so that it would not run ahead to the next loads by itself.
+            for line in (0..if v.target.isa.prefetches { group_bytes as i64 } else { 0 }).step_by(64) {
+                v.builder.prefetch(operands.weights.plus(BLOCKS_AHEAD + line));
+            }
+            for first in (0..count).step_by(lanes) {
+                let pixels = operands.pixels.iter().map(|pixel| pixel.plus((first * size) as i64)).collect();
+                let weight = |v: &mut Vectorizer, step: usize, piece: usize| {
+                    let weights = blocks.weights(v, &operands.weights, piece, first + step, &terms[piece]);
                     v.builder.extract(weights, 0, lanes.min(self.plan.tile.channels - piece * lanes))
-                },
-            );
+                };
+                self.steps(v, &Operands { pixels, ..operands.clone() }, lanes.min(count - first), sums, weight);
+            }
+        };
+        let group = Position::carrying(&mut v.builder, positions / steps, 1, sums);
+        multiply(v, &group, steps.min(positions), sums);
+        group.close(&mut v.builder, sums);
+        if positions > steps && !positions.is_multiple_of(steps) {
+            multiply(v, &Position { first: positions / steps, ..Position::default() }, positions % steps, sums);
         }
-        [group, block].iter().for_each(|position| position.close(&mut v.builder, sums));
+        block.close(&mut v.builder, sums);
+    }
+
+    /// How many steps share their bytes.
+    fn steps_together(&self) -> usize {
+        1 + usize::from(self.panel.nibbles.is_some())
     }
 
     /// Multiplies `length` adjacent elements of each pixel.
@@ -153,17 +174,12 @@ impl Products<'_> {
         let steps_at = |v: &mut Vectorizer, position: &Position, count: usize, sums: &mut [Value]| {
             let operands = operands.clone().moved(position, input_step, self.panel.step);
             self.steps(v, &operands, count, sums, |v, step, piece| {
-                self.weight(
-                    v,
-                    operands.weights.plus(step as i64 * self.panel.step),
-                    piece,
-                    depth.min(count - step * depth),
-                )
+                self.weight(v, &operands.weights, step, piece, depth.min(count - step * depth))
             });
         };
         // The steps of one iteration: a register of each pixel, or enough multiplies to outweigh the loop.
         let group = if self.plan.feeding == Feeding::Loaded {
-            (16 / sums.len()).max(1)
+            (16 / sums.len()).max(1).next_multiple_of(self.plan.sets.max(self.steps_together()))
         } else {
             v.target.isa.vector_bytes / step_bytes
         };
@@ -198,7 +214,7 @@ impl Products<'_> {
             loaded = loaded.chunks(2).map(|pair| v.builder.interleave(pair, depth)).collect();
         }
         let rows = operands.pixels.len() / if feeding.is_matrix() { 2 } else { 1 };
-        let across = sums.len() / rows;
+        let across = sums.len() / rows / self.plan.sets;
         // Where repeated inputs take registers, the operand with fewer stays in them while the other passes through.
         let rows_pass = rows > across && matches!(feeding, Feeding::Loaded | Feeding::Repeated);
         let mut order: Vec<(usize, usize)> =
@@ -230,11 +246,15 @@ impl Products<'_> {
                     _ => v.builder.op(repeated, Op::Repeat { value: loaded[row], first: step * depth, period: depth }),
                 });
                 let b = *weights[piece].get_or_insert_with(|| weight(v, step, piece));
-                let (a, sum) = (v.builder.extract(a, 0, v.builder.type_of(b).lanes), &mut sums[row * across + piece]);
+                let (a, sum) = (
+                    v.builder.extract(a, 0, v.builder.type_of(b).lanes),
+                    &mut sums[(step % self.plan.sets * rows + row) * across + piece],
+                );
                 *sum = match feeding {
                     _ if feeding.is_matrix() => {
                         v.builder.op(v.builder.type_of(*sum), Op::MatrixDot { sum: *sum, a, b })
                     }
+                    _ if self.plan.multiply == Multiply::UNSIGNED_WEIGHTS => v.builder.dot(*sum, b, a),
                     _ => v.builder.dot(*sum, a, b),
                 };
             }
@@ -242,8 +262,8 @@ impl Products<'_> {
     }
 
     /// The weights of one piece in one step, of whose positions the first `real` are not padding.
-    fn weight(&self, v: &mut Vectorizer, step: Address, piece: usize, real: usize) -> Value {
-        let TilePlan { multiply: multiply @ Multiply { weight, depth, .. }, feeding, tile } = self.plan;
+    pub fn weight(&self, v: &mut Vectorizer, start: &Address, step: usize, piece: usize, real: usize) -> Value {
+        let TilePlan { multiply: multiply @ Multiply { weight, depth, .. }, feeding, tile, .. } = self.plan;
         let (lanes, channels) = match feeding.is_matrix() {
             true => (2, tile.channels.next_multiple_of(4)),
             false => (v.target.lanes(), tile.channels),
@@ -259,8 +279,22 @@ impl Products<'_> {
             return v.builder.op(weight.times(lanes * depth), Op::Bitcast(zero_points));
         }
         let (stored, count) = (self.panel.stored, lanes.min(channels - first));
-        let address = |channel: usize| step.plus(channel as i64 * self.panel.channel);
+        let row = (step - step % self.steps_together()) as i64 * self.panel.step;
+        let address = |channel: usize| start.plus(row + channel as i64 * self.panel.channel);
         let loaded = match self.panel.position {
+            _ if let Some(Nibbles { table }) = &self.panel.nibbles => {
+                // A table takes whole groups of 16.
+                let bytes = Elem::U8.times((lanes * depth).max(16));
+                let words = v.builder.load_dense(Elem::I32.times(bytes.lanes / 4), address(first));
+                let nibbles = nibbles_of(&mut v.builder, words, step % 2 == 1);
+                let mut weights = v.builder.op(bytes, Op::Bitcast(nibbles));
+                if let Some(table) = table {
+                    let table = v.builder.load_dense(bytes, table.clone());
+                    weights = v.builder.binary(Binary::Pick, table, weights);
+                }
+                let weights = v.builder.op(stored.times(bytes.lanes), Op::Bitcast(weights));
+                v.builder.extract(weights, 0, count * depth)
+            }
             Some(apart) if depth > 1 => {
                 let row = |position: usize| match position < real {
                     true => v.builder.load_dense(stored.times(count), address(first).plus(position as i64 * apart)),

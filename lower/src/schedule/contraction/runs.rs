@@ -15,8 +15,9 @@ impl Runs {
         let loops = [0, 1].map(|axis| (window.kernel[axis], feed.strides[1 + axis] * window.dilation[axis] as i64));
         let mut runs = Runs { loops, length: window.input[3] };
         // Weights that are packed at run time are padded for each tap.
-        let mergeable = matches!(product.weights, Weights::Constant { .. } | Weights::Matrix { .. })
-            || runs.length.is_multiple_of(product.multiply.depth);
+        let is_padded = !matches!(product.weights, Weights::Constant { .. } | Weights::Matrix { .. })
+            && !runs.length.is_multiple_of(product.multiply.depth);
+        let mergeable = !is_padded && product.groups.is_none();
         for (count, stride) in runs.loops.iter_mut().rev() {
             if *count > 1 && (*stride != runs.length as i64 || !mergeable) {
                 break;

@@ -6,7 +6,7 @@ use super::CHANNEL;
 use super::rows::RowGroups;
 use crate::expr::Range;
 use crate::ir::{Address, Elem, Value};
-use crate::pack::{Packing, Panels, Strides};
+use crate::pack::{Conversion, Packing, Panels, Strides};
 use crate::schedule::site::{Position, Site};
 use crate::schedule::vectorize::Vectorizer;
 use crate::tensors::{Multiply, Product, Weights, Window, element_of, immediate_values};
@@ -70,7 +70,11 @@ impl TileWeights {
             let weights = Tensor::from_bytes(element_of(multiply.weight), &[weights.len()], bytes);
             let packing = Packing {
                 panels,
-                planes: vec![panels.plane(weights, size, Strides { batch: 0, position: channels, channel: 1 })],
+                planes: vec![panels.plane(
+                    weights,
+                    Conversion::Copy(size),
+                    Strides { batch: 0, position: channels, channel: 1 },
+                )],
             };
             let (vector_bytes, mut address) = (packing.step_bytes(), v.frame.weights(packing));
             site.positions[CHANNEL].apply_per_tile(&mut address, (panels.steps() * vector_bytes) as i64);
