@@ -8,7 +8,7 @@ func.func @main(%x: tensor<1x64x6xi8>, %w: tensor<1x6x16xi8>) -> tensor<1x64x16x
 // Before, for znver4:
 //   t0: i8[384] = input 0
 //   t1: i8[96] = input 1
-//   t2: i32[1024] in -196608..=196608 = contraction t0 less -128 by t1 [6:16, 16:1], 1x1x64x6 * 1x1 -> 1x1x64x16, as 4 of u8 * i8
+//   t2: i32[1024] = contraction t0 less -128 by t1 [6:16, 16:1], 1x1x64x6 * 1x1 -> 1x1x64x16, as 4 of u8 * i8
 //   outputs t2
 // After:
 //   t0: i8[384] = input 0
@@ -16,5 +16,5 @@ func.func @main(%x: tensor<1x64x6xi8>, %w: tensor<1x6x16xi8>) -> tensor<1x64x16x
 //   t2: i8[32] in 0..=0 = constant 0
 //   t3: i8[128] = assemble t2 at [32:1] + 96; t1 at [96:1]
 //   t4: i8[128] = view t3 [2:64, 16:1, 4:16]
-//   t5: i32[1024] in -196608..=196608 = contraction t0 less -128 by t4 in panels of 16, 1x1x64x6 * 1x1 -> 1x1x64x16, as 4 of u8 * i8
+//   t5: i32[1024] = contraction t0 less -128 by t4 in panels of 16, 1x1x64x6 * 1x1 -> 1x1x64x16, as 4 of u8 * i8
 //   outputs t5

@@ -17,4 +17,5 @@ func.func @main(%i: tensor<1x3xi32>) -> tensor<1x3x32xf4E2M1FN> {
 //   t4: i32[2] = parameter 0, 1
 //   t5: i32[96] = view t4 [3:0, 2:1, 16:0]
 //   t6: i8[96] in 0..=15 = nibble t3, t5
-//   outputs t6
+//   t7: i8[96] in 0..=15 = add(0) t6
+//   outputs t7

@@ -18,4 +18,6 @@ mod passes;
 mod refmodel;
 mod signs;
 mod state;
+mod states;
 mod support;
+mod weights;

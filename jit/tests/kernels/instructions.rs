@@ -10,7 +10,7 @@ use tosajit_lower::plan::Plan;
 
 use crate::case::Case;
 use crate::harness::canonical;
-use crate::operators::elementwise::{binary, clamp_ints};
+use crate::operators::elementwise::{binary, clamp_ints, reduce};
 
 const BACKENDS: [Backend; 2] = [Backend::Auto, Backend::Cranelift];
 const PRODUCTS: [OpKind; 3] = [Conv2d, DepthwiseConv2d, Matmul];
@@ -123,6 +123,32 @@ fn smmla_is_used_only_where_the_cpu_has_it() {
         let listings = listings(&product_case(kind, I8), name, Backend::Auto);
         assert_eq!(listings.concat().contains("smmla"), name == "neoverse-v2", "{kind:?} for {name}");
     }
+}
+
+/// The sum of six groups of 32 products with nibbles, each group scaled.
+fn grouped_case(rows: usize) -> Case {
+    let c = Case::new(0);
+    let (x, weights) = (c.input(c.any(I8, &[6, rows, 32])), c.constant(c.ints(I8, &[6, 32, 64], -8, 7)));
+    let sums = c.op(Matmul, &[x, weights, c.scalar(I8, 0), c.scalar(I8, 0)], Attributes::new(), I32, &[6, rows, 64]);
+    let floats = c.op(OpKind::Cast, &[sums], Attributes::new(), F32, &[6, rows, 64]);
+    let scaled = binary(&c, Mul, floats, c.input(c.exact(F32, &[6, rows, 1])));
+    c.output(reduce(&c, OpKind::ReduceSum, binary(&c, Mul, scaled, c.constant(c.exact(F32, &[6, 1, 64]))), 0));
+    c
+}
+
+#[test]
+fn grouped_products_multiply_bytes_and_store_no_partial_sums() {
+    for rows in [1, 16] {
+        let c = &grouped_case(rows);
+        assert_use(c, Matmul, &["neoverse-n1"], "sdot", true);
+        assert_use(c, Matmul, &["znver4"], "vpdpbusd", true);
+        assert_use(c, Matmul, &["x86-64-v2", "x86-64-v3"], "pmaddubsw", true);
+        for (name, backend) in Cpu::names().flat_map(|name| BACKENDS.map(|backend| (name, backend))) {
+            let plan = plan(c, &Cpu::named(name).unwrap(), backend);
+            assert!(plan.arena_bytes < 6 * rows * 64 * 4, "{name}/{backend:?}:\n{plan}");
+        }
+    }
+    assert!(listings(&grouped_case(16), "neoverse-v2", Backend::Auto).concat().contains("smmla"));
 }
 
 /// The instructions of each loop that has no other inside it.

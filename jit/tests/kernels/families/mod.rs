@@ -2,6 +2,7 @@
 
 mod blocks;
 mod elementwise;
+mod encoded;
 mod flowing;
 mod functions;
 mod mixed;

@@ -60,7 +60,11 @@ pub fn reshape(c: &Case, x: ValueId, rank: usize) -> ValueId {
         shape[c.count(0..=rank - 1)] *= factor;
         rest /= factor;
     }
-    c.op(Reshape, &[x, c.shape_operand(&shape)], Attributes::new(), c.element(x), &shape)
+    reshape_to(c, x, &shape)
+}
+
+pub fn reshape_to(c: &Case, x: ValueId, shape: &[usize]) -> ValueId {
+    c.op(Reshape, &[x, c.shape_operand(shape)], Attributes::new(), c.element(x), shape)
 }
 
 pub fn with_rank(c: &Case, x: ValueId, rank: usize) -> ValueId {
