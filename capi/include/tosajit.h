@@ -192,17 +192,25 @@ size_t tosajit_model_input_count(const struct tosajit_model *model);
 
 size_t tosajit_model_output_count(const struct tosajit_model *model);
 
+size_t tosajit_model_state_count(const struct tosajit_model *model);
+
 // The type and shape of an input, or NULL past the last. It lives as long as the model.
 const struct tosajit_tensor *tosajit_model_input(const struct tosajit_model *model, size_t index);
 
 // Likewise for an output.
 const struct tosajit_tensor *tosajit_model_output(const struct tosajit_model *model, size_t index);
 
+// Likewise for a state. They are in the order of the calls of tosajit_options_add_state.
+const struct tosajit_tensor *tosajit_model_state(const struct tosajit_model *model, size_t index);
+
 // The name of an input, or NULL past the last. It lives as long as the model, and may hold control characters.
 const char *tosajit_model_input_name(const struct tosajit_model *model, size_t index);
 
 // Likewise for an output.
 const char *tosajit_model_output_name(const struct tosajit_model *model, size_t index);
+
+// Likewise for a state, which has the name of its input.
+const char *tosajit_model_state_name(const struct tosajit_model *model, size_t index);
 
 // The scratch memory that a run needs; 0 while an input has dynamic dimensions.
 size_t tosajit_model_arena_bytes(const struct tosajit_model *model);
@@ -214,6 +222,11 @@ void tosajit_options_destroy(struct tosajit_options *options);
 
 // Takes the function of this name, in place of `main` or the only one.
 enum tosajit_status tosajit_options_set_function(struct tosajit_options *options, const char *name);
+
+// Makes a state of an output and an input: a tensor that a session holds and updates in place, as if each run's output
+// were the next one's input. It starts as zeros. Both indices count the tensors in the file; the model then lacks the
+// two, and has the state. A pair that is not of one static type gives TOSAJIT_ERROR_BUFFER when the model is created.
+enum tosajit_status tosajit_options_add_state(struct tosajit_options *options, size_t output, size_t input);
 
 // Uses only the instructions of the CPU with this LLVM name, such as "x86-64-v3" or "cortex-a53".
 enum tosajit_status tosajit_options_set_cpu(struct tosajit_options *options, const char *name);
@@ -261,8 +274,24 @@ enum tosajit_status tosajit_session_create_without_arena(const struct tosajit_mo
 
 void tosajit_session_destroy(struct tosajit_session *session);
 
-// Gives the model's variables their initial values again.
+// Gives the model's variables their initial values again, and its states zeros.
 enum tosajit_status tosajit_session_reset(struct tosajit_session *session);
+
+// Copies a state to `data`, whose `bytes` must be the state's.
+enum tosajit_status tosajit_session_read_state(const struct tosajit_session *session,
+                                               size_t index,
+                                               void *data,
+                                               size_t bytes);
+
+// Copies `data` into a state.
+enum tosajit_status tosajit_session_write_state(struct tosajit_session *session,
+                                                size_t index,
+                                                const void *data,
+                                                size_t bytes);
+
+// Exchanges all the states of two sessions, and copies nothing: a prefill thus hands its cache to a decode. Both must
+// have states of the same types and shapes, in the same order.
+enum tosajit_status tosajit_session_swap_states(struct tosajit_session *session, struct tosajit_session *other);
 
 // Runs the model once, on one buffer for each of its inputs and outputs. `options` may be NULL.
 //

@@ -17,17 +17,23 @@ pub struct Model {
     pub(crate) model: tosajit::Model,
     input_names: Vec<CString>,
     output_names: Vec<CString>,
+    state_names: Vec<CString>,
 }
 
 impl Model {
     fn new(model: tosajit::Model) -> Self {
         let names = |tensors: &[TensorInfo]| tensors.iter().map(|tensor| c_string(tensor.name())).collect();
-        Self { input_names: names(model.inputs()), output_names: names(model.outputs()), model }
+        let [input_names, output_names, state_names] = [model.inputs(), model.outputs(), model.states()].map(names);
+        Self { input_names, output_names, state_names, model }
     }
 }
 
 fn read(bytes: &[u8], options: &Options) -> Result<Graph, Error> {
-    Graph::from_file(&ModelFile::copy(bytes)?, options.function.as_deref())
+    graph_of(&ModelFile::copy(bytes)?, options)
+}
+
+fn graph_of(file: &ModelFile, options: &Options) -> Result<Graph, Error> {
+    Graph::from_file(file, options.function.as_deref())?.with_states(&options.states)
 }
 
 /// Compiles a TOSA flatbuffer, MLIR text or MLIR bytecode. The bytes may be freed afterwards. `options` may be NULL.
@@ -80,7 +86,7 @@ unsafe fn create_from_path(
     let compile = || {
         // SAFETY: the caller's word.
         let path = OsStr::from_bytes(unsafe { string(path, "path") }?.to_bytes());
-        let graph = Graph::from_file(&open(path)?, options.function.as_deref())?;
+        let graph = graph_of(&open(path)?, &options)?;
         Ok(Model::new(graph.compile(&options.compile)?))
     };
     // SAFETY: the caller's word.
@@ -135,6 +141,11 @@ pub extern "C" fn tosajit_model_output_count(model: Option<&Model>) -> usize {
     model.map_or(0, |model| model.output_names.len())
 }
 
+#[unsafe(no_mangle)]
+pub extern "C" fn tosajit_model_state_count(model: Option<&Model>) -> usize {
+    model.map_or(0, |model| model.state_names.len())
+}
+
 /// The type and shape of an input, or NULL past the last. It lives as long as the model.
 #[unsafe(no_mangle)]
 pub extern "C" fn tosajit_model_input(model: Option<&Model>, index: usize) -> *const Tensor {
@@ -147,6 +158,12 @@ pub extern "C" fn tosajit_model_output(model: Option<&Model>, index: usize) -> *
     Tensor::handle(model.and_then(|model| model.model.outputs().get(index)))
 }
 
+/// Likewise for a state. They are in the order of the calls of tosajit_options_add_state.
+#[unsafe(no_mangle)]
+pub extern "C" fn tosajit_model_state(model: Option<&Model>, index: usize) -> *const Tensor {
+    Tensor::handle(model.and_then(|model| model.model.states().get(index)))
+}
+
 /// The name of an input, or NULL past the last. It lives as long as the model, and may hold control characters.
 #[unsafe(no_mangle)]
 pub extern "C" fn tosajit_model_input_name(model: Option<&Model>, index: usize) -> *const c_char {
@@ -157,6 +174,12 @@ pub extern "C" fn tosajit_model_input_name(model: Option<&Model>, index: usize) 
 #[unsafe(no_mangle)]
 pub extern "C" fn tosajit_model_output_name(model: Option<&Model>, index: usize) -> *const c_char {
     model.and_then(|model| model.output_names.get(index)).map_or(ptr::null(), |name| name.as_ptr())
+}
+
+/// Likewise for a state, which has the name of its input.
+#[unsafe(no_mangle)]
+pub extern "C" fn tosajit_model_state_name(model: Option<&Model>, index: usize) -> *const c_char {
+    model.and_then(|model| model.state_names.get(index)).map_or(ptr::null(), |name| name.as_ptr())
 }
 
 /// The scratch memory that a run needs; 0 while an input has dynamic dimensions.

@@ -12,6 +12,7 @@ use crate::status::{Failure, Status, guard};
 pub struct Options {
     pub(crate) compile: tosajit::Options,
     pub(crate) function: Option<String>,
+    pub(crate) states: Vec<(usize, usize)>,
 }
 
 /// One piece of parallel work.
@@ -75,6 +76,14 @@ pub unsafe extern "C" fn tosajit_options_set_function(options: Option<&mut Optio
         required(options, "options")?.function = Some(unsafe { text(name, "name") }?.into());
         Ok(())
     })
+}
+
+/// Makes a state of an output and an input: a tensor that a session holds and updates in place, as if each run's output
+/// were the next one's input. It starts as zeros. Both indices count the tensors in the file; the model then lacks the
+/// two, and has the state. A pair that is not of one static type gives TOSAJIT_ERROR_BUFFER when the model is created.
+#[unsafe(no_mangle)]
+pub extern "C" fn tosajit_options_add_state(options: Option<&mut Options>, output: usize, input: usize) -> Status {
+    guard(|| required(options, "options").map(|options| options.states.push((output, input))))
 }
 
 /// Uses only the instructions of the CPU with this LLVM name, such as "x86-64-v3" or "cortex-a53".

@@ -45,10 +45,56 @@ pub extern "C" fn tosajit_session_destroy(session: Option<Box<Session>>) {
     destroy(session);
 }
 
-/// Gives the model's variables their initial values again.
+/// Gives the model's variables their initial values again, and its states zeros.
 #[unsafe(no_mangle)]
 pub extern "C" fn tosajit_session_reset(session: Option<&mut Session>) -> Status {
     guard(|| required(session, "session").map(|session| session.session.reset()))
+}
+
+/// Copies a state to `data`, whose `bytes` must be the state's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tosajit_session_read_state(
+    session: Option<&Session>,
+    index: usize,
+    data: *mut c_void,
+    bytes: usize,
+) -> Status {
+    guard(|| {
+        let state = required(session, "session")?.session.state(index)?;
+        if state.len() != bytes {
+            let message = format!("state {index} takes {} bytes, but the buffer has {bytes}", state.len());
+            return Err(Failure { status: Status::TOSAJIT_ERROR_BUFFER, message });
+        }
+        // SAFETY: the header's rules.
+        unsafe { bytes_mut(data, bytes, "data") }.map(|room| room.copy_from_slice(state))
+    })
+}
+
+/// Copies `data` into a state.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tosajit_session_write_state(
+    session: Option<&mut Session>,
+    index: usize,
+    data: *const c_void,
+    bytes: usize,
+) -> Status {
+    guard(|| {
+        // SAFETY: the header's rules.
+        let value = tosajit::Input::from_bytes(unsafe { array(data.cast(), bytes, "data") }?);
+        Ok(required(session, "session")?.session.set_state(index, &value)?)
+    })
+}
+
+/// Exchanges all the states of two sessions, and copies nothing: a prefill thus hands its cache to a decode. Both must
+/// have states of the same types and shapes, in the same order.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tosajit_session_swap_states(session: *mut Session, other: *mut Session) -> Status {
+    if session == other && !session.is_null() {
+        return Status::TOSAJIT_OK;
+    }
+    // SAFETY: the header's rules, and the two differ.
+    let (session, other) = unsafe { (session.as_mut(), other.as_mut()) };
+    guard(|| Ok(required(session, "session")?.session.swap_states(&mut required(other, "other")?.session)?))
 }
 
 /// Runs the model once, on one buffer for each of its inputs and outputs. `options` may be NULL.

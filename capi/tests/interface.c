@@ -32,6 +32,12 @@ static const char SUM[] =
     "    %new = tosa.add %old, %x : (tensor<1xi32>, tensor<1xi32>) -> tensor<1xi32>"
     "    tosa.variable_write @sum, %new : tensor<1xi32> return %new : tensor<1xi32> } }";
 
+static const char TOTAL[] =
+    "func.func @main(%x: tensor<2xi32>, %total: tensor<2xi32>) -> (tensor<2xi32>, tensor<2xi32>, tensor<2xi1>) {"
+    "  %sum = tosa.add %x, %total : (tensor<2xi32>, tensor<2xi32>) -> tensor<2xi32>"
+    "  %same = tosa.equal %x, %total : (tensor<2xi32>, tensor<2xi32>) -> tensor<2xi1>"
+    "  return %total, %sum, %same : tensor<2xi32>, tensor<2xi32>, tensor<2xi1> }";
+
 // The text is freed, and the model destroyed, before the session runs.
 static tosajit_session *session_of(const char *text, const tosajit_options *options) {
     tosajit_model *model;
@@ -122,6 +128,43 @@ static void keeps_and_resets_variables(void) {
     OK(tosajit_session_reset(session));
     CHECK(run(session, &seven, 4, &sum, 4, NULL) == TOSAJIT_OK && sum == 107);
     tosajit_session_destroy(session);
+}
+
+static void holds_and_hands_over_states(void) {
+    tosajit_options *options;
+    tosajit_model *model;
+    OK(tosajit_options_create(&options));
+    OK(tosajit_options_add_state(options, 1, 1));
+    OK(tosajit_model_create(TOTAL, strlen(TOTAL), options, &model));
+    CHECK(tosajit_model_state_count(model) == 1 && tosajit_model_input_count(model) == 1);
+    CHECK(tosajit_tensor_bytes(tosajit_model_state(model, 0)) == 8 && tosajit_model_state_name(model, 0));
+    CHECK(!tosajit_model_state(model, 1) && !tosajit_model_state_name(model, 1));
+    tosajit_model_destroy(model);
+
+    tosajit_session *first = session_of(TOTAL, options), *second = session_of(TOTAL, options), *none = session_of(SUM, NULL);
+    int32_t x[2] = {1, 2}, start[2] = {10, 20}, seen[2];
+    bool same[2];
+    tosajit_output outputs[2] = {{seen, 8}, {same, 2}};
+    OK(tosajit_session_write_state(first, 0, start, 8));
+    OK(tosajit_session_run(first, &(tosajit_input){.data = x, .bytes = 8}, 1, outputs, 2, NULL));
+    CHECK(seen[0] == 10 && seen[1] == 20);
+    OK(tosajit_session_swap_states(first, second));
+    OK(tosajit_session_swap_states(second, second));
+    CHECK(tosajit_session_read_state(first, 0, seen, 8) == TOSAJIT_OK && seen[0] == 0 && seen[1] == 0);
+    CHECK(tosajit_session_read_state(second, 0, seen, 8) == TOSAJIT_OK && seen[0] == 11 && seen[1] == 22);
+    OK(tosajit_session_reset(second));
+    CHECK(tosajit_session_read_state(second, 0, seen, 8) == TOSAJIT_OK && seen[0] == 0 && seen[1] == 0);
+
+    FAILS(tosajit_session_read_state(first, 0, seen, 4), TOSAJIT_ERROR_BUFFER, "takes 8 bytes");
+    FAILS(tosajit_session_write_state(first, 1, start, 8), TOSAJIT_ERROR_BUFFER, "no state 1");
+    FAILS(tosajit_session_swap_states(first, none), TOSAJIT_ERROR_BUFFER, "cannot be swapped");
+    FAILS(tosajit_session_swap_states(NULL, NULL), TOSAJIT_ERROR_ARGUMENT, "'session' is NULL");
+    OK(tosajit_options_add_state(options, 2, 0));
+    FAILS(tosajit_model_create(TOTAL, strlen(TOTAL), options, &model), TOSAJIT_ERROR_BUFFER, "their types differ");
+    tosajit_session_destroy(first);
+    tosajit_session_destroy(second);
+    tosajit_session_destroy(none);
+    tosajit_options_destroy(options);
 }
 
 static int add(void *refusal, tosajit_call *call) {
@@ -223,6 +266,7 @@ int main(void) {
     refuses_bad_models_and_arguments();
     refuses_bad_buffers();
     keeps_and_resets_variables();
+    holds_and_hands_over_states();
     calls_a_custom_operator();
     runs_dynamic_shapes_on_a_hosts_pool();
     stops_an_endless_loop_in_a_hosts_arena();

@@ -7,7 +7,7 @@ use std::slice;
 
 use pyo3::ffi;
 use pyo3::prelude::*;
-use tosajit::{Input, Output};
+use tosajit::Input;
 
 /// A C-contiguous buffer, which is released when this is dropped.
 pub struct Buffer<'py> {
@@ -45,9 +45,9 @@ impl<'py> Buffer<'py> {
     }
 
     /// For a writable buffer, which is never empty.
-    pub fn as_output(&mut self) -> Output<'_> {
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
         // SAFETY: the view holds `len` bytes, which nothing else uses.
-        Output::from_bytes(unsafe { slice::from_raw_parts_mut(self.view.buf.cast(), self.view.len as usize) })
+        unsafe { slice::from_raw_parts_mut(self.view.buf.cast(), self.view.len as usize) }
     }
 }
 

@@ -11,7 +11,9 @@ mod session;
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::{dlpack::relabel_as_unsigned, file::File, model::Model, session::Session};
+    use crate::{
+        dlpack::relabel_as_unsigned, file::File, file::OpenFile, model::Graph, model::Model, session::Session,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes};
 use pyo3::{PyTraverseError, PyVisit};
-use tosajit::{CustomCall, Graph, Options, TensorInfo};
+use tosajit::{CustomCall, Options, TensorInfo};
 
 use crate::errors::to_python;
 use crate::file::File;
@@ -14,6 +14,25 @@ use crate::session::{InputType, Session};
 
 /// The name, the type as MLIR writes it, and the shape, with `None` for what is dynamic.
 type Description = (String, String, Option<Vec<Option<usize>>>);
+
+#[pyclass(frozen, module = "tosajit._native")]
+pub struct Graph(tosajit::Graph);
+
+#[pymethods]
+impl Graph {
+    #[new]
+    fn new(py: Python<'_>, file: &File, function: Option<&str>) -> PyResult<Self> {
+        py.detach(|| tosajit::Graph::from_file(&file.0, function)).map(Self).map_err(to_python)
+    }
+
+    fn inputs(&self) -> Vec<Description> {
+        describe(self.0.inputs())
+    }
+
+    fn outputs(&self) -> Vec<Description> {
+        describe(self.0.outputs())
+    }
+}
 
 #[pyclass(frozen, module = "tosajit._native")]
 pub struct Model {
@@ -27,8 +46,8 @@ impl Model {
     #[new]
     fn new(
         py: Python<'_>,
-        file: &File,
-        function: Option<&str>,
+        graph: &Graph,
+        states: Vec<(usize, usize)>,
         threads: usize,
         cpu: &str,
         memory_limit: Option<usize>,
@@ -43,7 +62,7 @@ impl Model {
             let invoke = move |call: &mut CustomCall<'_>| Python::attach(|py| invoke(implementation.bind(py), call));
             options = options.custom_operator(domain, name, invoke);
         }
-        let model = py.detach(|| Graph::from_file(&file.0, function)?.compile(&options)).map_err(to_python)?;
+        let model = py.detach(|| graph.0.with_states(&states)?.compile(&options)).map_err(to_python)?;
         Ok(Self { model, handlers })
     }
 
@@ -60,8 +79,13 @@ impl Model {
         describe(self.model.outputs())
     }
 
+    fn states(&self) -> Vec<Description> {
+        describe(self.model.states())
+    }
+
+    /// For each input, and then each state.
     fn read_as_signed(&self) -> Vec<bool> {
-        self.model.inputs().iter().map(TensorInfo::is_read_as_signed).collect()
+        self.model.inputs().iter().chain(self.model.states()).map(TensorInfo::is_read_as_signed).collect()
     }
 
     fn has_variables(&self) -> bool {

@@ -74,7 +74,7 @@ impl Session {
         let allocate = |(info, dtype): (&TensorInfo, &Py<PyAny>)| empty.call1((PyTuple::new(py, info.shape())?, dtype));
         let results: Vec<_> = model.outputs().iter().zip(&*output_dtypes).map(allocate).collect::<PyResult<_>>()?;
         let mut room: Vec<Buffer> = results.iter().map(Buffer::writable).collect::<PyResult<_>>()?;
-        let mut outputs: Vec<Output> = room.iter_mut().map(Buffer::as_output).collect();
+        let mut outputs: Vec<Output> = room.iter_mut().map(Buffer::bytes_mut).map(Output::from_bytes).collect();
 
         let signals = Mutex::new(Signals::default());
         let interrupted = || signals.lock().unwrap_or_else(PoisonError::into_inner).poll();
@@ -93,6 +93,20 @@ impl Session {
 
     fn reset(&mut self) {
         self.session.reset();
+    }
+
+    /// `room` is a new array of the state's type and shape.
+    fn read_state(&self, index: usize, room: &Bound<'_, PyAny>) -> PyResult<()> {
+        let state = self.session.state(index).map_err(to_python)?;
+        Buffer::writable(room).map(|mut room| room.bytes_mut().copy_from_slice(state))
+    }
+
+    fn write_state(&mut self, index: usize, array: &Bound<'_, PyAny>) -> PyResult<()> {
+        self.session.set_state(index, &Buffer::readable(array)?.as_input()).map_err(to_python)
+    }
+
+    fn swap_states(&mut self, other: &mut Self) -> PyResult<()> {
+        self.session.swap_states(&mut other.session).map_err(to_python)
     }
 }
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
@@ -20,6 +21,7 @@ def load(
     source: str | os.PathLike[str] | bytes | bytearray | memoryview,
     *,
     function: str | None = None,
+    states: Mapping[int | str, int | str] | None = None,
     threads: int = 1,
     cpu: str = "native",
     memory_limit: int | None = None,
@@ -30,28 +32,34 @@ def load(
     Args:
         source: A path, or the content of such a file as bytes.
         function: The function to take, if not `main` or the only one.
+        states: For an output, the input that it becomes in the next call, each by index or by name. The model then
+            holds that tensor and updates it in place, and a call neither takes nor returns it. It starts as zeros.
         threads: The most threads to compile and to run on; 0 is one per core. Results do not depend on it.
         cpu: Use only the instructions of the CPU with this LLVM name, such as "x86-64-v3".
         memory_limit: Refuse a model whose run, or whose constants, need more bytes. The default is 8 GiB.
         custom_operators: The implementation of each tosa.custom, by its domain_name and operator_name.
 
     Raises:
-        OSError, InvalidModelError, UnsupportedError or ResourceError.
+        OSError, InvalidModelError, UnsupportedError or ResourceError; InputError for a pair that cannot be a state.
     """
     if isinstance(source, str | os.PathLike):
-        file = _native.File.read(source)
+        file, on_disk = _native.File.read(source)
     else:
-        file = _native.File.copy(source if isinstance(source, bytes) else bytes(memoryview(source)))
+        file, on_disk = _native.File.copy(source if isinstance(source, bytes) else bytes(memoryview(source))), None
+    graph = _native.Graph(file, function)
+    inputs, outputs = (tuple(map(info_of, side)) for side in (graph.inputs(), graph.outputs()))
+    pairs = [(_index("output", outputs, out), _index("input", inputs, to)) for out, to in (states or {}).items()]
     operators = dict(custom_operators or {})
     handlers = [(domain, name, handler(name, operator)) for (domain, name), operator in operators.items()]
     options = {
         "function": function,
+        "states": dict(pairs),
         "threads": threads,
         "cpu": cpu,
         "memory_limit": memory_limit,
         "custom_operators": operators,
     }
-    return Model(_native.Model(file, function, threads, cpu, memory_limit, handlers), file, options)
+    return Model(_native.Model(graph, pairs, threads, cpu, memory_limit, handlers), on_disk or file, options)
 
 
 def _unpickle(data: bytes, options: dict[str, Any]) -> Model:
@@ -61,15 +69,16 @@ def _unpickle(data: bytes, options: dict[str, Any]) -> Model:
 class Model:
     """A compiled model, which `load` makes.
 
-    Any number of threads may call it at once, and they run side by side, without the GIL. If it has variables they take
-    turns instead; `copy.copy` gives a model with variables of its own, and compiles nothing. A pickle holds the model's
-    file and options, and is compiled where it is loaded. In both, the variables start from their initial values.
+    Any number of threads may call it at once, and they run side by side, without the GIL. If it has variables or
+    states they take turns instead; `copy.copy` gives a model with those of its own, and compiles nothing. A pickle
+    holds the model's file and options, and is compiled where it is loaded. In both, they have their initial values.
     """
 
-    def __init__(self, native: _native.Model, file: _native.File, options: dict[str, Any]) -> None:
+    def __init__(self, native: _native.Model, file: _native.File | _native.OpenFile, options: dict[str, Any]) -> None:
         self._native, self._file, self._options = native, file, options
         self._inputs = tuple(map(info_of, native.inputs()))
         self._outputs = tuple(map(info_of, native.outputs()))
+        self._states = tuple(map(info_of, native.states()))
         # A model with variables has one session. Any other has as many as were ever in use at once.
         self._idle = [self._new_session()]
         self._shared = SharedSession(self._idle.pop()) if native.has_variables() else None
@@ -83,6 +92,11 @@ class Model:
     def outputs(self) -> tuple[TensorInfo, ...]:
         """The outputs, in the order that a call returns them."""
         return self._outputs
+
+    @property
+    def states(self) -> tuple[TensorInfo, ...]:
+        """The states, in the order that `load` was given them. Each has the name of its input."""
+        return self._states
 
     def __call__(self, /, *inputs: object, **named: object) -> list[NDArray[Any]]:
         """Runs the model on arrays, by position or by name, and returns a new array for each output.
@@ -112,9 +126,33 @@ class Model:
         return self._run(self._arrange((), inputs) if isinstance(inputs, Mapping) else tuple(inputs), timeout)
 
     def reset(self) -> None:
-        """Gives the model's variables their initial values again."""
+        """Gives the model's variables their initial values again, and its states zeros."""
         if self._shared is not None:
             self._shared.reset(self._new_session)
+
+    def read_state(self, state: int | str) -> NDArray[Any]:
+        """A copy of a state, by index or by name."""
+        index, shared = _index("state", self._states, state), self._stateful()
+        info = self._states[index]
+        room = np.empty([size or 0 for size in info.shape or ()], info.dtype)
+        with shared.turn:
+            shared.intact().read_state(index, room)
+        return room
+
+    def write_state(self, state: int | str, value: object) -> None:
+        """Copies into a state, by index or by name, what a call would take as its input."""
+        index, shared = _index("state", self._states, state), self._stateful()
+        array = as_array(value, self._states[index], self._native.read_as_signed()[len(self._inputs) + index])
+        with shared.turn:
+            shared.intact().write_state(index, array)
+
+    def swap_states(self, other: Model) -> None:
+        """Exchanges all states with those of `other`, and copies nothing: a prefill thus hands its cache to a decode.
+
+        Raises:
+            InputError: Unless both have states of the same dtypes and shapes, in the same order.
+        """
+        self._stateful().swap_states(other._stateful())
 
     def __copy__(self) -> Model:
         return Model(self._native, self._file, self._options)
@@ -125,8 +163,13 @@ class Model:
     def __repr__(self) -> str:
         return f"<tosajit.Model ({_names(self._inputs)}) -> ({_names(self._outputs)})>"
 
+    def _stateful(self) -> SharedSession:
+        if self._shared is None or not self._states:
+            raise InputError("the model has no states: `load` makes them of its `states`")
+        return self._shared
+
     def _new_session(self) -> _native.Session:
-        described = zip(self._inputs, self._native.read_as_signed(), strict=True)
+        described = zip(self._inputs, self._native.read_as_signed(), strict=False)
         inputs = [(info.dtype, partial(as_array, info=info, read_as_signed=signed)) for info, signed in described]
         return self._native.session(inputs, [info.dtype for info in self._outputs])
 
@@ -153,6 +196,13 @@ class Model:
             return session.run(inputs, timeout)
         finally:
             self._idle.append(session)
+
+
+def _index(kind: str, tensors: Sequence[TensorInfo], key: int | str) -> int:
+    for index, info in enumerate(tensors):
+        if key in (index, info.name):
+            return index
+    raise InputError(f"there is no {kind} {key!r}: the model has ({_names(tensors)})")
 
 
 def _names(tensors: Iterable[TensorInfo]) -> str:

@@ -41,12 +41,23 @@ class SharedSession:
         with _gate:
             pass
         with self.turn:
-            if self.session is None:
-                raise Error(
-                    "this process was forked during another thread's run, which left the model's variables partly "
-                    "written; call reset() first"
-                )
-            return self.session.run(inputs, timeout)
+            return self.intact().run(inputs, timeout)
+
+    def intact(self) -> _native.Session:
+        """The session, for a thread that has the turn."""
+        if self.session is None:
+            raise Error(
+                "this process was forked during another thread's run, which left the model's variables partly "
+                "written; call reset() first"
+            )
+        return self.session
+
+    def swap_states(self, other: SharedSession) -> None:
+        if other is not self:
+            # Taking the turns in one order keeps two swaps from waiting for each other.
+            first, second = sorted((self, other), key=id)
+            with first.turn, second.turn:
+                self.intact().swap_states(other.intact())
 
     def reset(self, new_session: Callable[[], _native.Session]) -> None:
         with self.turn:
