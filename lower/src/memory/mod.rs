@@ -38,7 +38,7 @@ pub fn assign(
         let ending: BTreeSet<usize> =
             touched.iter().map(|touch| touch.buffer).filter(|&buffer| last_use[buffer] == index).collect();
         match item {
-            Item::Call(call) => planner.call(call, touched),
+            Item::Call(call) => planner.call(*call, touched),
             Item::Pipeline { calls, scratch, tiles } => planner.pipeline(calls, scratch, tiles),
             Item::Effect { operands, results } => {
                 let [operands, results] = [operands, results]

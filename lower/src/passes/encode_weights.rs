@@ -84,7 +84,7 @@ fn encoded(out: &mut Builder, anchor: &Anchor, weights: Dequantized, matrix: Mat
             let is_aligned = block == positions || block >= MIN_BLOCK && window.input[3].is_multiple_of(block);
             (is_aligned && lengths.iter().all(|length| [block, positions].contains(length))).then_some(())?;
             let [zero_points, scales] = [zero_points, scales].map(|term| term.map(|term| term.1));
-            Some(Blocks { positions: block, is_unsigned, zero_points, scales })
+            Some(Box::new(Blocks { positions: block, is_unsigned, zero_points, scales }))
         }
     };
     // Six bits are packed as a stream, which needs whole blocks, in order.

@@ -43,7 +43,7 @@ pub fn join(mut scheduled: Scheduled, target: &Target) -> Result<Scheduled, Erro
         let reshaped = |(stage, item): (&&Stage, Item)| {
             let Item::Call(mut call) = item else { unreachable!("only a call is a stage") };
             stage.reshape(&mut call.kernel);
-            verified(call)
+            verified(*call)
         };
         let calls = chain.stages.iter().zip(items.by_ref()).map(reshaped).collect::<Result<Vec<Call>, Error>>()?;
         scheduled.items.push(Item::Pipeline { calls, scratch: scheduled.buffers.len(), tiles });

@@ -43,7 +43,7 @@ pub struct Scheduled {
 }
 
 pub enum Item {
-    Call(Call),
+    Call(Box<Call>),
     /// Calls that take turns on each tile, and the buffer that is one thread's scratch memory.
     Pipeline {
         calls: Vec<Call>,
@@ -138,14 +138,14 @@ pub fn schedule(tensors: &Tensors, mut fused: Fused, target: &Target, budget: &B
         let frame = || Frame::new(&buffers, &constants, &budget.memo);
         if std::mem::take(&mut needs_border[written]) {
             for call in border::fill(&fused.buffers[written], written, frame, target) {
-                items.push(Item::Call(verified(call)?));
+                items.push(Item::Call(verified(call)?.into()));
             }
         }
         let (before, origin) =
             (constants.borrow().bytes, tensors[group.anchor.map_or(group.root.id, |(id, _)| id)].origin);
         budget.affords(working_bytes(tensors, &group, target));
         budget.check(origin)?;
-        items.push(Item::Call(verified(call(tensors, &fused, &group, &mut ranges, frame(), *target))?));
+        items.push(Item::Call(verified(call(tensors, &fused, &group, &mut ranges, frame(), *target))?.into()));
         budget.spend(constants.borrow().bytes - before);
         budget.check(origin)?;
     }

@@ -52,7 +52,7 @@ impl Matrix {
 #[derive(Clone)]
 pub struct Encoded {
     pub values: frontend::Tensor,
-    pub blocks: Option<Blocks>,
+    pub blocks: Option<Box<Blocks>>,
 }
 
 /// The weights are `(value - zero point) * scale` in f32, where so many positions in a row share the last two.
