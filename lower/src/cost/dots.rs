@@ -9,6 +9,9 @@ use crate::tensors::Multiply;
 const MERGE: f64 = 5.0;
 /// The scalar instructions that start a tile.
 const TILE_SETUP: f64 = 8.0;
+/// Rows whose length is a power of two share a set of the L1, which has this many ways. On Zen 4, reading 29 such rows
+/// side by side takes twice as long as reading them in turn.
+const MAX_ROWS: usize = 8;
 
 #[derive(Clone, Copy)]
 pub struct DotsTile {
@@ -34,7 +37,9 @@ impl DotsTile {
         let full = target.lanes() * self.multiply.depth;
         let (steps, blends) = (self.run.div_ceil(full) as f64, f64::from(!self.run.is_multiple_of(full)));
         let sums = pixels * columns;
-        (sums + pixels.min(columns) + 2 + temporaries <= target.isa.registers).then_some(())?;
+        let are_long = self.run * self.multiply.weight.bytes() > 256;
+        let fits = sums + pixels.min(columns) + 2 + temporaries <= target.isa.registers;
+        (fits && (!are_long || pixels.max(channels) <= MAX_ROWS)).then_some(())?;
         let (multiplies, loads) =
             (sums as f64 * dot_cost + (channels * usize::from(self.widens)) as f64, (pixels + channels) as f64);
         let step = multiplies.max(loads) + prices.hidden_load * loads + prices.iteration / 2.0;

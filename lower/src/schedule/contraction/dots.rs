@@ -13,6 +13,9 @@ use crate::tensors::Multiply;
 
 /// A multiply waits for the one before it in its register. With so many registers, none has to.
 const ENOUGH_SUMS: usize = 8;
+/// A shorter row ends before the CPU's prefetchers have caught up with it.
+const LONG_ROW: usize = 2048;
+const LINE: usize = 64;
 
 pub struct Dots<'a> {
     pub tile: Tile,
@@ -21,6 +24,8 @@ pub struct Dots<'a> {
     /// The first elements of each pixel, and the first weights of the first channel.
     pub pixels: Vec<Address>,
     pub weights: Address,
+    /// The weights are too many to be waiting in the L1.
+    pub streams: bool,
 }
 
 impl Dots<'_> {
@@ -115,6 +120,11 @@ impl Dots<'_> {
                 v.builder.splat(weight.times(count), self.panel.zero_point.into())
             } else {
                 let offset = column as i64 * self.panel.channel + (first * self.panel.stored.bytes()) as i64;
+                let size = self.panel.stored.bytes();
+                if self.streams && end * size < LONG_ROW && pixel == 0 && (first * size).is_multiple_of(LINE) {
+                    let rows = (2 * LONG_ROW / (end * size).max(LINE)).max(self.tile.channels);
+                    v.builder.prefetch(self.weights.plus(offset + rows as i64 * self.panel.channel));
+                }
                 let stored = v.builder.load_dense(self.panel.stored.times(count), self.weights.plus(offset));
                 v.builder.op(weight.times(count), Op::Widen(stored))
             };

@@ -16,19 +16,26 @@ pub struct Nest {
 }
 
 impl Nest {
-    /// The inner loops go over whichever of the input and the weights stays in cache meanwhile.
-    pub fn open(v: &mut Vectorizer, tile: Tile, input_bytes: usize, weight_bytes: usize) -> Nest {
+    /// The inner loops go over whichever of the input and the weights stays in cache meanwhile. The first
+    /// `batched` dimensions go from one matrix of weights to another, so nothing is gained by having them inside.
+    pub fn open(v: &mut Vectorizer, tile: Tile, batched: usize, [input_bytes, weight_bytes]: [usize; 2]) -> Nest {
         let mut extents: [usize; 4] = std::array::from_fn(|dim| v.body.domain.dims[dim].extent);
         let (sizes, budget) = ([1, tile.height, tile.width, tile.channels], v.target.tuning.l2_bytes / 2);
         let channels_first =
             weight_bytes > v.target.tuning.l1_bytes * 3 / 4 && (input_bytes <= budget || weight_bytes > budget);
         // Threads that split the pixels each keep to their own part of the tensors, layer after layer.
-        let preference =
-            if weight_bytes > 2 * input_bytes { [CHANNEL, BATCH, ROW, COLUMN] } else { [BATCH, ROW, COLUMN, CHANNEL] };
+        let preference = if weight_bytes > 2 * input_bytes && batched == 0 {
+            [CHANNEL, BATCH, ROW, COLUMN]
+        } else {
+            [BATCH, ROW, COLUMN, CHANNEL]
+        };
         let parallel = parallel_axis(&preference, |dim| extents[dim].div_ceil(sizes[dim]));
 
         let (mut positions, mut passes) = (vec![Position::default(); 4], Vec::new());
-        positions[BATCH] = Position::tiles(&mut v.builder, extents[BATCH], 1, parallel == Some(BATCH));
+        for dim in 0..batched.max(1) {
+            positions[dim] =
+                Position::tiles(&mut v.builder, std::mem::replace(&mut extents[dim], 1), 1, parallel == Some(dim));
+        }
         if channels_first && input_bytes > budget {
             // Neither fits: all the weights pass over one block of the input after another.
             let dim = if extents[ROW] > 1 { ROW } else { COLUMN };

@@ -46,6 +46,7 @@ pub fn emit(v: &mut Vectorizer, window: &Window, product: &Product, feed: &Feed)
     let domain = &v.body.domain;
     let [height, width] =
         [ROW, COLUMN].map(|dim| if domain.stride(batch, dim) == 0 { domain.dims[dim].extent } else { 1 });
+    let batched = (0..CHANNEL).rfind(|&dim| domain.stride(batch, dim) != 0).map_or(0, |dim| dim + 1);
     let needs = Needs {
         extents: [height, width, window.output[CHANNEL]],
         multiply: product.multiply,
@@ -67,7 +68,7 @@ pub fn emit(v: &mut Vectorizer, window: &Window, product: &Product, feed: &Feed)
 
     let input_bytes = window.input[1..].iter().product::<usize>() * size;
     let weight_bytes = runs.count() * runs.length * window.output[CHANNEL] * panel.bits() / 8;
-    let nest = Nest::open(v, tile, input_bytes, weight_bytes);
+    let nest = Nest::open(v, tile, batched, [input_bytes, weight_bytes]);
     v.builder.stop_hoisting();
     let offsets = (0..tile.height).flat_map(|row| (0..tile.width).map(move |column| [(ROW, row), (COLUMN, column)]));
     let mut sites: Vec<Site> = offsets.map(|offsets| nest.corner.shifted(offsets)).collect();
@@ -79,7 +80,8 @@ pub fn emit(v: &mut Vectorizer, window: &Window, product: &Product, feed: &Feed)
         None => nest.corner.positions[CHANNEL].apply(&mut weights, panel.channel),
     }
     let Form::Channels(plan) = form else {
-        let dots = Dots { tile, multiply: product.multiply, panel: &panel, pixels, weights };
+        let streams = v.target.isa.prefetches && weight_bytes > v.target.tuning.l1_bytes;
+        let dots = Dots { tile, multiply: product.multiply, panel: &panel, pixels, weights, streams };
         return dots.emit(v, &runs, &nest.corner, accumulated);
     };
     let streams = v.target.isa.prefetches

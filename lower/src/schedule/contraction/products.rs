@@ -15,7 +15,7 @@ use crate::tensors::Multiply;
 pub const BLOCKS_AHEAD: i64 = 4096;
 /// And how many rows before, if they are read in place and are this many bytes apart.
 const ROWS_AHEAD: i64 = 8;
-const FAR: i64 = 1024;
+const FAR: i64 = 512;
 
 /// The next elements of each pixel, and the next weights.
 #[derive(Clone)]
