@@ -6,11 +6,22 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
+use tosajit_lower::ir::Kernel;
 
 use crate::machine::{Declined, Emitted, Operand};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Reg(pub usize);
+pub struct Reg(u32);
+
+impl Reg {
+    pub fn new(index: usize) -> Reg {
+        Reg(index as u32)
+    }
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -71,9 +82,11 @@ pub struct OpenLoop {
     carried: Vec<Reg>,
 }
 
-impl<Op> Default for Program<Op> {
-    fn default() -> Self {
-        let (insts, regs, loops, constants) = Default::default();
+impl<Op> Program<Op> {
+    /// With room for the instructions of `kernel`, which are about two for each of its values.
+    pub fn for_kernel(kernel: &Kernel) -> Self {
+        let (room, loops, constants) = (2 * kernel.types.len(), Vec::new(), FxHashMap::default());
+        let (insts, regs) = (Vec::with_capacity(room), Vec::with_capacity(room));
         let mut program = Program { insts, regs, loops, parameters: [Reg(0); 3], constants };
         program.parameters = [(); 3].map(|()| program.new_reg(Class::Int));
         program.insts.push(Inst {
@@ -82,24 +95,22 @@ impl<Op> Default for Program<Op> {
         });
         program
     }
-}
 
-impl<Op> Program<Op> {
     pub fn new_reg(&mut self, class: Class) -> Reg {
         self.regs.push(RegInfo { class, constant: None, low: false, is_loaded: false });
-        Reg(self.regs.len() - 1)
+        Reg::new(self.regs.len() - 1)
     }
 
     pub fn constant(&mut self, constant: Constant) -> Reg {
         *self.constants.entry(constant).or_insert_with_key(|constant| {
             let constant = Some(constant.clone());
             self.regs.push(RegInfo { class: Class::Vector, constant, low: false, is_loaded: false });
-            Reg(self.regs.len() - 1)
+            Reg::new(self.regs.len() - 1)
         })
     }
 
     pub fn as_splat(&self, reg: Reg) -> Option<i32> {
-        if let Some(Constant::Splat(bits)) = self.regs[reg.0].constant { Some(bits) } else { None }
+        if let Some(Constant::Splat(bits)) = self.regs[reg.index()].constant { Some(bits) } else { None }
     }
 
     pub fn push(&mut self, op: Op, regs: impl IntoIterator<Item = (Reg, Role)>) {
@@ -109,13 +120,13 @@ impl<Op> Program<Op> {
     /// Notes that `reg` has just been loaded from `base`, if one instruction did that.
     pub fn loaded(&mut self, reg: Reg, base: Reg) -> Reg {
         let last = self.insts.last().map(|inst| &inst.regs[..]);
-        self.regs[reg.0].is_loaded = last == Some(&[(reg, Role::Write), (base, Role::Read)]);
+        self.regs[reg.index()].is_loaded = last == Some(&[(reg, Role::Write), (base, Role::Read)]);
         reg
     }
 
     /// A new register with the same value. The allocator drops the move if `source` is not used again.
     pub fn copy(&mut self, source: Reg) -> Reg {
-        let copy = self.new_reg(self.regs[source.0].class);
+        let copy = self.new_reg(self.regs[source.index()].class);
         self.assign(copy, source);
         copy
     }
@@ -158,13 +169,13 @@ impl<Op> Program<Op> {
     pub fn live_insts(&self) -> Vec<bool> {
         let mut reads = vec![0usize; self.regs.len()];
         fn read_by<Op>(inst: &Inst<Op>) -> impl Iterator<Item = usize> {
-            inst.regs.iter().filter(|(_, role)| *role != Role::Write).map(|(reg, _)| reg.0)
+            inst.regs.iter().filter(|(_, role)| *role != Role::Write).map(|(reg, _)| reg.index())
         }
         self.insts.iter().flat_map(read_by).for_each(|reg| reads[reg] += 1);
         let mut live = vec![true; self.insts.len()];
         for (index, inst) in self.insts.iter().enumerate().skip(1).rev() {
             let mut written = inst.regs.iter().filter(|(_, role)| *role != Role::Read).peekable();
-            if written.peek().is_some() && written.all(|(reg, _)| reads[reg.0] == 0) {
+            if written.peek().is_some() && written.all(|(reg, _)| reads[reg.index()] == 0) {
                 live[index] = false;
                 read_by(inst).for_each(|reg| reads[reg] -= 1);
             }

@@ -78,7 +78,7 @@ impl Pointers {
     }
 
     fn outermost_first(&self, address: &Address) -> SmallVec<[Term; 4]> {
-        let mut terms = address.terms.clone();
+        let mut terms = SmallVec::<[Term; 4]>::from_slice(&address.terms);
         terms.sort_by_key(|term| self.rank[term.var.0]);
         terms
     }

@@ -129,10 +129,20 @@ impl Exprs {
 
     pub fn decoded(&mut self, half: Elem, bits: Expr) -> Expr {
         let node = match *self.node(bits) {
+            Node::ToHalf(same, x) if same == half && self.is_exact_in(half, x) => return x,
             Node::ToHalf(same, x) if same == half => Node::Rounded(half, x),
             _ => Node::FromHalf(half, bits),
         };
         self.intern(node, Elem::F32, Range::ALL)
+    }
+
+    /// Whether the f32 `x` always has a value that a float of 16 bits holds.
+    fn is_exact_in(&self, half: Elem, x: Expr) -> bool {
+        match *self.node(x) {
+            Node::FromHalf(own, _) | Node::Rounded(own, _) => own == half,
+            Node::Reduce { reducer: Reducer::Min(_) | Reducer::Max(_), body } => self.is_exact_in(half, body),
+            _ => false,
+        }
     }
 
     pub fn encoded(&mut self, half: Elem, x: Expr) -> Expr {
@@ -208,11 +218,6 @@ impl Exprs {
     pub fn is_at_most_zero(&self, x: Expr) -> bool {
         let unrounded = |expr: Expr| if let Node::Rounded(_, exact) = *self.node(expr) { exact } else { expr };
         let Node::Binary(Binary::Sub, element, greatest) = *self.node(unrounded(x)) else { return false };
-        // Rounding the greatest leaves it as it is only if the elements are of that type.
-        let greatest = match (self.node(greatest), self.node(element)) {
-            (&Node::Rounded(half, exact), &(Node::FromHalf(same, _) | Node::Rounded(same, _))) if half == same => exact,
-            _ => greatest,
-        };
         matches!(*self.node(greatest), Node::Reduce { reducer: Reducer::Max(_), body } if body == element)
     }
 

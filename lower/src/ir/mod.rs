@@ -8,6 +8,8 @@ mod print;
 mod reach;
 mod verify;
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 pub use builder::Builder;
@@ -74,8 +76,8 @@ pub struct Type {
 pub struct Address {
     pub buffer: usize,
     pub offset: i64,
-    /// Sorted by variable.
-    pub terms: SmallVec<[Term; 4]>,
+    /// Sorted by variable. Most addresses differ from others only in their offset, and share these.
+    pub terms: Arc<[Term]>,
 }
 
 /// `var * stride`, less `pullback` when `var` is at its largest.
@@ -306,7 +308,7 @@ impl Type {
 
 impl Address {
     pub fn new(buffer: usize, offset: i64) -> Address {
-        Address { buffer, offset, terms: SmallVec::new() }
+        Address { buffer, offset, terms: Arc::default() }
     }
 
     pub fn plus(&self, bytes: i64) -> Address {
@@ -317,13 +319,15 @@ impl Address {
         if term.stride == 0 && term.pullback == 0 {
             return;
         }
-        match self.terms.binary_search_by_key(&term.var, |known| known.var) {
+        let mut terms = SmallVec::<[Term; 8]>::from_slice(&self.terms);
+        match terms.binary_search_by_key(&term.var, |known| known.var) {
             Ok(at) => {
-                self.terms[at].stride += term.stride;
-                self.terms[at].pullback += term.pullback;
+                terms[at].stride += term.stride;
+                terms[at].pullback += term.pullback;
             }
-            Err(at) => self.terms.insert(at, term),
+            Err(at) => terms.insert(at, term),
         }
+        self.terms = terms[..].into();
     }
 }
 

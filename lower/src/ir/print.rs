@@ -26,7 +26,7 @@ impl Display for Type {
 impl Display for Address {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "b{}[{}", self.buffer, self.offset)?;
-        for term in &self.terms {
+        for term in &*self.terms {
             write!(f, " + {}*{}", term.stride, term.var)?;
             if term.pullback != 0 {
                 write!(f, " - {}*last({})", term.pullback, term.var)?;

@@ -168,7 +168,7 @@ impl Stage {
         let (outer, mut kept) = (&self.vars[..self.outer_levels()], Vec::with_capacity(body.len()));
         for mut stmt in body {
             if let Some(address) = stmt.address_mut() {
-                address.terms.retain(|term| !outer.contains(&term.var));
+                address.terms = address.terms.iter().copied().filter(|term| !outer.contains(&term.var)).collect();
                 address.offset += shifts[address.buffer].0;
             }
             match stmt {

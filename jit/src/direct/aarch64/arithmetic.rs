@@ -129,7 +129,7 @@ impl Selector<'_> {
             (Product::SignedQuads, None) => (SDOT, [a, b]),
             (Product::Matrix, _) if self.cpu.has(Feature::I8mm) => (SMMLA, [a, b]),
             (Product::Widening, Some((source, lane))) => {
-                self.program.regs[source.0].low = true;
+                self.program.regs[source.index()].low = true;
                 (smlal_by_lane(lane).upper(b_upper.is_some()), [b_upper.unwrap_or(b), source])
             }
             (Product::Widening, None) => match a_upper.zip(b_upper) {

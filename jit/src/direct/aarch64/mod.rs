@@ -11,6 +11,7 @@ mod selector;
 use tosajit_lower::ir::{Kernel, Op, Stmt};
 
 use super::allocate::allocate;
+use super::program::Program;
 use crate::cpu::Cpu;
 use crate::machine::Emitted;
 use crate::walk::walk;
@@ -26,7 +27,7 @@ const VECTOR_REGISTERS: [u8; 32] = [
 ];
 
 pub fn compile(kernel: &Kernel, cpu: &Cpu) -> Emitted<Vec<u8>> {
-    let mut selector = Selector::new(cpu);
+    let mut selector = Selector::new(Program::for_kernel(kernel), cpu);
     walk(kernel, &mut selector)?;
     let mut allocation = allocate(&selector.program, [&INT_REGISTERS, &VECTOR_REGISTERS])?;
     // Four `smmla` issue in a cycle, which leaves the Neoverse V2 too few slots for the extra micro-operations of paired

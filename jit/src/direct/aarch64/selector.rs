@@ -41,8 +41,8 @@ pub struct Selector<'a> {
 }
 
 impl Selector<'_> {
-    pub fn new(cpu: &Cpu) -> Selector<'_> {
-        let (program, origins, negated) = Default::default();
+    pub fn new(program: Program<Op>, cpu: &Cpu) -> Selector<'_> {
+        let (origins, negated) = Default::default();
         Selector { program, cpu, origins, negated }
     }
 

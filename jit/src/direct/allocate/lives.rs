@@ -35,7 +35,7 @@ impl Index<Reg> for Lives {
     type Output = Life;
 
     fn index(&self, reg: Reg) -> &Life {
-        &self.0[reg.0]
+        &self.0[reg.index()]
     }
 }
 
@@ -55,7 +55,7 @@ impl Lives {
         let mut lives: Vec<Life> = program.regs.iter().map(|_| Life::default()).collect();
         for (index, inst) in program.insts.iter().enumerate().filter(|(index, _)| live[*index]) {
             for &(reg, role) in &inst.regs {
-                let (reads, writes, life) = (role != Role::Write, role != Role::Read, &mut lives[reg.0]);
+                let (reads, writes, life) = (role != Role::Write, role != Role::Read, &mut lives[reg.index()]);
                 match life.mentions.last_mut().filter(|last| last.inst == index) {
                     Some(last) => (last.reads, last.writes) = (last.reads || reads, last.writes || writes),
                     None => life.mentions.push(Mention { inst: index, reads, writes }),
@@ -75,8 +75,8 @@ impl Lives {
             let [_, (base, _)] = program.insts[life.start].regs[..] else { continue };
             let is_constant = |mentions: &[Mention]| mentions.iter().all(|mention| !mention.writes);
             let repeats = is_constant(rest)
-                && lives[base.0].end >= life.end
-                && is_constant(lives[base.0].within(life.start..=life.end));
+                && lives[base.index()].end >= life.end
+                && is_constant(lives[base.index()].within(life.start..=life.end));
             lives[reg].reload = repeats.then_some(life.start);
         }
         Lives(lives)
@@ -84,7 +84,7 @@ impl Lives {
 
     /// Notes that the allocator has come to `inst`.
     pub fn pass(&mut self, reg: Reg, inst: usize) {
-        let life = &mut self.0[reg.0];
+        let life = &mut self.0[reg.index()];
         life.passed += usize::from(life.next().is_some_and(|next| next.inst == inst));
     }
 }

@@ -47,17 +47,18 @@ impl<Op: Clone> Allocator<'_, Op> {
             }
             for reg in kept {
                 // Only low registers can run out.
-                if self.files[class as usize].locked & 0xffff != 0xffff || !self.program.regs[reg.0].low {
+                if self.files[class as usize].locked & 0xffff != 0xffff || !self.program.regs[reg.index()].low {
                     self.fetch(reg)?;
                 }
             }
         }
         for visitor in visitors.iter().filter(|visitor| visitor.is_written) {
-            let held = &mut self.held[visitor.reg.0];
+            let held = &mut self.held[visitor.reg.index()];
             held.is_saved &= held.real.is_none();
         }
         let holders = [0, 1].map(|class| self.files[class].holders);
-        let unsaved = holders.iter().flatten().flatten().copied().filter(|reg| !self.held[reg.0].is_saved).collect();
+        let unsaved =
+            holders.iter().flatten().flatten().copied().filter(|reg| !self.held[reg.index()].is_saved).collect();
         self.open.push(Header { start, end, is_innermost, holders, unsaved });
         Ok(())
     }
@@ -75,7 +76,7 @@ impl<Op: Clone> Allocator<'_, Op> {
                 if is_first && life.start > start {
                     changes[life.start - start][self.class(reg) as usize] += 1;
                     changes[life.end.max(life.start + 1) - start][self.class(reg) as usize] -= 1;
-                } else if is_first && (self.held[reg.0].real.is_some() || self.held[reg.0].is_saved) {
+                } else if is_first && (self.held[reg.index()].real.is_some() || self.held[reg.index()].is_saved) {
                     let mentions = life.within(start..=end);
                     let runs =
                         |inst: usize| ITERATIONS.saturating_pow(inner().filter(|r| r.contains(&inst)).count() as u32);
@@ -121,7 +122,7 @@ impl<Op: Clone> Allocator<'_, Op> {
                 }
             }
             let mut astray: Vec<(u8, Reg)> = (0..).zip(wanted).filter_map(|(real, reg)| Some((real, reg?))).collect();
-            astray.retain(|&(real, reg)| self.held[reg.0].real != Some(real));
+            astray.retain(|&(real, reg)| self.held[reg.index()].real != Some(real));
             while !astray.is_empty() {
                 let holders = self.files[class as usize].holders;
                 let Some(next) = astray.iter().position(|&(real, _)| holders[usize::from(real)].is_none()) else {
@@ -130,7 +131,7 @@ impl<Op: Clone> Allocator<'_, Op> {
                     continue;
                 };
                 let (real, reg) = astray.swap_remove(next);
-                match self.held[reg.0].real {
+                match self.held[reg.index()].real {
                     Some(from) => self.code.push(Allocated::Move { class, to: real, from }),
                     None => self.load(reg, real)?,
                 }
@@ -143,7 +144,7 @@ impl<Op: Clone> Allocator<'_, Op> {
 
     pub(super) fn leave_loop(&mut self) {
         let header = self.open.pop().expect("a loop is open");
-        header.unsaved.iter().for_each(|reg| self.held[reg.0].is_saved = false);
+        header.unsaved.iter().for_each(|reg| self.held[reg.index()].is_saved = false);
         header.holders.into_iter().flatten().flatten().for_each(|reg| self.release_if_dead(reg));
     }
 }

@@ -114,11 +114,11 @@ impl<Op: Clone> Allocator<'_, Op> {
             freed |= u32::from(self.class(reg) == self.class(regs[0].0)) << real;
         }
         for (real, &(reg, _)) in reals.iter_mut().zip(regs).filter(|(_, (_, role))| *role != Role::Read) {
-            *real = match self.held[reg.0].real {
+            *real = match self.held[reg.index()].real {
                 Some(real) => real,
                 None => self.take(reg, freed)?,
             };
-            self.held[reg.0].is_saved = self.lives[reg].reload.is_some();
+            self.held[reg.index()].is_saved = self.lives[reg].reload.is_some();
         }
         Ok(reals)
     }
@@ -128,7 +128,7 @@ impl<Op: Clone> Allocator<'_, Op> {
         [to, from].into_iter().for_each(|reg| self.lives.pass(reg, self.now));
         self.release(to);
         let is_zero = self.program.as_splat(from) == Some(0);
-        match self.held[from.0].real.filter(|_| !is_zero) {
+        match self.held[from.index()].real.filter(|_| !is_zero) {
             Some(real) if self.next_use(from).is_none() && self.suits(to, real) => {
                 self.release(from);
                 self.put(to, real);
@@ -157,10 +157,10 @@ fn share_slots<Op>(code: &mut [Allocated<Op>], lives: &Lives) -> [usize; 2] {
             _ => None,
         })
         .collect();
-    uses.sort_by_key(|(_, reg)| (lives[Reg(**reg)].start, **reg));
+    uses.sort_by_key(|(_, reg)| (lives[Reg::new(**reg)].start, **reg));
     let mut taken_until: [Vec<usize>; 2] = Default::default();
     for uses in uses.chunk_by_mut(|a, b| a.1 == b.1) {
-        let (life, ends) = (&lives[Reg(*uses[0].1)], &mut taken_until[uses[0].0 as usize]);
+        let (life, ends) = (&lives[Reg::new(*uses[0].1)], &mut taken_until[uses[0].0 as usize]);
         let shared = ends.iter().position(|&end| end < life.start).unwrap_or(ends.len());
         ends.resize(ends.len().max(shared + 1), 0);
         ends[shared] = life.end;

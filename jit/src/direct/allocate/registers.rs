@@ -33,11 +33,11 @@ impl File<'_> {
 
 impl<Op: Clone> Allocator<'_, Op> {
     pub(super) fn class(&self, reg: Reg) -> Class {
-        self.program.regs[reg.0].class
+        self.program.regs[reg.index()].class
     }
 
     pub(super) fn suits(&self, reg: Reg, real: u8) -> bool {
-        real < 16 || !self.program.regs[reg.0].low
+        real < 16 || !self.program.regs[reg.index()].low
     }
 
     /// In how many instructions the value is read, if it ever is.
@@ -56,23 +56,23 @@ impl<Op: Clone> Allocator<'_, Op> {
     }
 
     pub(super) fn lock(&mut self, reg: Reg) {
-        self.files[self.class(reg) as usize].locked |= self.held[reg.0].real.map_or(0, |real| 1 << real);
+        self.files[self.class(reg) as usize].locked |= self.held[reg.index()].real.map_or(0, |real| 1 << real);
     }
 
     pub(super) fn unlock(&mut self, reg: Reg) {
-        self.files[self.class(reg) as usize].locked &= !self.held[reg.0].real.map_or(0, |real| 1 << real);
+        self.files[self.class(reg) as usize].locked &= !self.held[reg.index()].real.map_or(0, |real| 1 << real);
     }
 
     /// Makes a free register that of `reg`.
     pub(super) fn put(&mut self, reg: Reg, real: u8) {
         let file = &mut self.files[self.class(reg) as usize];
-        (file.holders[usize::from(real)], self.held[reg.0].real) = (Some(reg), Some(real));
+        (file.holders[usize::from(real)], self.held[reg.index()].real) = (Some(reg), Some(real));
         file.used |= 1 << real;
     }
 
     /// Frees the register of `reg`, whatever it holds.
     pub(super) fn vacate(&mut self, reg: Reg) {
-        if let Some(real) = self.held[reg.0].real.take() {
+        if let Some(real) = self.held[reg.index()].real.take() {
             self.files[self.class(reg) as usize].holders[usize::from(real)] = None;
         }
     }
@@ -80,7 +80,7 @@ impl<Op: Clone> Allocator<'_, Op> {
     /// Forgets the value.
     pub(super) fn release(&mut self, reg: Reg) {
         self.vacate(reg);
-        self.held[reg.0].is_saved = self.program.regs[reg.0].constant.is_some();
+        self.held[reg.index()].is_saved = self.program.regs[reg.index()].constant.is_some();
     }
 
     pub(super) fn release_if_dead(&mut self, reg: Reg) {
@@ -91,37 +91,38 @@ impl<Op: Clone> Allocator<'_, Op> {
 
     /// Leaves the value in memory alone.
     pub(super) fn evict(&mut self, reg: Reg) {
-        if let Held { real: Some(real), is_saved: false } = self.held[reg.0] {
-            self.code.push(Allocated::Spill { class: self.class(reg), reg: real, slot: reg.0 });
-            self.held[reg.0].is_saved = true;
+        if let Held { real: Some(real), is_saved: false } = self.held[reg.index()] {
+            self.code.push(Allocated::Spill { class: self.class(reg), reg: real, slot: reg.index() });
+            self.held[reg.index()].is_saved = true;
         }
         self.vacate(reg);
     }
 
     /// Has the value in a register, which is then locked.
     pub(super) fn fetch(&mut self, reg: Reg) -> Emitted<u8> {
-        if self.held[reg.0].real.is_none() {
+        if self.held[reg.index()].real.is_none() {
             let real = self.take(reg, 0)?;
             self.load(reg, real)?;
         }
         self.lock(reg);
-        Ok(self.held[reg.0].real.expect("it has just been given one"))
+        Ok(self.held[reg.index()].real.expect("it has just been given one"))
     }
 
     /// Loads a value that is in memory.
     pub(super) fn load(&mut self, reg: Reg, real: u8) -> Emitted<()> {
         let program = self.program;
-        let loading = match (&program.regs[reg.0].constant, self.lives[reg].reload.map(|inst| &program.insts[inst])) {
-            (Some(constant), _) => Allocated::Constant { reg: real, constant: constant.clone() },
-            (_, Some(inst)) => {
-                let Action::Op(op) = &inst.action else { unreachable!("a load is an operation") };
-                let locked = self.files[Class::Int as usize].locked;
-                let base = self.fetch(inst.regs[1].0)?;
-                self.files[Class::Int as usize].locked = locked;
-                Allocated::Op(op.clone(), smallvec![real, base])
-            }
-            _ => Allocated::Reload { class: self.class(reg), reg: real, slot: reg.0 },
-        };
+        let loading =
+            match (&program.regs[reg.index()].constant, self.lives[reg].reload.map(|inst| &program.insts[inst])) {
+                (Some(constant), _) => Allocated::Constant { reg: real, constant: constant.clone() },
+                (_, Some(inst)) => {
+                    let Action::Op(op) = &inst.action else { unreachable!("a load is an operation") };
+                    let locked = self.files[Class::Int as usize].locked;
+                    let base = self.fetch(inst.regs[1].0)?;
+                    self.files[Class::Int as usize].locked = locked;
+                    Allocated::Op(op.clone(), smallvec![real, base])
+                }
+                _ => Allocated::Reload { class: self.class(reg), reg: real, slot: reg.index() },
+            };
         self.code.push(loading);
         Ok(())
     }
@@ -153,9 +154,13 @@ impl<Op: Clone> Allocator<'_, Op> {
         let unlocked = file.order.iter().copied().filter(|&real| file.locked & 1 << real == 0 && self.suits(reg, real));
         let holders = unlocked.filter_map(|real| Some((real, file.holders[usize::from(real)]?)));
         let idleness = |&(_, holder): &(u8, Reg)| {
-            let needs_no_slot = self.program.regs[holder.0].constant.is_some() || self.lives[holder].reload.is_some();
+            let needs_no_slot =
+                self.program.regs[holder.index()].constant.is_some() || self.lives[holder].reload.is_some();
             let distance = self.next_use(holder).unwrap_or(usize::MAX / 2);
-            (is_hot && (needs_no_slot || distance >= LOOP_EXIT), distance << u8::from(self.held[holder.0].is_saved))
+            (
+                is_hot && (needs_no_slot || distance >= LOOP_EXIT),
+                distance << u8::from(self.held[holder.index()].is_saved),
+            )
         };
         let (real, holder) =
             holders.max_by_key(idleness).ok_or(Declined("an instruction names more registers than there are"))?;

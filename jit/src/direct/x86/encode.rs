@@ -203,7 +203,7 @@ impl Assembler {
                     instruction.set_memory_displ_size(u32::from(offset != 0));
                     if let Some((_, family, scale)) = index {
                         instruction.set_memory_index(next(family));
-                        instruction.set_memory_index_scale(scale);
+                        instruction.set_memory_index_scale(scale.into());
                     }
                     OpKind::Memory
                 }

@@ -40,7 +40,7 @@ impl Machine for Selector<'_> {
 
     fn add_scaled(&mut self, base: Reg, index: Reg, scale: i64) -> Emitted<Reg> {
         let (index, scale) = match scale {
-            1 | 2 | 4 | 8 => (index, scale as u32),
+            1 | 2 | 4 | 8 => (index, scale as u8),
             _ => (self.define(Imul_r64_rm64_imm32, R64, &[read(index, R64), Arg::Imm32(imm32(scale)?)]), 1),
         };
         Ok(self.define(Lea_r64_m, R64, &[Arg::Memory { base, index: Some((index, R64, scale)), offset: 0 }]))
@@ -129,7 +129,7 @@ impl Machine for Selector<'_> {
         let max = self.repeated(max as i32);
         let clamped = self.two([VEX_Vpminud_ymm_ymm_ymmm256, EVEX_Vpminud_zmm_k1z_zmm_zmmm512b32], indices[0], max);
         if let 1 | 2 | 4 | 8 = lanes.stride {
-            return self.gather_words(from, lanes.elem, clamped, lanes.stride as u32);
+            return self.gather_words(from, lanes.elem, clamped, lanes.stride as u8);
         }
         let stride = self.repeated(lanes.stride as i32);
         let offsets = self.binary(Binary::Mul, Elem::I32, clamped, stride)?;

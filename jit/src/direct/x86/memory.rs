@@ -123,7 +123,7 @@ impl Selector<'_> {
     }
 
     /// Gathers every lane, so all of `offsets` must be in bounds.
-    pub fn gather_words(&mut self, from: Memory<Reg>, elem: Elem, offsets: Reg, scale: u32) -> Emitted<Reg> {
+    pub fn gather_words(&mut self, from: Memory<Reg>, elem: Elem, offsets: Reg, scale: u8) -> Emitted<Reg> {
         if elem.bytes() != 4 {
             return Err(Declined("a gather of elements that are not 32 bits wide"));
         }

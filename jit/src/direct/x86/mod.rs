@@ -11,6 +11,7 @@ mod wide;
 use tosajit_lower::ir::Kernel;
 
 use super::allocate::allocate;
+use super::program::Program;
 use crate::cpu::Cpu;
 use crate::machine::Emitted;
 use crate::walk::walk;
@@ -20,7 +21,7 @@ use selector::Selector;
 const INT_REGISTERS: [u8; 15] = [7, 6, 2, 0, 1, 8, 9, 10, 11, 3, 5, 12, 13, 14, 15];
 
 pub fn compile(kernel: &Kernel, cpu: &Cpu) -> Emitted<Vec<u8>> {
-    let mut selector = Selector::new(cpu);
+    let mut selector = Selector::new(Program::for_kernel(kernel), cpu);
     walk(kernel, &mut selector)?;
     let vectors: Vec<u8> = (0..if selector.avx512 { 32 } else { 16 }).collect();
     encode::encode(allocate(&selector.program, [&INT_REGISTERS, &vectors])?, selector.avx512, &selector.masks)

@@ -29,7 +29,7 @@ pub enum Arg {
     /// `[base + index * scale + offset]`.
     Memory {
         base: Reg,
-        index: Option<(Reg, Register, u32)>,
+        index: Option<(Reg, Register, u8)>,
         offset: i32,
     },
     Fixed(Register),
@@ -76,8 +76,8 @@ pub struct Selector<'a> {
 }
 
 impl Selector<'_> {
-    pub fn new(cpu: &Cpu) -> Selector<'_> {
-        let (program, masks, odd_lanes, origins) = Default::default();
+    pub fn new(program: Program<Op>, cpu: &Cpu) -> Selector<'_> {
+        let (masks, odd_lanes, origins) = Default::default();
         Selector { program, cpu, avx512: cpu.has(Feature::Avx512), masks, odd_lanes, origins }
     }
 
