@@ -139,6 +139,7 @@ impl Error {
         let message = Escaped(&error.to_string()).to_string();
         match error {
             Runtime::Memory { .. } | Runtime::Thread(_) => Self::Resources { message },
+            Runtime::StreamingLength => Self::Cpu { message },
             Runtime::Plan { .. } => Self::Internal { message },
             Runtime::BufferCount { .. }
             | Runtime::BufferLength { .. }

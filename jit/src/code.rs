@@ -28,6 +28,7 @@ impl Generator {
 #[derive(Clone, Debug)]
 pub struct MachineCode {
     pub(crate) bytes: Vec<u8>,
+    #[cfg_attr(not(feature = "disassemble"), expect(dead_code))]
     pub(crate) arch: Arch,
     pub(crate) generator: Generator,
 }

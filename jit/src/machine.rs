@@ -38,6 +38,13 @@ pub enum Product {
     /// `a` is unsigned.
     UnsignedQuads,
     Matrix,
+    /// One of f16, into a lane of f16.
+    Half,
+    /// As `Widening` and `Pairs`, of this float of 16 bits into f32.
+    WideningHalves(Elem),
+    PairsOfHalves(Elem),
+    /// Of bf16.
+    MatrixOfHalves,
 }
 
 /// A vector that an operation may overwrite if it is `spent`, that is, has no other use.
@@ -47,13 +54,12 @@ pub struct Operand<V> {
     pub spent: bool,
 }
 
-pub trait Machine {
+/// Loops, pointers and constants, which do not depend on the instructions for vectors.
+pub trait Control {
     /// A mutable, pointer-sized variable.
     type Int: Copy;
     type Vector: Copy;
     type Loop;
-    /// Whether `widen` and `demote` take f16.
-    const CONVERTS_F16: bool;
 
     fn vector_bytes(&self) -> usize;
 
@@ -85,7 +91,22 @@ pub trait Machine {
     fn splat(&mut self, bits: i32) -> Self::Vector;
     /// A whole register's bytes.
     fn constant(&mut self, bytes: &[u8]) -> Self::Vector;
+}
+
+pub trait Machine: Control {
+    /// Whether `widen` and `demote` take f16.
+    const CONVERTS_F16: bool;
+    /// Whether `binary` and `dot` take floats of 16 bits.
+    const COMPUTES_HALVES: bool = false;
+
+    /// Ends the kernel, with 1 as its result if a lane of `flags` is 1, and otherwise 0.
+    fn finish(&mut self, flags: Option<Self::Vector>) -> Emitted<()>;
+
     fn load(&mut self, from: Memory<Self::Int>, bytes: usize) -> Emitted<Self::Vector>;
+    /// As many registers as `bytes` take.
+    fn load_all(&mut self, from: Memory<Self::Int>, bytes: usize) -> Emitted<Parts<Self::Vector>> {
+        load_each(self, from, bytes)
+    }
     fn load_repeated(&mut self, from: Memory<Self::Int>, bytes: usize) -> Emitted<Self::Vector>;
     fn store(&mut self, to: Memory<Self::Int>, bytes: usize, vector: Self::Vector) -> Emitted<()>;
     fn prefetch(&mut self, from: Memory<Self::Int>) -> Emitted<()>;
@@ -99,7 +120,11 @@ pub trait Machine {
         indices: &[Self::Vector],
         max: usize,
     ) -> Emitted<Self::Vector>;
-    fn lookup(&mut self, table: Memory<Self::Int>, indices: Self::Vector) -> Emitted<Self::Vector>;
+    /// In the form that `lookup` takes.
+    fn load_table(&mut self, from: Memory<Self::Int>, bytes: usize) -> Emitted<Parts<Self::Vector>> {
+        self.load_all(from, bytes)
+    }
+    fn lookup(&mut self, table: &[Self::Vector], indices: Self::Vector) -> Emitted<Self::Vector>;
 
     /// Repeats the `bytes` bytes at `offset`.
     fn repeat(&mut self, vector: Self::Vector, offset: usize, bytes: usize) -> Emitted<Self::Vector>;
@@ -138,6 +163,37 @@ pub trait Machine {
         a: Self::Vector,
         b: Self::Vector,
     ) -> Emitted<Self::Vector>;
+
+    /// Zeroes a matrix whose rows have `side` lanes.
+    fn clear_matrix(&mut self, _side: usize) -> Emitted<()> {
+        Err(NO_MATRIX)
+    }
+    fn outer_product(&mut self, _product: Outer, _a: &[Self::Vector], _b: &[Self::Vector]) -> Emitted<()> {
+        Err(NO_MATRIX)
+    }
+    /// The first `bytes` of a row. The address counts rows.
+    fn matrix_row(&mut self, _row: Memory<Self::Int>, _bytes: usize) -> Emitted<Parts<Self::Vector>> {
+        Err(NO_MATRIX)
+    }
+}
+
+const NO_MATRIX: Declined = Declined("outer products without SME");
+
+/// An outer product of `elem`s, for a quarter of the matrix.
+#[derive(Clone, Copy)]
+pub struct Outer {
+    pub elem: Elem,
+    pub quarter: usize,
+    pub subtracts: bool,
+}
+
+pub fn load_each<M: Machine + ?Sized>(
+    machine: &mut M,
+    from: Memory<M::Int>,
+    bytes: usize,
+) -> Emitted<Parts<M::Vector>> {
+    let width = machine.vector_bytes();
+    (0..bytes).step_by(width).map(|first| machine.load(from.plus(first as i64), width.min(bytes - first))).collect()
 }
 
 /// `count` elements that lie `stride` bytes apart in memory.

@@ -1,8 +1,8 @@
 //! Chooses the register tile of a product, and the way that its operands reach the multiplies.
 
-use crate::cost::{ContractionTile, Decoding, DotsTile, Epilogue, Feeding, Problem, Tile, estimate};
+use crate::cost::{ContractionTile, Decoding, DotsTile, Epilogue, Feeding, OuterTile, Problem, Tile, estimate};
 use crate::ir::Elem;
-use crate::target::{Int8Dot, Sharing, Target};
+use crate::target::{Accumulator, Int8Dot, Sharing, Target};
 use crate::tensors::{Multiply, Product, Window};
 
 /// A number of pixels that most tiles divide.
@@ -10,6 +10,9 @@ pub const USUAL_PIXELS: usize = 840;
 
 /// Up to this many pixels take less time over a weight of two bytes than memory does to deliver it.
 const FEW_PIXELS: usize = 8;
+
+/// Shorter sums than this are not expected to be outer products.
+const MIN_OUTER_DEPTH: usize = 32;
 
 const NO_EPILOGUE: Epilogue = Epilogue { operations: 0, stored: Elem::I32 };
 
@@ -132,17 +135,31 @@ impl Needs {
             epilogue: if self.is_large_matrix(target) { NO_EPILOGUE } else { self.epilogue },
             ..*self
         };
-        let TilePlan { tile, multiply, feeding, .. } = usual.best(target).0;
-        let (multiply, feeding) = if is_paired { (self.multiply, Feeding::StoredPaired) } else { (multiply, feeding) };
-        let shared = self.cheapest(target, multiply, feeding, Some(tile.channels));
+        let (multiply, feeding, channels) = match self.channels_for_matrix(target) {
+            Some(channels) => (self.multiply, self.feeding(target), channels),
+            None => match usual.best(target).0 {
+                plan if is_paired => (self.multiply, Feeding::StoredPaired, plan.tile.channels),
+                plan => (plan.multiply, plan.feeding, plan.tile.channels),
+            },
+        };
+        let shared = self.cheapest(target, multiply, feeding, Some(channels));
         if shared.1.is_finite() { shared } else { self.best(target) }
+    }
+
+    /// The channels of a panel that suits outer products and vectors alike, if many pixels would take the former.
+    fn channels_for_matrix(&self, target: &Target) -> Option<usize> {
+        let channels = target.isa.matrix_side? * if self.loading.takes_registers() { 1 } else { 2 };
+        let is_alike = self.multiply.step_bytes() == 4 && self.multiply.input != Elem::I16 && !self.has_groups;
+        (is_alike && self.extents[2] >= channels && self.runs * self.run >= MIN_OUTER_DEPTH).then_some(channels)
     }
 
     pub fn best(&self, target: &Target) -> (TilePlan, f64) {
         let by_vectors = self.cheapest(target, self.multiply, self.feeding(target), None);
-        let has_matrices = target.isa.int8_dot == Int8Dot::Matrix && self.multiply.input == Elem::I8;
-        let by_matrices = (has_matrices && self.allows_matrices && self.multiply != Multiply::MATRICES)
-            .then(|| self.cheapest(target, Multiply::MATRICES, Feeding::Paired, None));
+        let has_matrices = self.multiply == Multiply::of(Elem::BF16, 2)
+            || self.multiply == Multiply::of(Elem::I8, 4) && target.isa.int8_dot == Int8Dot::Matrix;
+        let matrices = Multiply { depth: 2 * self.multiply.depth, ..self.multiply };
+        let by_matrices =
+            (has_matrices && self.allows_matrices).then(|| self.cheapest(target, matrices, Feeding::Paired, None));
         by_matrices.filter(|by_matrices| by_matrices.1 < by_vectors.1).unwrap_or(by_vectors)
     }
 
@@ -163,7 +180,7 @@ impl Needs {
     /// as pixels if there is one channel.
     pub fn best_dots(&self, stored: Elem, target: &Target) -> Option<(Tile, f64)> {
         let Needs { extents: [_, width, channels], multiply, runs, run, sums_inputs, epilogue, .. } = *self;
-        (multiply != Multiply::MATRICES).then_some(())?;
+        (multiply != Multiply::MATRICES && multiply.accumulator == Accumulator::Words).then_some(())?;
         let most = target.isa.registers;
         let tiles = (1..=channels.min(2 * target.lanes())).flat_map(|channels| {
             (1..=width.min(most / channels)).map(move |width| Tile { height: 1, width, channels })
@@ -177,6 +194,7 @@ impl Needs {
     fn feeding(&self, target: &Target) -> Feeding {
         match target.tuning.repeats_lanes {
             _ if self.multiply == Multiply::MATRICES => Feeding::StoredPaired,
+            _ if self.multiply.is_outer() => Feeding::Outer,
             false => Feeding::Loaded,
             true if target.isa.dots_by_lane || self.multiply.input.is_float() => Feeding::ByLane,
             true => Feeding::Repeated,
@@ -191,6 +209,9 @@ impl Needs {
         feeding: Feeding,
         channels: Option<usize>,
     ) -> (TilePlan, f64) {
+        if feeding == Feeding::Outer {
+            return self.cheapest_outer(target, channels);
+        }
         let Needs { runs, run, sums_inputs, loading: decoding, epilogue, has_groups, .. } = *self;
         let with_sets = |sets: usize| {
             let (tile, cost) = cheapest_tile(target, self.extents, |tile| {
@@ -215,5 +236,25 @@ impl Needs {
         let splits = is_narrow && !has_groups && !feeding.is_matrix() && run >= 16 * multiply.depth;
         let sets: &[usize] = if splits { &[1, 2, 4] } else { &[1] };
         sets.iter().map(|&sets| with_sets(sets)).min_by(|a, b| a.1.total_cmp(&b.1)).expect("there is one set at least")
+    }
+
+    /// Each tile is as tall as the registers of its width allow.
+    fn cheapest_outer(&self, target: &Target, channels: Option<usize>) -> (TilePlan, f64) {
+        let Needs {
+            extents: [rows, columns, all], multiply, runs, run, sums_inputs, loading: decoding, epilogue, ..
+        } = *self;
+        let (sides, steps) = ([1, 2, 4].map(|count| count * target.lanes()), runs * run.div_ceil(multiply.depth));
+        let heights = sides.map(|side| side / multiply.copies(target));
+        let tiles = heights.into_iter().flat_map(|pixels| (1..=columns.min(pixels)).map(move |width| (pixels, width)));
+        let tiles = tiles.flat_map(|(pixels, width)| {
+            let height = rows.div_ceil(rows.div_ceil(pixels / width));
+            sides.map(|side| Tile { height, width, channels: channels.unwrap_or(all.min(side)) })
+        });
+        let (tile, cost) = cheapest_of(tiles, target, self.extents, |tile| {
+            let sharers = all.div_ceil(tile.channels);
+            Some(Problem::Outer(OuterTile { tile, multiply, steps, sums_inputs, decoding, epilogue, sharers }))
+        })
+        .expect("one register of pixels fits beside any channels");
+        (TilePlan { tile, multiply, feeding: Feeding::Outer, sets: 1 }, cost)
     }
 }

@@ -48,7 +48,7 @@ pub use memo::Memo;
 pub use passes::Pass;
 use passes::*;
 use plan::{Plan, Variable};
-pub use target::{Arithmetic, InstructionSet, Int8Dot, Prices, Sharing, Target, Tuning};
+pub use target::{Arithmetic, HalfArithmetic, InstructionSet, Int8Dot, Prices, Sharing, Target, Tuning};
 use tensors::Tensors;
 
 /// The rewrites of the tensor IR, in order. Those for every CPU come first, and do not see the target.
@@ -65,6 +65,7 @@ pub const PASSES: &[Pass] = &[
     Pass::for_target("choose_multiplies", choose_multiplies),
     Pass::for_target("subtract_zero_points", subtract_zero_points),
     Pass::for_target("winograd", winograd),
+    Pass::for_target("keep_halves", keep_halves),
     Pass::for_target("lay_out_weights", lay_out_weights),
 ];
 

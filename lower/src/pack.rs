@@ -190,7 +190,7 @@ impl Packing {
             }
             match plane.form.conversion {
                 Conversion::Copy(_) => {
-                    write!(0, copied, 1 x 1 => 1, 1 x 2 => 2, 1 x 4 => 4, 1 x 8 => 8, 2 x 1 => 2, 2 x 2 => 4, 4 x 1 => 4, 8 x 1 => 8)
+                    write!(0, copied, 1 x 1 => 1, 1 x 2 => 2, 1 x 4 => 4, 1 x 8 => 8, 2 x 1 => 2, 2 x 2 => 4, 2 x 4 => 8, 4 x 1 => 4, 8 x 1 => 8)
                 }
                 Conversion::Less(base) => {
                     write!(base as u8, |lane| lane.map(|[byte]| byte.wrapping_sub(base as u8)), 1 x 1 => 1, 1 x 2 => 2, 1 x 4 => 4, 1 x 8 => 8)

@@ -1,5 +1,16 @@
 //! What the schedules need to know of a CPU and its back end, as data.
 
+/// Where a product keeps its sums.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Accumulator {
+    /// In vector registers, with 32 or 64 bits to a lane.
+    Words,
+    /// The same, as f16.
+    Halves,
+    /// In SME's matrix, to which it adds outer products.
+    Matrix,
+}
+
 /// The instruction that multiplies and accumulates 8-bit data fastest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Int8Dot {
@@ -26,18 +37,34 @@ pub struct Arithmetic {
     pub doubling_multiply: bool,
 }
 
+/// What is computed in floats of 16 bits, where otherwise they would be converted to f32.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct HalfArithmetic {
+    /// Arithmetic and multiply-adds on lanes of f16.
+    pub f16: bool,
+    /// Products of f16 that are added to f32 (`fmlal`).
+    pub f16_products: bool,
+    /// Products of bf16 that are added to f32: one to a lane, two, or as matrices (`bfmlal`, `bfdot`, `bfmmla`).
+    pub bf16_products: bool,
+}
+
 /// What a CPU can do, through the back end that will compile for it. This decides which kernels can be written.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct InstructionSet {
     pub vector_bytes: usize,
+    /// The sums that one register holds.
+    pub lanes: usize,
     /// Vector registers that a schedule may count on.
     pub registers: usize,
     pub int8_dot: Int8Dot,
     /// Integer multiplies take a repeated lane as it is, with no register to hold the repetition.
     pub dots_by_lane: bool,
-    /// What kernels with a multiply tile have, and what the others have. Different back ends may compile them.
-    pub tile_arithmetic: Arithmetic,
     pub arithmetic: Arithmetic,
+    pub halves: HalfArithmetic,
+    /// With SME, the 32-bit lanes of a streaming register. Its matrix holds four squares of this side.
+    pub matrix_side: Option<usize>,
+    /// An outer product of bytes is right only for a pixel that is in two adjacent lanes, and only in the first one's row.
+    pub has_smopa_erratum: bool,
     /// A 256-entry byte lookup takes as many instructions as this many operations on 32-bit lanes.
     pub lookup_instructions: usize,
     pub prefetches: bool,
@@ -54,6 +81,8 @@ pub struct Tuning {
     pub l1_bytes: usize,
     pub l2_bytes: usize,
     pub prices: Prices,
+    /// Every product that can use the matrix does, whatever the prices say. That is for measuring and testing it.
+    pub always_streams: bool,
 }
 
 impl Tuning {
@@ -92,6 +121,12 @@ pub struct Prices {
     pub stored_byte: f64,
     /// A byte that is read from memory.
     pub fetched_byte: f64,
+    /// An outer product of f32, for each 16 lanes of a side. One of narrower elements costs twice that.
+    pub outer_product: f64,
+    /// Any other operation on a streaming register.
+    pub streaming_operation: f64,
+    /// Entering and leaving streaming mode, and waiting for data to pass between the core and the unit.
+    pub streaming_entry: f64,
 }
 
 impl Prices {
@@ -115,6 +150,11 @@ impl Prices {
         stored_byte: 0.15,
         // And it reads 4 bytes in a cycle from memory.
         fetched_byte: 0.5,
+        // Guesses: a unit that two cores share, which starts an instruction where a core starts four, and takes a
+        // quarter of a microsecond to answer.
+        outer_product: 8.0,
+        streaming_operation: 4.0,
+        streaming_entry: 4000.0,
     };
 }
 
@@ -137,8 +177,25 @@ pub enum Sharing {
 }
 
 impl Target {
-    /// The 32-bit lanes of one register.
     pub fn lanes(&self) -> usize {
-        self.isa.vector_bytes / 4
+        self.isa.lanes
+    }
+
+    /// The machine as a kernel sees it that keeps its sums there.
+    pub(crate) fn with_sums_in(mut self, accumulator: Accumulator) -> Target {
+        let isa = &mut self.isa;
+        match (accumulator, isa.matrix_side) {
+            (Accumulator::Halves, _) => isa.lanes = isa.vector_bytes / 2,
+            (Accumulator::Matrix, Some(side)) => {
+                (isa.vector_bytes, isa.lanes, isa.dots_by_lane) = (4 * side, side, false);
+                isa.halves = HalfArithmetic::default();
+            }
+            _ => {}
+        }
+        self
+    }
+
+    pub(crate) fn has_sums_in_halves(&self) -> bool {
+        2 * self.isa.lanes == self.isa.vector_bytes
     }
 }

@@ -4,12 +4,13 @@ use std::fmt::{Debug, Display};
 
 /// The `Debug` text of a value, with `CamelCase` as `camel_case`.
 pub fn snake_case(value: impl Debug) -> String {
-    let mut text = String::new();
+    let (mut text, mut previous) = (String::new(), ' ');
     for letter in format!("{value:?}").chars() {
-        if letter.is_uppercase() && text.ends_with(char::is_alphanumeric) {
+        if letter.is_uppercase() && !previous.is_uppercase() && previous.is_alphanumeric() {
             text.push('_');
         }
         text.push(letter.to_ascii_lowercase());
+        previous = letter;
     }
     text
 }

@@ -47,6 +47,9 @@ pub enum Error {
     #[error("the arena must start at a multiple of {ALIGNMENT} bytes")]
     MisalignedArena,
 
+    #[error("a thread has another length of SME vectors than the one that compiled the model")]
+    StreamingLength,
+
     #[error("the run was cancelled")]
     Cancelled,
 

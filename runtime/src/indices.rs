@@ -1,4 +1,4 @@
-//! Checks the indices of a gather or scatter before its kernel runs.
+//! Checks the indices of a gather or scatter before its kernel runs, or finds the one that the kernel has reported.
 
 use std::ops::BitOr;
 
@@ -62,7 +62,8 @@ mod tests {
     fn verdict(width: usize, max: u32, index: i64, position: usize) -> Result<(), String> {
         let mut bytes = vec![0; 1 + 70 * width];
         bytes[1 + position * width..][..width].copy_from_slice(&index.to_le_bytes()[..width]);
-        let rule = IndexCheck { place: Place::Input(0), count: 70, width, max, operator: "gather".into() };
+        let rule =
+            IndexCheck { place: Place::Input(0), count: 70, width, max, in_kernel: false, operator: "gather".into() };
         let result = check(&rule, &bytes[1..]).map_err(|error| error.to_string());
         assert_eq!(scan(&rule, &bytes[1..]), result.is_ok());
         result

@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicPtr};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
@@ -63,6 +63,8 @@ pub(crate) struct Calls {
     /// Of each place that an action or a call uses. They change only between runs.
     pub(crate) addresses: Vec<AtomicPtr<u8>>,
     pub(crate) timed: AtomicBool,
+    /// What the kernels of this run have reported, or-ed together.
+    pub(crate) faults: AtomicU32,
 }
 
 impl Calls {
@@ -74,7 +76,10 @@ impl Calls {
             // SAFETY: calls are made only during a run, when `Script::bind` has pointed every argument at live memory of
             // the size that `bounds` checked, and `AtomicPtr` has the layout of a pointer. The schedule runs at once only
             // what the plan allows, and `Program::new`'s caller vouches for the rest.
-            unsafe { entry(buffers.as_ptr().cast(), piece.tasks.start, piece.tasks.end) };
+            let fault = unsafe { entry(buffers.as_ptr().cast(), piece.tasks.start, piece.tasks.end) };
+            if fault != 0 {
+                self.faults.fetch_or(fault, Relaxed);
+            }
             if let Some(start) = start {
                 let time = start..Instant::now();
                 locked(&call.timings).push(Timing { piece, thread, time });
@@ -200,6 +205,7 @@ impl Script {
                 benches: Vec::new(),
                 addresses: Vec::new(),
                 timed: AtomicBool::new(false),
+                faults: AtomicU32::new(0),
             },
             scratch_bytes: ALIGNMENT,
             width: 1,
@@ -267,13 +273,8 @@ impl Script {
 
     fn add_stage(&mut self, Stage { steps, shares }: Stage) {
         let program = self.program.clone();
-        // No step of a stage writes what another reads, so all their indices are ready when it starts.
-        for step in steps.clone() {
-            for (check, rule) in program.steps[step].checks.iter().enumerate() {
-                let address = self.add_addresses(&[rule.place]);
-                self.actions.push(Action::Check { step, check, address });
-            }
-        }
+        // No step of a stage writes what another reads, so all their indices are there from its start to its end.
+        self.add_checks(steps.clone(), false);
         let arguments: Vec<usize> =
             program.steps[steps.clone()].iter().map(|step| self.add_addresses(&step.arguments)).collect();
         let work = |piece: Piece| {
@@ -281,6 +282,19 @@ impl Script {
             Work::Piece { entry, arguments: arguments[piece.step - steps.start], piece }
         };
         self.add_shares(shares.into_iter().map(|share| share.into_iter().map(work)));
+        self.add_checks(steps, true);
+    }
+
+    fn add_checks(&mut self, steps: Range<usize>, in_kernel: bool) {
+        let program = self.program.clone();
+        for step in steps {
+            for (check, rule) in
+                program.steps[step].checks.iter().enumerate().filter(|(_, rule)| rule.in_kernel == in_kernel)
+            {
+                let address = self.add_addresses(&[rule.place]);
+                self.actions.push(Action::Check { step, check, address });
+            }
+        }
     }
 
     fn add_pipeline(&mut self, pipeline: &Pipeline, threads: usize) {

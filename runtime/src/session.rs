@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
+use tosajit_lower::ir::{BAD_INDEX, WRONG_LENGTH};
 use tosajit_lower::plan::{ALIGNMENT, OVERREAD};
 
 use crate::float_mode::DefaultMode;
@@ -161,6 +162,9 @@ impl Session {
         let mut mode = DefaultMode::enter();
         see_new_code();
         self.pool.begin(script.is_long);
+        if calls.faults.load(Relaxed) != 0 {
+            calls.faults.store(0, Relaxed);
+        }
         let mut next = 0;
         while let Some(action) = actions.get(next) {
             if run.cancelled.is_some_and(|cancelled| cancelled.load(Relaxed)) {
@@ -176,7 +180,9 @@ impl Session {
                 Action::Dispatch(ref shares) => self.pool.run(calls, shares, &mut mode),
                 Action::Check { step, check, address } => {
                     let check = &program.steps[step].checks[check];
-                    indices::check(check, read(address, check.count * check.width))?;
+                    if !check.in_kernel || calls.faults.load(Relaxed) & BAD_INDEX != 0 {
+                        indices::check(check, read(address, check.count * check.width))?;
+                    }
                 }
                 Action::Jump { target }
                     if target < next && run.should_stop.is_some_and(|should_stop| mode.as_host(should_stop)) =>
@@ -190,6 +196,9 @@ impl Session {
                     // SAFETY: as for `read`.
                     mode.as_host(|| unsafe { program.customs[custom].call(&calls.addresses[address..]) })?
                 }
+            }
+            if calls.faults.load(Relaxed) & WRONG_LENGTH != 0 {
+                return Err(Error::StreamingLength);
             }
             after(action);
         }

@@ -12,7 +12,7 @@ use crate::{Error, Program, Run, Script, Session};
 const BYTES: usize = 256;
 
 /// Adds two buffers into a third, one byte a task.
-unsafe extern "C" fn add(buffers: *const *mut u8, begin: usize, end: usize) {
+unsafe extern "C" fn add(buffers: *const *mut u8, begin: usize, end: usize) -> u32 {
     for task in begin..end {
         // SAFETY: `plan` declares three buffers of `BYTES`, and no more tasks than that.
         unsafe {
@@ -20,6 +20,7 @@ unsafe extern "C" fn add(buffers: *const *mut u8, begin: usize, end: usize) {
             *sum = (*a).wrapping_add(*b);
         }
     }
+    0
 }
 
 pub(crate) fn step(arguments: &[Place], tasks: usize, work: u64) -> Step {
@@ -96,7 +97,14 @@ fn wrong_buffers_are_refused() {
 #[test]
 fn a_bad_index_stops_the_run_before_its_step() {
     let mut plan = plan(1);
-    plan.steps[2].checks.push(IndexCheck { place: Input(0), count: 64, width: 4, max: 6, operator: "gather".into() });
+    plan.steps[2].checks.push(IndexCheck {
+        place: Input(0),
+        count: 64,
+        width: 4,
+        max: 6,
+        in_kernel: false,
+        operator: "gather".into(),
+    });
     let (mut session, mut script) = session(plan, 1);
     let (mut input, mut output) = ([0; BYTES], [0; BYTES]);
     input[252] = 7;

@@ -7,21 +7,24 @@ use tosajit_lower::PASSES;
 
 use crate::support::{DIGITS, succeeds};
 
-const CPU: &str = "znver4";
+/// One for which the pass has something to do.
+fn cpu_for(pass: &str) -> &str {
+    if pass == "keep_halves" { "neoverse-v2" } else { "znver4" }
+}
 
 #[test]
 fn each_pass_does_what_its_file_shows() {
     let mut previous = "translate";
     for pass in PASSES {
-        let path = format!("tests/passes/{}.mlir", pass.name);
+        let (path, cpu) = (format!("tests/passes/{}.mlir", pass.name), cpu_for(pass.name));
         let [before, after] = [previous, pass.name].map(|name| {
-            let tensors = succeeds(&["emit", &path, "--stage", "tensors", "--after", name, "--cpu", CPU]);
+            let tensors = succeeds(&["emit", &path, "--stage", "tensors", "--after", name, "--cpu", cpu]);
             tensors.lines().map(|line| format!("//   {line}\n")).collect::<String>()
         });
         assert_ne!(before, after, "{} leaves its graph as it is", pass.name);
         let file = fs::read_to_string(&path).unwrap();
         let graph = file.split("\n// Before").next().unwrap();
-        let shown = format!("{graph}\n// Before, for {CPU}:\n{before}// After:\n{after}");
+        let shown = format!("{graph}\n// Before, for {cpu}:\n{before}// After:\n{after}");
         if env::var_os("UPDATE_DOCS").is_some() {
             fs::write(&path, &shown).unwrap();
         }
@@ -49,8 +52,8 @@ fn regions_are_printed_inside_their_effects() {
 
 #[test]
 fn a_decline_has_its_reason() {
-    let listing = succeeds(&["emit", DIGITS, "--stage", "asm", "--cpu", "neoverse-n1"]);
-    assert!(listing.contains("cranelift back end\n; the direct back end declined a kernel without a multiply tile"));
+    let listing = succeeds(&["emit", DIGITS, "--stage", "asm", "--cpu", "x86-64-v2"]);
+    assert!(listing.contains("cranelift back end\n; the direct back end declined a CPU without AVX2"));
     assert!(!succeeds(&["emit", DIGITS, "--stage", "asm", "--backend", "cranelift"]).contains("declined"));
 
     // On either architecture, the direct back end takes the products and leaves a division of i64.

@@ -18,6 +18,13 @@ pub(crate) enum Feature {
     Avx512Vbmi,
     DotProd,
     I8mm,
+    Fp16,
+    /// `fmlal`.
+    Fhm,
+    Bf16,
+    /// Neither implies SVE outside streaming mode, nor NEON inside it.
+    Sme,
+    Sme2,
 }
 
 type Detected = Option<(Arch, Vec<(Feature, bool)>)>;
@@ -42,7 +49,17 @@ pub(super) fn detect() -> Detected {
 #[cfg(target_arch = "aarch64")]
 pub(super) fn detect() -> Detected {
     use std::arch::is_aarch64_feature_detected as has;
-    Some((Arch::Aarch64, vec![(Feature::DotProd, has!("dotprod")), (Feature::I8mm, has!("i8mm"))]))
+    let [sme, sme2] = super::sme::versions();
+    let features = vec![
+        (Feature::DotProd, has!("dotprod")),
+        (Feature::I8mm, has!("i8mm")),
+        (Feature::Fp16, has!("fp16")),
+        (Feature::Fhm, has!("fhm")),
+        (Feature::Bf16, has!("bf16")),
+        (Feature::Sme, sme),
+        (Feature::Sme2, sme && sme2),
+    ];
+    Some((Arch::Aarch64, features))
 }
 
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]

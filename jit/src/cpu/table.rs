@@ -6,7 +6,7 @@ use super::features::Arch::{self, Aarch64, X86_64};
 use super::features::Feature::{self, *};
 
 pub(super) struct Row {
-    /// LLVM's.
+    /// LLVM's, but for `armv9-sme`.
     pub name: &'static str,
     pub arch: Arch,
     pub features: &'static [Feature],
@@ -20,11 +20,17 @@ const X86: Tuning = Tuning {
     l1_bytes: 32 << 10,
     l2_bytes: 512 << 10,
     prices: Prices::OUT_OF_ORDER,
+    always_streams: false,
 };
 /// The L2 is that of Skylake's server cores, and of Zen 4.
 const X86_WITH_AVX512: Tuning = Tuning { l2_bytes: 1 << 20, ..X86 };
 /// A repeating load and a copy each take a vector pipe, in llvm-mca's model of the Neoverse N1.
 const ARM: Tuning = Tuning { repeats_lanes: true, free_copies: false, ..X86 };
+/// The L2 is the least of the Neoverse V1, and a share of the one that a cluster of Apple's has.
+const LARGE_ARM: Tuning = Tuning { l1_bytes: 64 << 10, l2_bytes: 1 << 20, ..ARM };
+
+const ARMV8_2: &[Feature] = &[DotProd, Fp16];
+const ARMV8_6: &[Feature] = &[DotProd, Fp16, Fhm, I8mm, Bf16];
 
 const fn row(name: &'static str, arch: Arch, features: &'static [Feature], tuning: Tuning) -> Row {
     Row { name, arch, features, tuning }
@@ -39,7 +45,19 @@ pub(super) const CPUS: &[Row] = &[
     row("cascadelake", X86_64, &[Avx2, Avx512, Avx512Vnni], X86_WITH_AVX512),
     row("znver4", X86_64, &[Avx2, Avx512, Avx512Vnni, Avx512Vbmi], X86_WITH_AVX512),
     row("cortex-a53", Aarch64, &[], ARM),
-    row("cortex-a55", Aarch64, &[DotProd], ARM),
-    row("neoverse-n1", Aarch64, &[DotProd], ARM),
-    row("neoverse-v2", Aarch64, &[DotProd, I8mm], ARM),
+    row("cortex-a55", Aarch64, ARMV8_2, ARM),
+    row("cortex-a76", Aarch64, ARMV8_2, ARM),
+    row("cortex-a78", Aarch64, ARMV8_2, ARM),
+    row("neoverse-n1", Aarch64, ARMV8_2, ARM),
+    row("apple-m1", Aarch64, &[DotProd, Fp16, Fhm], LARGE_ARM),
+    row("apple-m2", Aarch64, ARMV8_6, LARGE_ARM),
+    row("apple-m3", Aarch64, ARMV8_6, LARGE_ARM),
+    row("cortex-a510", Aarch64, ARMV8_6, ARM),
+    row("cortex-a720", Aarch64, ARMV8_6, ARM),
+    row("cortex-x4", Aarch64, ARMV8_6, LARGE_ARM),
+    row("neoverse-v1", Aarch64, ARMV8_6, LARGE_ARM),
+    row("neoverse-n2", Aarch64, ARMV8_6, ARM),
+    row("neoverse-v2", Aarch64, ARMV8_6, ARM),
+    row("armv9-sme", Aarch64, &[DotProd, Fp16, Fhm, I8mm, Bf16, Sme], LARGE_ARM),
+    row("apple-m4", Aarch64, &[DotProd, Fp16, Fhm, I8mm, Bf16, Sme, Sme2], LARGE_ARM),
 ];

@@ -8,7 +8,7 @@ use tosajit_lower::ir::{Binary, Compare, Elem};
 
 use super::translator::{BYTES, Translator};
 use crate::cpu::{Arch, Feature};
-use crate::machine::{Declined, Emitted, Machine, Product, extreme_or_nan, rounding_shift};
+use crate::machine::{Control, Declined, Emitted, Machine, Product, extreme_or_nan, rounding_shift};
 
 impl Translator<'_> {
     pub fn float_binary(&mut self, op: Binary, elem: Elem, a: Value, b: Value) -> Emitted<Value> {
@@ -42,6 +42,7 @@ impl Translator<'_> {
             Binary::MinOrNan | Binary::MaxOrNan => return Err(Declined("a float operation on integers")),
             Binary::Min if elem.is_unsigned() => ins.umin(a, b),
             Binary::Max if elem.is_unsigned() => ins.umax(a, b),
+            Binary::MaxUnsigned => ins.umax(a, b),
             Binary::Min => ins.smin(a, b),
             Binary::Max => ins.smax(a, b),
             Binary::And => ins.band(a, b),
@@ -104,10 +105,10 @@ impl Translator<'_> {
         quotients.expect("a vector has a lane")
     }
 
-    pub fn accumulate(&mut self, product: Product, sum: Value, a: Value, b: Value) -> Value {
+    pub fn accumulate(&mut self, product: Product, sum: Value, a: Value, b: Value) -> Emitted<Value> {
         let addend = match product {
-            Product::Float => return self.multiply_add(F32X4, sum, a, b),
-            Product::Double => return self.multiply_add(F64X2, sum, a, b),
+            Product::Float => return Ok(self.multiply_add(F32X4, sum, a, b)),
+            Product::Double => return Ok(self.multiply_add(F64X2, sum, a, b)),
             Product::Widening | Product::Pairs => {
                 let (a, b) = (self.cast(a, I16X8), self.cast(b, I16X8));
                 let [low, high] = self.products(a, b, false);
@@ -124,17 +125,18 @@ impl Translator<'_> {
                 self.builder.ins().iadd_pairwise(low, high)
             }
             Product::Matrix => {
-                return (0..2).fold(sum, |sum, half| {
+                return (0..2).try_fold(sum, |sum, half| {
                     let rows = self.shuffle(a, a, 4, |lane| lane / 2 * 2 + half);
                     let columns = self.shuffle(b, b, 4, |lane| lane % 2 * 2 + half);
                     self.accumulate(Product::SignedQuads, sum, rows, columns)
                 });
             }
+            _ => return Err(Declined("a product of halves")),
         };
         let sum = self.cast(sum, I32X4);
         // An SSE instruction overwrites its first operand, so a sum that comes first stays in its register.
         let is_sse = self.cpu.arch == Arch::X86_64 && !self.cpu.has(Feature::Avx2);
-        if is_sse { self.builder.ins().iadd(sum, addend) } else { self.builder.ins().iadd(addend, sum) }
+        Ok(if is_sse { self.builder.ins().iadd(sum, addend) } else { self.builder.ins().iadd(addend, sum) })
     }
 
     fn multiply_add(&mut self, ty: Type, sum: Value, a: Value, b: Value) -> Value {

@@ -9,14 +9,14 @@ use tosajit_lower::ir::{Binary, Compare, Elem, Unary};
 use super::translator::{BYTES, LOAD, Translator, integer_types, vector_type};
 use crate::cpu::Arch;
 use crate::machine::{
-    Emitted, Lanes, Machine, Memory, Operand, Parts, Product, interleave_by_zips, pieces, rounding_shift,
+    Control, Emitted, Lanes, Machine, Memory, Operand, Outer, Parts, Product, interleave_by_zips, pieces,
+    rounding_shift,
 };
 
-impl Machine for Translator<'_> {
+impl Control for Translator<'_> {
     type Int = Variable;
     type Vector = Value;
     type Loop = Block;
-    const CONVERTS_F16: bool = false;
 
     fn vector_bytes(&self) -> usize {
         BYTES
@@ -117,6 +117,22 @@ impl Machine for Translator<'_> {
         let constant = self.builder.func.dfg.constants.insert(bytes.into());
         self.builder.ins().vconst(I32X4, constant)
     }
+}
+
+impl Machine for Translator<'_> {
+    const CONVERTS_F16: bool = false;
+
+    fn finish(&mut self, flags: Option<Value>) -> Emitted<()> {
+        let status = match flags {
+            Some(flags) => {
+                let any = self.builder.ins().vany_true(flags);
+                self.builder.ins().uextend(I32, any)
+            }
+            None => self.builder.ins().iconst(I32, 0),
+        };
+        self.builder.ins().return_(&[status]);
+        Ok(())
+    }
 
     fn load(&mut self, from: Memory<Variable>, bytes: usize) -> Emitted<Value> {
         if from.readable >= BYTES as i64 {
@@ -186,15 +202,14 @@ impl Machine for Translator<'_> {
         Ok(vector.expect("a vector has a lane"))
     }
 
-    /// A swizzle gives 0 for an index outside its 16 entries, so exactly one of the 16 contributes to each lane.
-    fn lookup(&mut self, table: Memory<Variable>, indices: Value) -> Emitted<Value> {
+    /// A swizzle gives 0 for an index outside its 16 entries, so only one contributes to each lane.
+    fn lookup(&mut self, table: &[Value], indices: Value) -> Emitted<Value> {
         let step = self.constant(&[BYTES as u8; BYTES]);
-        let (mut indices, step) = (self.cast(indices, I8X16), self.cast(step, I8X16));
-        let entries = self.load_as(I8X16, table);
+        let [mut indices, step, entries] = [indices, step, table[0]].map(|vector| self.cast(vector, I8X16));
         let mut found = self.builder.ins().swizzle(entries, indices);
-        for offset in (BYTES..256).step_by(BYTES) {
+        for &entries in &table[1..] {
             indices = self.builder.ins().isub(indices, step);
-            let entries = self.load_as(I8X16, table.plus(offset as i64));
+            let entries = self.cast(entries, I8X16);
             let more = self.builder.ins().swizzle(entries, indices);
             found = self.builder.ins().bor(found, more);
         }
@@ -318,6 +333,19 @@ impl Machine for Translator<'_> {
     }
 
     fn dot(&mut self, product: Product, sum: Operand<Value>, a: Value, b: Value) -> Emitted<Value> {
-        Ok(self.accumulate(product, sum.vector, a, b))
+        self.accumulate(product, sum.vector, a, b)
+    }
+
+    fn clear_matrix(&mut self, side: usize) -> Emitted<()> {
+        self.clear_rows(side);
+        Ok(())
+    }
+
+    fn outer_product(&mut self, product: Outer, a: &[Value], b: &[Value]) -> Emitted<()> {
+        self.add_to_rows(product, a, b)
+    }
+
+    fn matrix_row(&mut self, row: Memory<Variable>, bytes: usize) -> Emitted<Parts<Value>> {
+        Ok(self.read_row(row, bytes))
     }
 }

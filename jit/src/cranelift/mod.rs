@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod machine;
+mod matrix;
 mod translator;
 
 use cranelift_codegen::Context;
@@ -61,14 +62,15 @@ impl Compiler<'_> {
         let builder = FunctionBuilder::new(&mut self.context.func, &mut self.builder_context);
         let mut translator = Translator::new(builder, self.cpu);
         walk(kernel, &mut translator).map_err(|declined| Error::Codegen(declined.0.to_owned()))?;
-        translator.finish(self.isa.frontend_config());
+        translator.builder.finalize(self.isa.frontend_config());
         Ok(())
     }
 }
 
 /// `(buffers, begin, end)`, in the calling convention of System V or of Arm, whatever the host.
 fn signature() -> Signature {
-    Signature { params: vec![AbiParam::new(types::I64); 3], ..Signature::new(CallConv::SystemV) }
+    let (params, returns) = (vec![AbiParam::new(types::I64); 3], vec![AbiParam::new(types::I32)]);
+    Signature { params, returns, call_conv: CallConv::SystemV }
 }
 
 fn isa(cpu: &Cpu) -> Result<OwnedTargetIsa, Error> {

@@ -2,11 +2,11 @@
 
 use cranelift_codegen::ir::types::{F32X4, F64X2, I8, I8X16, I16, I16X8, I32, I32X4, I64, I64X2};
 use cranelift_codegen::ir::{Endianness, InstBuilder, MemFlagsData, Type, Value};
-use cranelift_codegen::isa::TargetFrontendConfig;
 use cranelift_frontend::{FunctionBuilder, Variable};
 use rustc_hash::FxHashMap;
 use tosajit_lower::ir::Elem;
 
+use super::matrix::Matrix;
 use crate::cpu::Cpu;
 use crate::machine::Memory;
 
@@ -14,13 +14,15 @@ pub const BYTES: usize = 16;
 
 /// The verifier has proved every access in bounds, and a kernel never reads what it writes.
 pub const LOAD: MemFlagsData = MemFlagsData::new().with_notrap().with_readonly().with_can_move();
-pub const STORE: MemFlagsData = MemFlagsData::new().with_notrap();
+/// For memory that the kernel writes.
+pub const WRITTEN: MemFlagsData = MemFlagsData::new().with_notrap();
 
 pub struct Translator<'a> {
     pub builder: FunctionBuilder<'a>,
     pub cpu: &'a Cpu,
     /// `buffers`, `begin` and `end`.
     pub parameters: [Value; 3],
+    pub matrix: Option<Matrix>,
     /// Conversions made so far. Loops run at least once and nothing else branches, so each dominates all that follows.
     conversions: FxHashMap<(Value, Conversion), Value>,
 }
@@ -59,12 +61,7 @@ impl<'a> Translator<'a> {
         builder.switch_to_block(entry);
         builder.seal_block(entry);
         let parameters = [0, 1, 2].map(|index| builder.block_params(entry)[index]);
-        Translator { builder, cpu, parameters, conversions: FxHashMap::default() }
-    }
-
-    pub fn finish(mut self, config: TargetFrontendConfig) {
-        self.builder.ins().return_(&[]);
-        self.builder.finalize(config);
+        Translator { builder, cpu, parameters, matrix: None, conversions: FxHashMap::default() }
     }
 
     pub fn variable(&mut self, value: Value) -> Variable {
@@ -104,7 +101,7 @@ impl<'a> Translator<'a> {
 
     pub fn store_value(&mut self, to: Memory<Variable>, value: Value) {
         let (base, offset) = self.address(to);
-        self.builder.ins().store(STORE, value, base, offset);
+        self.builder.ins().store(WRITTEN, value, base, offset);
     }
 
     /// Puts `scalar` into a lane of `vector`, or starts a vector with it.

@@ -9,7 +9,7 @@ mod pool;
 mod program;
 mod x86;
 
-use tosajit_lower::ir::{Elem, Kernel, Op, Stmt};
+use tosajit_lower::ir::Kernel;
 
 use crate::code::{Generator, MachineCode};
 use crate::cpu::Arch;
@@ -20,15 +20,7 @@ pub fn compile(kernel: &Kernel, cpu: &Cpu) -> Emitted<MachineCode> {
     let bytes = match cpu.arch {
         _ if !cpu.has_encoder() => return Err(Declined("a CPU without AVX2")),
         Arch::X86_64 => x86::compile(kernel, cpu)?,
-        Arch::Aarch64 if kernel.tiled || converts_f16(kernel) => aarch64::compile(kernel, cpu)?,
-        // NEON is as wide as Cranelift goes, so only the multiplies and the conversions of f16 have much to gain.
-        Arch::Aarch64 => return Err(Declined("a kernel without a multiply tile")),
+        Arch::Aarch64 => aarch64::compile(kernel, cpu)?,
     };
     Ok(MachineCode { bytes, arch: cpu.arch, generator: Generator::Direct })
-}
-
-fn converts_f16(kernel: &Kernel) -> bool {
-    let mut rounds = false;
-    kernel.walk(&mut |stmt, _| rounds |= matches!(stmt, Stmt::Let(_, Op::Round(Elem::F16, _))));
-    rounds || kernel.types.iter().any(|ty| ty.elem == Elem::F16)
 }

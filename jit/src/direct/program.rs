@@ -46,10 +46,18 @@ pub struct RegInfo {
     pub class: Class,
     /// Such a register has no instruction that writes it. It is loaded wherever the allocator sees fit.
     pub constant: Option<Constant>,
-    /// An instruction can name it only if its number is below 16.
-    pub low: bool,
+    /// A bit for each real register that its instructions can name.
+    pub allowed: u32,
+    /// The one that it is best off in.
+    pub preferred: Option<u8>,
     /// One instruction loads it through one pointer. No kernel writes what it reads, so that load can be repeated.
     pub is_loaded: bool,
+}
+
+impl RegInfo {
+    fn new(class: Class, constant: Option<Constant>) -> RegInfo {
+        RegInfo { class, constant, allowed: u32::MAX, preferred: None, is_loaded: false }
+    }
 }
 
 pub enum Action<Op> {
@@ -97,16 +105,21 @@ impl<Op> Program<Op> {
     }
 
     pub fn new_reg(&mut self, class: Class) -> Reg {
-        self.regs.push(RegInfo { class, constant: None, low: false, is_loaded: false });
+        self.regs.push(RegInfo::new(class, None));
         Reg::new(self.regs.len() - 1)
     }
 
     pub fn constant(&mut self, constant: Constant) -> Reg {
         *self.constants.entry(constant).or_insert_with_key(|constant| {
-            let constant = Some(constant.clone());
-            self.regs.push(RegInfo { class: Class::Vector, constant, low: false, is_loaded: false });
+            self.regs.push(RegInfo::new(Class::Vector, Some(constant.clone())));
             Reg::new(self.regs.len() - 1)
         })
+    }
+
+    /// Keeps `reg` to the real registers of a mask.
+    pub fn restrict(&mut self, reg: Reg, allowed: u32) -> Reg {
+        self.regs[reg.index()].allowed &= allowed;
+        reg
     }
 
     pub fn as_splat(&self, reg: Reg) -> Option<i32> {

@@ -1,9 +1,11 @@
 //! Conversions between f32 and the floats of 16 bits. A bf16 is the top half of an f32. An f16 takes the machine's own
 //! instructions if it has them, and otherwise integer arithmetic. Rounding is to nearest, ties to even.
+//!
+//! A machine that has no arithmetic on them gets it through f32.
 
 use tosajit_lower::ir::{Binary, Compare, Elem, Unary};
 
-use crate::machine::{Emitted, Machine, Parts};
+use crate::machine::{Emitted, Machine, Operand, Parts, Product};
 
 const SIGN: i32 = i32::MIN;
 /// The bits of some f32: infinity, and the least normal f16 and the greatest finite one.
@@ -64,6 +66,63 @@ impl<M: Machine> Halves<'_, M> {
         let [greatest, infinity] = [GREATEST, INFINITY].map(|bits| self.0.splat(bits));
         let unsigned = self.0.select(Compare::Greater, Elem::F32, [rounded, greatest], [infinity, rounded])?;
         self.with_sign(unsigned, x)
+    }
+
+    pub fn binary(&mut self, op: Binary, a: M::Vector, b: M::Vector) -> Emitted<M::Vector> {
+        if M::COMPUTES_HALVES {
+            return self.0.binary(op, Elem::F16, a, b);
+        }
+        self.in_f32([a, b], |machine, [a, b]| machine.binary(op, Elem::F32, a, b))
+    }
+
+    /// Any product, whether or not it is of halves.
+    pub fn dot(&mut self, product: Product, sum: Operand<M::Vector>, a: M::Vector, b: M::Vector) -> Emitted<M::Vector> {
+        let shared = |vector| Operand { vector, spent: false };
+        let lanes = self.0.vector_bytes() / 2;
+        let mut in_steps = |step: Product, unit: usize, picks: [&dyn Fn(usize, usize) -> usize; 2]| {
+            (0..2).try_fold(sum.vector, |sum, part| {
+                let [for_a, for_b] =
+                    picks.map(|pick| (0..2 * lanes / unit).map(|lane| pick(lane, part)).collect::<Vec<_>>());
+                let (a, b) = (self.0.pick_lanes(a, a, unit, &for_a)?, self.0.pick_lanes(b, b, unit, &for_b)?);
+                self.dot(step, shared(sum), a, b)
+            })
+        };
+        match product {
+            _ if M::COMPUTES_HALVES => self.0.dot(product, sum, a, b),
+            Product::PairsOfHalves(half) => {
+                in_steps(Product::WideningHalves(half), 2, [&|lane, part| (2 * lane + part) % lanes; 2])
+            }
+            Product::MatrixOfHalves => in_steps(
+                Product::PairsOfHalves(Elem::BF16),
+                4,
+                [&|lane, part| lane / 2 * 2 + part, &|lane, part| lane % 2 * 2 + part],
+            ),
+            Product::WideningHalves(half) => {
+                let (a, b) = (self.widen(a, 0, half)?, self.widen(b, 0, half)?);
+                self.0.dot(Product::Float, sum, a, b)
+            }
+            Product::Half => {
+                self.in_f32([sum.vector, a, b], |machine, [sum, a, b]| machine.dot(Product::Float, shared(sum), a, b))
+            }
+            _ => self.0.dot(product, sum, a, b),
+        }
+    }
+
+    /// Applies an operation to both halves of registers of f16.
+    fn in_f32<const N: usize>(
+        &mut self,
+        operands: [M::Vector; N],
+        apply: impl Fn(&mut M, [M::Vector; N]) -> Emitted<M::Vector>,
+    ) -> Emitted<M::Vector> {
+        let mut results = Parts::new();
+        for offset in [0, self.0.vector_bytes() / 2] {
+            let mut wide = operands;
+            for operand in &mut wide {
+                *operand = self.widen(*operand, offset, Elem::F16)?;
+            }
+            results.push(apply(self.0, wide)?);
+        }
+        self.demote(&results, Elem::F16)
     }
 
     /// An f32 whose top half is the nearest bf16.

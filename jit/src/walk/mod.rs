@@ -1,13 +1,15 @@
 //! Takes a kernel apart for a [`Machine`]: loops become counters, addresses become pointers that advance with them,
 //! and vectors of any lane count become registers.
 
+mod checks;
 mod halves;
 mod pointers;
 mod vectors;
 
 use tosajit_lower::ir::{Address, Kernel, Loop, Stmt, Value};
 
-use crate::machine::{Emitted, Machine, Memory, Operand, Parts};
+use crate::machine::{Emitted, Machine, Memory, Operand, Outer, Parts};
+pub use halves::Halves;
 use pointers::Pointers;
 
 pub fn walk<M: Machine>(kernel: &Kernel, machine: &mut M) -> Emitted<()> {
@@ -20,10 +22,16 @@ pub fn walk<M: Machine>(kernel: &Kernel, machine: &mut M) -> Emitted<()> {
         }
         *int = Some(start);
     }
+    if kernel.matrix_side.is_some() {
+        ints[pointers.root(Address::MATRIX)] = Some(machine.int(0)?);
+    }
     let mut uses = Uses { now: vec![0; kernel.types.len()], after_loop: vec![0; kernel.types.len()] };
     uses.count(&kernel.body, &mut vec![false; kernel.types.len()]);
     let values = vec![Defined { parts: Parts::new(), splat: None, owned_at: None }; kernel.types.len()];
-    Walker { kernel, machine, pointers: &pointers, ints, values, uses, depth: 0 }.block(&kernel.body)
+    let greatest = checks::limits(&kernel.body).into_iter().map(|max| (max, machine.splat(0))).collect();
+    let mut walker = Walker { kernel, machine, pointers: &pointers, ints, values, uses, greatest, depth: 0 };
+    walker.block(&kernel.body)?;
+    walker.finish()
 }
 
 struct Walker<'a, M: Machine> {
@@ -33,6 +41,8 @@ struct Walker<'a, M: Machine> {
     ints: Vec<Option<M::Int>>,
     values: Vec<Defined<M::Vector>>,
     uses: Uses,
+    /// For each maximum that indices are checked against, the greatest so far in each lane.
+    greatest: Vec<(usize, M::Vector)>,
     depth: usize,
 }
 
@@ -54,15 +64,13 @@ impl Uses {
     fn count(&mut self, body: &[Stmt], closed: &mut [bool]) {
         for stmt in body {
             match stmt {
-                Stmt::Let(_, op) => op.operands().into_iter().for_each(|value| self.note(value, closed)),
-                Stmt::Store { value, .. } => self.note(*value, closed),
-                Stmt::Prefetch(_) | Stmt::Index { .. } => {}
                 Stmt::Loop(inner) => {
                     inner.carried.iter().for_each(|carried| self.note(carried.initial, closed));
                     self.count(&inner.body, closed);
                     inner.carried.iter().for_each(|carried| self.note(carried.next, closed));
                     inner.carried.iter().for_each(|carried| closed[carried.value.0] = true);
                 }
+                _ => stmt.operands().into_iter().for_each(|value| self.note(value, closed)),
             }
         }
     }
@@ -85,6 +93,18 @@ impl<M: Machine> Walker<'_, M> {
                         let int = self.machine.add_scaled(self.int(pointer.parent), index, pointer.term.stride)?;
                         self.ints[pointer.id] = Some(int);
                     }
+                }
+                Stmt::Check { indices, max } => self.check(*indices, *max)?,
+                Stmt::ClearMatrix => {
+                    self.machine.clear_matrix(self.kernel.matrix_side.expect("the kernel is verified"))?
+                }
+                &Stmt::OuterProduct { quarter, a, b, subtracts } => {
+                    let product = Outer { elem: self.kernel.type_of(a).elem, quarter, subtracts };
+                    self.machine.outer_product(product, &self.values[a.0].parts, &self.values[b.0].parts)?;
+                }
+                Stmt::MatrixRow { value, row } => {
+                    let row = Memory { base: self.int(self.pointers.of(row)), offset: row.offset, readable: 0 };
+                    self.values[value.0].parts = self.machine.matrix_row(row, self.kernel.type_of(*value).bytes())?;
                 }
                 Stmt::Loop(inner) => self.counted_loop(inner)?,
             }
@@ -112,7 +132,11 @@ impl<M: Machine> Walker<'_, M> {
             });
         }
 
-        let initial: Vec<_> = inner.carried.iter().flat_map(|carried| self.operands(carried.initial)).collect();
+        let checked =
+            if self.greatest.is_empty() || checks::limits(&inner.body).is_empty() { 0 } else { self.greatest.len() };
+        let initial = inner.carried.iter().flat_map(|carried| self.operands(carried.initial));
+        let hidden = self.greatest[..checked].iter().map(|&(_, vector)| Operand { vector, spent: false });
+        let initial: Vec<_> = initial.chain(hidden).collect();
         let (started, carried) = self.machine.start_loop(&initial)?;
         self.depth += 1;
         self.define_carried(inner, carried);
@@ -125,7 +149,8 @@ impl<M: Machine> Walker<'_, M> {
         for pointer in born {
             self.machine.advance(self.int(pointer.id), pointer.term.stride)?;
         }
-        let next: Vec<_> = inner.carried.iter().flat_map(|carried| self.parts(carried.next)).collect();
+        let next = inner.carried.iter().flat_map(|carried| self.parts(carried.next));
+        let next: Vec<_> = next.chain(self.greatest[..checked].iter().map(|&(_, vector)| vector)).collect();
         let finals = self.machine.end_loop(started, counter, stop, &next)?;
         self.depth -= 1;
         self.define_carried(inner, finals);
@@ -135,12 +160,14 @@ impl<M: Machine> Walker<'_, M> {
         Ok(())
     }
 
+    /// After the loop's own come the greatest indices, if it checks any.
     fn define_carried(&mut self, inner: &Loop, vectors: Vec<M::Vector>) {
         let mut vectors = vectors.into_iter();
         for carried in &inner.carried {
             let parts = vectors.by_ref().take(self.values[carried.initial.0].parts.len()).collect();
             self.values[carried.value.0] = Defined { parts, splat: None, owned_at: Some(self.depth) };
         }
+        self.greatest.iter_mut().zip(vectors).for_each(|((_, greatest), vector)| *greatest = vector);
     }
 
     fn parts(&self, value: Value) -> Parts<M::Vector> {

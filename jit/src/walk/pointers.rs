@@ -13,7 +13,7 @@ pub struct Pointer {
     pub term: Term,
 }
 
-/// The first pointers are the kernel's buffers.
+/// The first pointers are the kernel's buffers, and then its matrix.
 pub struct Pointers {
     /// For each buffer, the least offset of its addresses. Its pointer starts there, which keeps offsets short.
     starts: Vec<Option<i64>>,
@@ -27,7 +27,7 @@ impl Pointers {
     pub fn plan(kernel: &Kernel) -> Pointers {
         let vars = kernel.var_max.len();
         let mut plan = Pointers {
-            starts: vec![None; kernel.buffers.len()],
+            starts: vec![None; kernel.buffers.len() + 1],
             ids: FxHashMap::default(),
             born_at: vec![Vec::new(); vars],
             rank: vec![0; vars],
@@ -35,7 +35,11 @@ impl Pointers {
         let mut defined = 0;
         kernel.walk(&mut |stmt, _| {
             if let Some(address) = stmt.address() {
+                let start = &mut plan.starts[address.buffer];
+                *start = Some(start.unwrap_or(i64::MAX).min(address.offset));
                 plan.add(address);
+            } else if let Stmt::MatrixRow { row, .. } = stmt {
+                plan.add(row);
             }
             let var = match stmt {
                 Stmt::Index { var, .. } => var,
@@ -52,6 +56,10 @@ impl Pointers {
         self.starts.len() + self.ids.len()
     }
 
+    pub fn root(&self, buffer: usize) -> usize {
+        if buffer == Address::MATRIX { self.starts.len() - 1 } else { buffer }
+    }
+
     pub fn start(&self, buffer: usize) -> i64 {
         self.starts[buffer].unwrap_or(0)
     }
@@ -61,13 +69,13 @@ impl Pointers {
     }
 
     pub fn of(&self, address: &Address) -> usize {
-        self.outermost_first(address).into_iter().fold(address.buffer, |parent, term| self.ids[&(parent, term)])
+        self.outermost_first(address)
+            .into_iter()
+            .fold(self.root(address.buffer), |parent, term| self.ids[&(parent, term)])
     }
 
     fn add(&mut self, address: &Address) {
-        let start = &mut self.starts[address.buffer];
-        *start = Some(start.unwrap_or(i64::MAX).min(address.offset));
-        let mut parent = address.buffer;
+        let mut parent = self.root(address.buffer);
         for term in self.outermost_first(address) {
             let id = self.count();
             parent = *self.ids.entry((parent, term)).or_insert_with(|| {

@@ -61,6 +61,10 @@ impl<M: Machine> Walker<'_, M> {
                 let (vector, offset) = self.locate(*value, *first);
                 self.machine.repeat(vector, offset, period * size)?
             }
+            Op::Load { address, stride } if *stride == size as i64 => {
+                return self.machine.load_all(self.memory(address), ty.bytes());
+            }
+            Op::LoadTable(address) => return self.machine.load_table(self.memory(address), ty.bytes()),
             Op::Bitcast(value) => return Ok(self.parts(*value)),
             Op::Concat(sources) => {
                 if sources
@@ -127,18 +131,14 @@ impl<M: Machine> Walker<'_, M> {
         match op {
             Op::Load { address, stride } => {
                 let from = self.memory(address).plus(first as i64 * stride);
-                if *stride == size as i64 {
-                    self.machine.load(from, count * size)
-                } else {
-                    self.machine.load_strided(from, Lanes { elem, count, stride: *stride })
-                }
+                self.machine.load_strided(from, Lanes { elem, count, stride: *stride })
             }
             Op::Gather { address, indices, stride, max } => {
                 let lanes = (first..first + count).step_by(self.machine.vector_bytes() / 4);
                 let indices = lanes.map(|lane| self.starting_at(*indices, lane)).collect::<Emitted<Parts<_>>>()?;
                 self.machine.gather(self.memory(address), Lanes { elem, count, stride: *stride }, &indices, *max)
             }
-            Op::Lookup { table, indices } => self.machine.lookup(self.memory(table), part(indices)),
+            Op::Lookup { table, indices } => self.machine.lookup(&self.values[table.0].parts, part(indices)),
             Op::Extract { value, first: start } => self.starting_at(*value, start + first),
             Op::Shuffle { sources, picks } => self.shuffled(sources, &picks[first..first + count], size),
             Op::Fill { value, filler } => {
@@ -164,6 +164,10 @@ impl<M: Machine> Walker<'_, M> {
                 Halves(self.machine).round(value, *half)
             }
             Op::Unary(op, a) => self.machine.unary(*op, self.kernel.type_of(*a).elem, part(a)),
+            Op::Binary(op, a, b) if elem == Elem::F16 => {
+                let [a, b] = [a, b].map(part);
+                Halves(self.machine).binary(*op, a, b)
+            }
             Op::Binary(op, a, b) => {
                 let shifts = matches!(op, Binary::Shl | Binary::Shr | Binary::ShrLogical | Binary::ShrRound);
                 match self.values[b.0].splat.filter(|_| shifts).map(|amount| amount as u8 % (8 * size as u8)) {
@@ -184,7 +188,11 @@ impl<M: Machine> Walker<'_, M> {
                 let factor = self.kernel.type_of(*a);
                 let depth = factor.lanes / ty.lanes;
                 let product = match (op, factor.elem, depth) {
+                    (Op::MatrixDot { .. }, Elem::BF16, _) => Product::MatrixOfHalves,
                     (Op::MatrixDot { .. }, ..) => Product::Matrix,
+                    _ if elem == Elem::F16 => Product::Half,
+                    (_, half, 1) if half.is_half() => Product::WideningHalves(half),
+                    (_, half, _) if half.is_half() => Product::PairsOfHalves(half),
                     (_, Elem::F32, _) => Product::Float,
                     (_, Elem::F64, _) => Product::Double,
                     (_, Elem::I8, _) => Product::SignedQuads,
@@ -194,10 +202,11 @@ impl<M: Machine> Walker<'_, M> {
                 };
                 let sum = self.operands(*sum)[first * size / self.machine.vector_bytes()];
                 let (a, b) = (self.starting_at(*a, first * depth)?, self.starting_at(*b, first * depth)?);
-                self.machine.dot(product, sum, a, b)
+                Halves(self.machine).dot(product, sum, a, b)
             }
             Op::Splat(_)
             | Op::LoadRepeated { .. }
+            | Op::LoadTable(_)
             | Op::Repeat { .. }
             | Op::Bitcast(_)
             | Op::Concat(_)

@@ -42,10 +42,12 @@ pub enum Feeding {
     Repeated,
     /// The same, but the multiply reads the lane itself.
     ByLane,
-    /// They do not: the eight elements of two pixels are a matrix, and so are the weights of two channels.
+    /// They do not: the eight bytes of two pixels are a matrix, and so are the weights of two channels.
     Paired,
     /// The same, but the pixels are already paired in memory.
     StoredPaired,
+    /// They do not: a register has one step of many pixels, for an outer product. A kernel of its own puts them so.
+    Outer,
 }
 
 impl Feeding {
@@ -58,7 +60,7 @@ impl Feeding {
 #[derive(Clone, Copy, Default)]
 pub struct Decoding {
     /// The instructions and the registers for each register of channels, and the registers that all those share.
-    instructions: f64,
+    pub(super) instructions: f64,
     registers: usize,
     shared_registers: usize,
 }
@@ -134,6 +136,7 @@ impl ContractionTile {
                 (pixels + pixels.min(across) + 1, rows + prices.shuffled_load * (share * rows + weights))
             }
             Feeding::ByLane => (pixels + 2, share * (rows + 4.0 * weights + prices.iteration)),
+            Feeding::Outer => return None,
             Feeding::Paired if pixels % 2 == 1 => return None,
             Feeding::Paired => (pixels + 2, 0.5 * rows + prices.hidden_load * (share * rows + 2.0 * weights)),
             Feeding::StoredPaired if self.tile.width % 2 == 1 => return None,

@@ -59,7 +59,8 @@ impl DepthwiseTile {
         }
         // What does not stay in a register is loaded again for each column.
         let evicted = if self.is_crowded(target) { held } else { (held + moving).saturating_sub(registers) };
-        let inputs = self.columns * self.rows * (across * self.multiply.input.bytes()).div_ceil(4);
+        let pixel_bytes = across * target.lanes() * self.multiply.input.bytes();
+        let inputs = self.columns * self.rows * pixel_bytes.div_ceil(target.isa.vector_bytes);
         let loads = inputs + held + evicted * (self.tile.width - 1);
         let shuffles = self.columns * self.groups * self.multiply.depth.ilog2() as usize * across.max(2);
         let sums = multiplies as f64 * multiply_cost(self.multiply, target).0

@@ -7,6 +7,7 @@ mod depthwise;
 mod dots;
 mod flow;
 mod lanes;
+mod outer;
 mod tile;
 
 pub use contraction::{ContractionTile, Decoding, Feeding};
@@ -15,6 +16,7 @@ pub use depthwise::DepthwiseTile;
 pub use dots::{DotsTile, Reordering};
 pub use flow::{FlowingStage, FlowingTiles};
 pub use lanes::{LaneAxis, Movement};
+pub use outer::OuterTile;
 pub use tile::{Epilogue, Tile};
 
 use crate::target::Target;
@@ -22,6 +24,7 @@ use crate::target::Target;
 /// A way to compute something.
 pub enum Problem<'a> {
     Contraction(ContractionTile),
+    Outer(OuterTile),
     Dots(DotsTile),
     Convolution(Convolution),
     Depthwise(DepthwiseTile),
@@ -37,6 +40,7 @@ pub enum Problem<'a> {
 pub fn estimate(problem: &Problem, target: &Target) -> Option<f64> {
     match problem {
         Problem::Contraction(tile) => tile.cost(target),
+        Problem::Outer(tile) => tile.cost(target),
         Problem::Convolution(whole) => Some(whole.cost(target)),
         Problem::Dots(tile) => tile.cost(target),
         Problem::Reordering(copy) => Some(copy.cost(target)),

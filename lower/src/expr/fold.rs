@@ -45,6 +45,7 @@ pub fn binary(op: Binary, a: i32, b: i32) -> i32 {
         Binary::Div => a.checked_div(b).unwrap_or(0),
         Binary::Min => a.min(b),
         Binary::Max => a.max(b),
+        Binary::MaxUnsigned => (a as u32).max(b as u32) as i32,
         Binary::And => a & b,
         Binary::Or => a | b,
         Binary::Xor => a ^ b,

@@ -248,7 +248,11 @@ impl Exprs {
 impl Elem {
     /// The type in which expressions hold elements of this type.
     pub(crate) fn computed(self) -> Elem {
-        if self.bytes() < 4 { Elem::I32 } else { self }
+        match self {
+            Elem::F16 | Elem::BF16 => Elem::F32,
+            _ if self.bytes() < 4 => Elem::I32,
+            _ => self,
+        }
     }
 
     /// The integer type of the same computed width.

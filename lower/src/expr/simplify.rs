@@ -137,7 +137,7 @@ impl Exprs {
     }
 
     /// Whether the f32 `x` always has a value that a float of 16 bits holds.
-    fn is_exact_in(&self, half: Elem, x: Expr) -> bool {
+    pub fn is_exact_in(&self, half: Elem, x: Expr) -> bool {
         match *self.node(x) {
             Node::FromHalf(own, _) | Node::Rounded(own, _) => own == half,
             Node::Reduce { reducer: Reducer::Min(_) | Reducer::Max(_), body } => self.is_exact_in(half, body),

@@ -7,6 +7,7 @@ use super::Storage;
 use crate::domain::{Domain, Walk};
 use crate::expr::Access;
 use crate::layout::Layout;
+use crate::target::Accumulator;
 use crate::tensors::{AnchorKind, Def, Id, Index, Tensors};
 
 /// Bounds on one kernel, which keep its code small and its pointers in registers.
@@ -117,7 +118,8 @@ impl Group {
     pub fn domain_for(&self, tensors: &Tensors, anchor: Id, access: Access) -> Option<Domain> {
         let Def::Anchor(def) = &tensors[anchor].def else { return None };
         // A depthwise tile finishes its sums between its multiplies, and has no registers to spare for a long function.
-        let has_room = !(self.is_costly && def.is_depthwise());
+        // The unit that has the matrix is slower at one than the core is.
+        let has_room = !(self.is_costly && (def.is_depthwise() || def.accumulator() == Accumulator::Matrix));
         let free = has_room && self.store.index.is_none() && self.awaited.is_none_or(|awaited| awaited == anchor);
         let domain = self.domain.aligned_with(access, &def.window.output).filter(|_| free)?;
         (def.window.output[3] == 1 || domain.stride(self.store.access, 3) == 1).then_some(domain)

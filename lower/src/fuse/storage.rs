@@ -3,7 +3,7 @@
 
 use crate::ir::Elem;
 use crate::layout::{Layout, dense_strides};
-use crate::tensors::{Anchor, AnchorKind, Id, Transform, padded_shape};
+use crate::tensors::{Anchor, AnchorKind, Id, padded_shape};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Storage {
@@ -39,11 +39,7 @@ impl Wish {
         let padding =
             (window.pad != [0; 4]).then_some(Padding { shape: window.input, pad: window.pad, fill: window.fill });
         let overreads = matches!(&anchor.kind, AnchorKind::Contraction(product) if !window.input[3].is_multiple_of(product.multiply.depth));
-        let elem = match anchor.kind {
-            AnchorKind::Transform(Transform::Input(elem)) => Some(elem),
-            _ => anchor.product().map(|product| product.multiply.input),
-        };
-        Wish { elem, padding, overreads }
+        Wish { elem: anchor.input_elem().map(Elem::stored), padding, overreads }
     }
 }
 

@@ -148,13 +148,39 @@ impl Builder {
     pub fn store(&mut self, address: Address, stride: i64, value: Value) {
         let ty = self.type_of(value);
         let stride = if ty.lanes == 1 { ty.elem.bytes() as i64 } else { stride };
+        self.push(Stmt::Store { address, stride, value });
+    }
+
+    fn push(&mut self, stmt: Stmt) {
         let depth = self.depth();
-        self.blocks[depth].body.push(Stmt::Store { address, stride, value });
+        self.blocks[depth].body.push(stmt);
     }
 
     pub fn prefetch(&mut self, address: Address) {
-        let depth = self.depth();
-        self.blocks[depth].body.push(Stmt::Prefetch(address));
+        self.push(Stmt::Prefetch(address));
+    }
+
+    /// Checks them once, where they are made.
+    pub fn check(&mut self, indices: Value, max: usize) {
+        let (check, body) = (Stmt::Check { indices, max }, &mut self.blocks[self.value_depth[indices.0]].body);
+        if !body.contains(&check) {
+            body.push(check);
+        }
+    }
+
+    pub fn clear_matrix(&mut self, side: usize) {
+        self.kernel.matrix_side = Some(side);
+        self.push(Stmt::ClearMatrix);
+    }
+
+    pub fn outer_product(&mut self, quarter: usize, [a, b]: [Value; 2], subtracts: bool) {
+        self.push(Stmt::OuterProduct { quarter, a, b, subtracts });
+    }
+
+    pub fn matrix_row(&mut self, ty: Type, row: Address) -> Value {
+        let value = self.new_value(ty, self.depth());
+        self.push(Stmt::MatrixRow { value, row });
+        value
     }
 
     /// A variable that holds the i32 at `address`, clamped to `0..=max`.

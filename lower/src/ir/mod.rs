@@ -16,12 +16,18 @@ pub use builder::Builder;
 pub use reach::{Reach, hull};
 pub use verify::{Malformed, verify};
 
-/// A compiled kernel: runs the tasks `begin..end` on the buffers whose addresses are listed at `buffers`.
+/// A compiled kernel: runs the tasks `begin..end` on the buffers whose addresses are listed at `buffers`. It
+/// returns 0, or one of the faults below.
 #[cfg(not(all(windows, target_arch = "x86_64")))]
-pub type Entry = unsafe extern "C" fn(buffers: *const *mut u8, begin: usize, end: usize);
+pub type Entry = unsafe extern "C" fn(buffers: *const *mut u8, begin: usize, end: usize) -> u32;
 /// The code for a CPU is the same on every system, so the caller adapts.
 #[cfg(all(windows, target_arch = "x86_64"))]
-pub type Entry = unsafe extern "sysv64" fn(buffers: *const *mut u8, begin: usize, end: usize);
+pub type Entry = unsafe extern "sysv64" fn(buffers: *const *mut u8, begin: usize, end: usize) -> u32;
+
+/// A [`Stmt::Check`] has failed. The kernel has run all the same.
+pub const BAD_INDEX: u32 = 1;
+/// The thread's streaming registers are not of the length that the kernel is for. It has done nothing.
+pub const WRONG_LENGTH: u32 = 2;
 
 /// A function `(buffers, begin, end)` that runs the tasks `begin..end` of its parallel loop.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -32,8 +38,8 @@ pub struct Kernel {
     /// The largest value of each variable. The smallest is 0.
     pub var_max: Vec<usize>,
     pub body: Vec<Stmt>,
-    /// It is built around a register tile of multiplies, for the target's `tile_arithmetic`.
-    pub tiled: bool,
+    /// If it has a matrix, the 32-bit lanes of a row. There are four times as many rows.
+    pub matrix_side: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,7 +64,7 @@ pub enum Elem {
     U16,
     I32,
     I64,
-    /// The floats of 16 bits are only moved and converted.
+    /// The floats of 16 bits are moved, converted and multiplied. Only f16 has other arithmetic.
     F16,
     BF16,
     F32,
@@ -106,6 +112,25 @@ pub enum Stmt {
         var: Var,
         address: Address,
     },
+    /// Has the kernel report [`BAD_INDEX`] if one of these i32, as an unsigned number, is above `max`.
+    Check {
+        indices: Value,
+        max: usize,
+    },
+    ClearMatrix,
+    /// Adds to lane `j` of the matrix's row `4 * i + quarter` the products of the `i`th four bytes of `a` and the `j`th
+    /// four of `b`, which are i8 or floats.
+    OuterProduct {
+        quarter: usize,
+        a: Value,
+        b: Value,
+        subtracts: bool,
+    },
+    /// Reads the first lanes of a row of the matrix. The address is in [`Address::MATRIX`], and counts rows.
+    MatrixRow {
+        value: Value,
+        row: Address,
+    },
     Loop(Loop),
 }
 
@@ -147,9 +172,11 @@ pub enum Op {
         stride: i64,
         max: usize,
     },
-    /// Replaces each u8 by its entry in the 256 bytes at `table`.
+    /// Up to 256 adjacent u8, in whatever form suits a back end. Only a `Lookup` may use them.
+    LoadTable(Address),
+    /// Replaces each u8 by its entry in a table. One past its end gives any result.
     Lookup {
-        table: Address,
+        table: Value,
         indices: Value,
     },
     /// Repeats `period` lanes, of 1, 2, 4 or 8 bytes in all, from `first` on, which is a multiple of `period`.
@@ -201,7 +228,8 @@ pub enum Op {
         otherwise: Value,
     },
     /// Adds to each lane of `sum` the products of as many adjacent lanes of `a` and `b` as fall to it: four of bytes
-    /// (`b` signed), one or two of i16, or one of floats, fused where the CPU can. Integers wrap only in the sum.
+    /// (`b` signed), one or two of i16 or of bf16, or one of other floats, fused where the CPU can. Integers wrap only in
+    /// the sum. Wherever two bf16 fall to a lane, subnormals may be flushed, and sums rounded either way.
     Dot {
         sum: Value,
         a: Value,
@@ -209,7 +237,7 @@ pub enum Op {
     },
     /// The sums of adjacent products of u8 and i8, as i16. One that does not fit gives any result.
     PairSums(Value, Value),
-    /// Adds to a 2×2 matrix of i32 the products of the two rows of eight i8 in `a` with those in `b`.
+    /// Adds to 2×2 sums the products of the two rows in `a` with those in `b`. A row is eight i8, or four bf16.
     MatrixDot {
         sum: Value,
         a: Value,
@@ -232,7 +260,7 @@ pub enum Unary {
 }
 
 /// Lane-wise operations. Integers wrap. Integers narrower than 32 bits have only `Min`, `Max`, `Pick` and the bitwise
-/// ones, and i16 also `Add` and `Sub`.
+/// ones, and i16 also `Add` and `Sub`. f16 has all that f32 has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Binary {
     Add,
@@ -263,6 +291,7 @@ pub enum Binary {
     MulQ31,
     /// `(a * b) >> 31`, for `b >= 0`.
     MulQ31Floor,
+    MaxUnsigned,
 }
 
 /// Signed or floating-point comparisons; all are false for a NaN.
@@ -291,6 +320,11 @@ impl Elem {
         matches!(self, Elem::F16 | Elem::BF16)
     }
 
+    /// In a tensor, a float of 16 bits is an integer that holds its bits.
+    pub(crate) fn stored(self) -> Elem {
+        if self.is_half() { Elem::I16 } else { self }
+    }
+
     pub fn is_unsigned(self) -> bool {
         matches!(self, Elem::U8 | Elem::U16)
     }
@@ -307,6 +341,8 @@ impl Type {
 }
 
 impl Address {
+    pub const MATRIX: usize = usize::MAX;
+
     pub fn new(buffer: usize, offset: i64) -> Address {
         Address { buffer, offset, terms: Arc::default() }
     }
@@ -334,9 +370,8 @@ impl Address {
 impl Op {
     pub fn operands(&self) -> SmallVec<[Value; 4]> {
         match *self {
-            Op::Splat(_) | Op::Load { .. } | Op::LoadRepeated { .. } => SmallVec::new(),
+            Op::Splat(_) | Op::Load { .. } | Op::LoadRepeated { .. } | Op::LoadTable(_) => SmallVec::new(),
             Op::Gather { indices: value, .. }
-            | Op::Lookup { indices: value, .. }
             | Op::Repeat { value, .. }
             | Op::Extract { value, .. }
             | Op::Bitcast(value)
@@ -348,9 +383,10 @@ impl Op {
             Op::Concat(ref sources) | Op::Interleave { ref sources, .. } | Op::Shuffle { ref sources, .. } => {
                 sources.clone()
             }
-            Op::Fill { value: a, filler: b } | Op::Binary(_, a, b) | Op::PairSums(a, b) => {
-                SmallVec::from_slice(&[a, b])
-            }
+            Op::Fill { value: a, filler: b }
+            | Op::Lookup { table: a, indices: b }
+            | Op::Binary(_, a, b)
+            | Op::PairSums(a, b) => SmallVec::from_slice(&[a, b]),
             Op::Select { left, right, then, otherwise, .. } => SmallVec::from_slice(&[left, right, then, otherwise]),
             Op::Dot { sum, a, b } | Op::MatrixDot { sum, a, b } => SmallVec::from_slice(&[sum, a, b]),
         }
@@ -361,7 +397,7 @@ impl Op {
             Op::Load { address, .. }
             | Op::LoadRepeated { address, .. }
             | Op::Gather { address, .. }
-            | Op::Lookup { table: address, .. } => Some(address),
+            | Op::LoadTable(address) => Some(address),
             _ => None,
         }
     }
@@ -371,7 +407,7 @@ impl Stmt {
     pub fn address_mut(&mut self) -> Option<&mut Address> {
         match self {
             Stmt::Let(_, Op::Load { address, .. } | Op::LoadRepeated { address, .. } | Op::Gather { address, .. })
-            | Stmt::Let(_, Op::Lookup { table: address, .. })
+            | Stmt::Let(_, Op::LoadTable(address))
             | Stmt::Store { address, .. }
             | Stmt::Prefetch(address)
             | Stmt::Index { address, .. } => Some(address),
@@ -383,7 +419,17 @@ impl Stmt {
         match self {
             Stmt::Let(_, op) => op.address(),
             Stmt::Store { address, .. } | Stmt::Prefetch(address) | Stmt::Index { address, .. } => Some(address),
-            Stmt::Loop(_) => None,
+            _ => None,
+        }
+    }
+
+    /// The values that it reads, unless it is a loop.
+    pub fn operands(&self) -> SmallVec<[Value; 4]> {
+        match *self {
+            Stmt::Let(_, ref op) => op.operands(),
+            Stmt::Store { value, .. } | Stmt::Check { indices: value, .. } => SmallVec::from_slice(&[value]),
+            Stmt::OuterProduct { a, b, .. } => SmallVec::from_slice(&[a, b]),
+            _ => SmallVec::new(),
         }
     }
 }

@@ -25,7 +25,10 @@ impl Display for Type {
 
 impl Display for Address {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "b{}[{}", self.buffer, self.offset)?;
+        match self.buffer {
+            Address::MATRIX => write!(f, "matrix[{}", self.offset)?,
+            buffer => write!(f, "b{buffer}[{}", self.offset)?,
+        }
         for term in &*self.terms {
             write!(f, " + {}*{}", term.stride, term.var)?;
             if term.pullback != 0 {
@@ -60,6 +63,12 @@ fn block(f: &mut Formatter<'_>, kernel: &Kernel, body: &[Stmt], indent: usize) -
             }
             Stmt::Prefetch(address) => writeln!(f, "prefetch {address}")?,
             Stmt::Index { var, address } => writeln!(f, "{var} = index {address} max {}", kernel.var_max[var.0])?,
+            Stmt::Check { indices, max } => writeln!(f, "check {indices} max {max}")?,
+            Stmt::ClearMatrix => writeln!(f, "clear matrix")?,
+            Stmt::OuterProduct { quarter, a, b, subtracts } => {
+                writeln!(f, "matrix quarter {quarter} {}= outer_product {a}, {b}", if *subtracts { '-' } else { '+' })?;
+            }
+            Stmt::MatrixRow { value, row } => writeln!(f, "{value}: {} = {row}", kernel.type_of(*value))?,
             Stmt::Loop(inner) => {
                 let parallel = if inner.parallel { "parallel " } else { "" };
                 write!(f, "{parallel}for {} in 0..{}", inner.var, kernel.var_max[inner.var.0] + 1)?;
@@ -88,7 +97,8 @@ fn operation(op: &Op, ty: Type) -> String {
         Op::Load { address, stride } => format!("load {address}{}", unless_dense(*stride, ty)),
         Op::LoadRepeated { address, period } => format!("load_repeated {address} period {period}"),
         Op::Gather { address, stride, max, .. } => format!("gather {address}, {operands} stride {stride} max {max}"),
-        Op::Lookup { table, .. } => format!("lookup {table}, {operands}"),
+        Op::LoadTable(address) => format!("load_table {address}"),
+        Op::Lookup { .. } => format!("lookup {operands}"),
         Op::Repeat { first, period, .. } => format!("repeat {operands}[{first}..{}]", first + period),
         Op::Extract { first, .. } => format!("extract {operands}[{first}..{}]", first + ty.lanes),
         Op::Concat(_) => format!("concat {operands}"),

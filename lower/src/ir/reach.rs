@@ -74,7 +74,7 @@ impl Kernel {
             }
             Stmt::Let(value, Op::LoadRepeated { period, .. }) => (1, 0, period * self.type_of(*value).elem.bytes()),
             Stmt::Let(value, Op::Gather { stride, max, .. }) => (max + 1, *stride, self.type_of(*value).elem.bytes()),
-            Stmt::Let(_, Op::Lookup { .. }) => (1, 0, 256),
+            Stmt::Let(value, Op::LoadTable(_)) => (1, 0, self.type_of(*value).bytes()),
             Stmt::Index { .. } => (1, 0, 4),
             _ => return None,
         };

@@ -4,6 +4,7 @@
 //! - Every operation has operands of the types that it is defined for.
 //! - Every access stays inside its buffer, for all values of the variables and of gathered indices.
 //! - Stores go only to written buffers, and loads only to the others.
+//! - Only a kernel with a matrix uses one, and within its rows and lanes.
 //! - At most one loop is parallel, and it carries nothing.
 
 use super::{Address, Binary, Elem, Kernel, Op, Stmt, Type, Unary, Value};
@@ -38,16 +39,24 @@ impl Verifier<'_> {
     fn block(&mut self, body: &[Stmt]) -> Result<(), Malformed> {
         for stmt in body {
             self.access(stmt)?;
+            stmt.operands().into_iter().try_for_each(|operand| self.used(operand))?;
             match stmt {
                 Stmt::Let(value, op) => {
                     let ty = self.kernel.type_of(*value);
-                    op.operands().into_iter().try_for_each(|operand| self.used(operand))?;
                     require(ty.lanes > 0 && self.well_typed(ty, op), || {
                         format!("{value}: {ty} = {op:?} is ill-typed")
                     })?;
                     self.value_visible[value.0] = true;
                 }
-                Stmt::Store { value, .. } => self.used(*value)?,
+                Stmt::Store { .. } => {}
+                Stmt::Check { indices, .. } => {
+                    require(self.kernel.type_of(*indices).elem == Elem::I32, || format!("{indices} are no indices"))?;
+                }
+                Stmt::ClearMatrix | Stmt::OuterProduct { .. } => self.fits_matrix(stmt)?,
+                Stmt::MatrixRow { value, row } => {
+                    self.in_scope(row).and(self.fits_matrix(stmt))?;
+                    self.value_visible[value.0] = true;
+                }
                 Stmt::Prefetch(address) => self.in_scope(address)?,
                 Stmt::Index { var, .. } => self.var_visible[var.0] = true,
                 Stmt::Loop(inner) => {
@@ -74,12 +83,29 @@ impl Verifier<'_> {
     fn hide(&mut self, body: &[Stmt]) {
         for stmt in body {
             match stmt {
-                Stmt::Let(value, _) => self.value_visible[value.0] = false,
+                Stmt::Let(value, _) | Stmt::MatrixRow { value, .. } => self.value_visible[value.0] = false,
                 Stmt::Index { var, .. } => self.var_visible[var.0] = false,
                 Stmt::Loop(inner) => inner.carried.iter().for_each(|c| self.value_visible[c.value.0] = false),
-                Stmt::Store { .. } | Stmt::Prefetch(_) => {}
+                _ => {}
             }
         }
+    }
+
+    fn fits_matrix(&self, stmt: &Stmt) -> Result<(), Malformed> {
+        let fits = |side: usize| match stmt {
+            Stmt::OuterProduct { quarter, a, b, .. } => {
+                let [a, b] = [a, b].map(|&value| self.kernel.type_of(value));
+                let is_defined = matches!(a.elem, Elem::I8 | Elem::F16 | Elem::BF16 | Elem::F32) && a.elem == b.elem;
+                is_defined && *quarter < 4 && a.bytes() == 4 * side && b.bytes() <= 4 * side
+            }
+            Stmt::MatrixRow { value, row } => {
+                let (ty, (least, greatest)) = (self.kernel.type_of(*value), self.kernel.offsets(row));
+                let is_row = row.buffer == Address::MATRIX && least >= 0 && greatest < 4 * side as i64;
+                is_row && ty.elem.bytes() == 4 && ty.lanes <= side
+            }
+            _ => true,
+        };
+        require(self.kernel.matrix_side.is_some_and(fits), || format!("{stmt:?} does not fit the matrix"))
     }
 
     fn used(&self, value: Value) -> Result<(), Malformed> {
@@ -112,7 +138,10 @@ impl Verifier<'_> {
             Op::Splat(_) | Op::Load { .. } => true,
             Op::LoadRepeated { period, .. } => repeatable(*period),
             Op::Gather { indices, .. } => of(indices) == int,
-            Op::Lookup { indices, .. } => of(indices) == Elem::U8.times(ty.lanes) && ty.elem.bytes() == 1,
+            Op::LoadTable(_) => ty.elem == Elem::U8 && ty.lanes <= 256,
+            Op::Lookup { table, indices } => {
+                of(table).elem == Elem::U8 && of(indices) == Elem::U8.times(ty.lanes) && ty.elem.bytes() == 1
+            }
             Op::Repeat { value, first, period } => {
                 of(value).elem == ty.elem && repeatable(*period) && first % period == 0 && *first < of(value).lanes
             }
@@ -164,8 +193,8 @@ impl Verifier<'_> {
             Op::Unary(_, value) => of(value) == ty && matches!(ty.elem, Elem::F32 | Elem::F64),
             Op::Binary(op, a, b) => {
                 let defined = match op {
-                    Binary::Add | Binary::Sub => ty.elem.bytes() >= 4 || ty.elem == Elem::I16,
-                    Binary::Mul => ty.elem.bytes() >= 4,
+                    Binary::Add | Binary::Sub => ty.elem.bytes() >= 4 || matches!(ty.elem, Elem::I16 | Elem::F16),
+                    Binary::Mul => ty.elem.bytes() >= 4 || ty.elem == Elem::F16,
                     Binary::Div => ty.elem.is_float() || ty.elem == Elem::I64,
                     Binary::Min | Binary::Max => true,
                     Binary::MinOrNan | Binary::MaxOrNan => ty.elem.is_float(),
@@ -174,7 +203,7 @@ impl Verifier<'_> {
                     Binary::Shl | Binary::Shr | Binary::ShrLogical => matches!(ty.elem, Elem::I32 | Elem::I64),
                     _ => ty == int,
                 };
-                defined && !ty.elem.is_half() && of(a) == ty && of(b) == ty
+                defined && ty.elem != Elem::BF16 && of(a) == ty && of(b) == ty
             }
             Op::Select { left, right, then, otherwise, .. } => {
                 let alike = (of(left).lanes, of(left).elem.bytes()) == (ty.lanes, ty.elem.bytes());
@@ -186,6 +215,8 @@ impl Verifier<'_> {
                     (ty.elem, a.elem, b.elem, a.lanes / ty.lanes),
                     (Elem::I32, Elem::I8 | Elem::U8, Elem::I8, 4)
                         | (Elem::I32, Elem::I16, Elem::I16, 1 | 2)
+                        | (Elem::F16 | Elem::F32, Elem::F16, Elem::F16, 1)
+                        | (Elem::F32, Elem::BF16, Elem::BF16, 1 | 2)
                         | (Elem::F32, Elem::F32, Elem::F32, 1)
                         | (Elem::F64, Elem::F64, Elem::F64, 1)
                 );
@@ -195,7 +226,8 @@ impl Verifier<'_> {
                 ty.elem == Elem::I16 && [of(a), of(b)] == [Elem::U8, Elem::I8].map(|byte| byte.times(2 * ty.lanes))
             }
             Op::MatrixDot { sum, a, b } => {
-                ty == Elem::I32.times(4) && of(sum) == ty && of(a) == Elem::I8.times(16) && of(b) == of(a)
+                let is_defined = matches!((ty.elem, of(a).elem), (Elem::I32, Elem::I8) | (Elem::F32, Elem::BF16));
+                is_defined && ty.lanes == 4 && of(sum) == ty && of(a).bytes() == 16 && of(b) == of(a)
             }
         }
     }

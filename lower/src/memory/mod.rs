@@ -120,6 +120,7 @@ impl Planner<'_> {
             count: check.count,
             width: check.width,
             max: check.max,
+            in_kernel: check.in_kernel,
             operator: check.operator,
         });
         let (checks, tasks) = (checks.collect(), call.kernel.tasks());

@@ -38,7 +38,7 @@ pub fn constant_weights(tensors: &Tensors, anchor: &Anchor) -> Option<Encoded> {
 /// A type that is wider than bytes has room to take the zero point out.
 fn in_type_of_multiply(out: &mut Builder, id: Id, product: &mut Product) -> Id {
     match product.multiply.weight {
-        Elem::I8 => id,
+        Elem::I8 | Elem::F16 | Elem::BF16 => id,
         elem => out.centred(id, std::mem::take(&mut product.weight_zero_point), elem),
     }
 }
@@ -50,14 +50,15 @@ fn cheapest(
     matrix: Matrix,
     window: &Window,
     product: &mut Product,
-    target: &Target,
+    machine: &Target,
 ) -> Weights {
     let Matrix { batches, positions, channels, strides, .. } = matrix;
-    let (multiply, run, stored) = (product.multiply, window.input[3], out[id].elem);
+    let (multiply, run, stored) = (product.multiply, window.input[3], product.multiply.weights_in(out[id].elem));
+    let target = &machine.with_sums_in(multiply.accumulator);
     let needs = Needs::of(window, product, batches);
     let copying = |is_transposed: bool| {
         let copy = Reordering { elements: positions * channels, elem: multiply.weight, is_transposed };
-        estimate(&Problem::Reordering(copy), target).unwrap_or(f64::INFINITY)
+        estimate(&Problem::Reordering(copy), machine).unwrap_or(f64::INFINITY)
     };
     let (packed, packed_cost) = needs.best(target);
     let packed_cost = packed_cost + copying(strides.channel != 1 || multiply.depth > 1);

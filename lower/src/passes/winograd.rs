@@ -4,7 +4,7 @@
 //! The input is transformed in overlapping blocks of 4×4, each of the 16 positions in a block is multiplied by a matrix
 //! of its own, and the results are transformed back. Integers are exact: bytes become i16, and the weights are doubled
 //! along both axes, so that the sums come out four times too large. Floats keep to the specification's bound unless
-//! the operator asks for `local_bound`.
+//! the operator asks for `local_bound`. Where it asks for sums of f16, all three steps are in f16.
 
 use tosajit_frontend::{self as frontend, ElementType};
 
@@ -37,8 +37,10 @@ fn transformed(out: &mut Builder, sums: &Tensor, target: &Target) -> Option<Id> 
     let Anchor { input, window, kind: AnchorKind::Contraction(product) } = &**anchor else { return None };
     let Weights::Matrix { id, matrix } = product.weights else { return None };
     let is_plain = (window.kernel, window.stride, window.dilation) == ([3; 2], [1; 2], [1; 2]);
+    let is_plain = is_plain && !product.multiply.is_outer();
     let weights = out.data(id).filter(|_| is_plain && matrix.strides.position == 1 && matrix.batches == 1)?;
     let elem = match sums.elem {
+        Elem::F32 if !product.is_local && product.multiply == Multiply::HALVES => Elem::F16,
         Elem::F32 if !product.is_local => Elem::F32,
         Elem::I32 if product.input_zero_point == 0 && sums.range.magnitude() <= i64::from(i32::MAX / 4) => {
             [*input, id].iter().all(|&id| out[id].range.magnitude() <= MAX_MAGNITUDE).then_some(Elem::I16)?
@@ -49,9 +51,12 @@ fn transformed(out: &mut Builder, sums: &Tensor, target: &Target) -> Option<Id> 
     let ([batches, height, width, outputs], inputs) = (window.output, window.input[3]);
     let [rows, columns] = [height, width].map(|extent| extent.div_ceil(2));
     pays(window, product, multiply, target).then_some(())?;
-    out.budget.affords(POSITIONS * outputs * inputs * elem.bytes() + out[id].bytes()).then_some(())?;
+    out.budget.affords(POSITIONS * outputs * inputs * sums.elem.bytes() + out[id].bytes()).then_some(())?;
     let weights = match elem {
-        Elem::F32 => float_weights(&weights, inputs)?,
+        Elem::F32 => float_weights(&weights, inputs, 1.0)?,
+        Elem::F16 => {
+            stay_normal(&weights, inputs).then(|| float_weights(&weights, inputs, Transform::HALVES_HEADROOM))??
+        }
         _ => integer_weights(&weights, product.weight_zero_point, inputs),
     };
     out.budget.spend(weights.stored_bytes().len());
@@ -61,7 +66,8 @@ fn transformed(out: &mut Builder, sums: &Tensor, target: &Target) -> Option<Id> 
     let [top, bottom, left, right] = window.pad;
     let pad = [top, bottom + height % 2, left, right + width % 2];
     let blocks = Window { output: blocked(inputs), kernel: [4; 2], stride: [2; 2], pad, ..*window };
-    let blocks = anchored(out, *input, blocks, AnchorKind::Transform(Transform::Input(elem)), elem, Range::of(elem));
+    let (kind, stored) = (AnchorKind::Transform(Transform::Input(elem)), elem.stored());
+    let blocks = anchored(out, *input, blocks, kind, stored, Range::of(stored));
     let by_position = |channels: usize| {
         [(POSITIONS, columns * channels), (batches * rows, POSITIONS * columns * channels), (columns * channels, 1)]
     };
@@ -88,10 +94,11 @@ fn transformed(out: &mut Builder, sums: &Tensor, target: &Target) -> Option<Id> 
         pad: [0; 4],
         ..*window
     };
-    let range = if elem == Elem::F32 { Range::ALL } else { Range::new(4 * sums.range.min, 4 * sums.range.max) };
-    let result = anchored(out, products, back, AnchorKind::Transform(Transform::Output), sums.elem, range);
+    let kind = AnchorKind::Transform(Transform::Output(if elem.is_half() { elem } else { sums.elem }));
+    let range = if elem.is_float() { Range::ALL } else { Range::new(4 * sums.range.min, 4 * sums.range.max) };
+    let result = anchored(out, products, back, kind, sums.elem, range);
     let result = out.view(result, Layout::region(&even, &[0; 4], &window.output));
-    Some(if elem == Elem::F32 {
+    Some(if elem.is_float() {
         result
     } else {
         out.map_within(sums.elem, sums.range, vec![result], Formula::With(Binary::Shr, 2))
@@ -114,22 +121,31 @@ fn pays(window: &Window, product: &Product, multiply: Multiply, target: &Target)
     let by_blocks = Needs { extents: blocks, multiply, runs: 1, run: window.input[3], sums_inputs: false, ..direct };
     let cost = |needs: Needs, count: usize, transformed: usize| {
         let weight_bytes = count * needs.runs * needs.run * outputs * needs.multiply.weight.bytes();
-        let convolution =
-            Convolution { multiplying: count as f64 * needs.least_cost(target), weight_bytes, transformed };
+        let multiplying = count as f64 * needs.least_cost(&target.with_sums_in(needs.multiply.accumulator));
+        let convolution = Convolution { multiplying, weight_bytes, transformed };
         estimate(&Problem::Convolution(convolution), target).unwrap_or(f64::INFINITY)
     };
     let registers = |channels: usize, elem: Elem| (channels * elem.bytes()).div_ceil(target.isa.vector_bytes);
-    let transformed = POSITIONS
-        * blocks[0]
-        * blocks[1]
-        * (registers(window.input[3], multiply.input) + registers(outputs, Elem::I32));
+    let sum = if multiply == Multiply::HALVES { Elem::F16 } else { Elem::I32 };
+    let transformed =
+        POSITIONS * blocks[0] * blocks[1] * (registers(window.input[3], multiply.input) + registers(outputs, sum));
     cost(by_blocks, POSITIONS, transformed) < cost(direct, 1, 0)
 }
 
-fn float_weights(weights: &frontend::Tensor, inputs: usize) -> Option<frontend::Tensor> {
+/// Whether each filter of f16 is large enough to lose nothing of note to the subnormals, once it is transformed.
+fn stay_normal(weights: &frontend::Tensor, inputs: usize) -> bool {
+    const LEAST_MEAN: f32 = 1.0 / 1024.0;
+    weights.bytes().as_chunks().0.chunks(9 * inputs).all(|filter| {
+        let total: f32 = filter.iter().map(|&weight| f32::from_le_bytes(weight).abs()).sum();
+        total == 0.0 || total >= LEAST_MEAN * filter.len() as f32
+    })
+}
+
+fn float_weights(weights: &frontend::Tensor, inputs: usize, divisor: f64) -> Option<frontend::Tensor> {
     let value = |&bytes: &[u8; 4]| f64::from(f32::from_le_bytes(bytes));
     let spread = |[a, b, c]: [f64; 3]| [a, (a + c + b) / 2.0, (a + c - b) / 2.0, c];
-    let bytes = transformed_weights(&weights.bytes(), inputs, value, spread, |weight| (weight as f32).to_le_bytes());
+    let store = |weight: f64| ((weight * divisor.recip()) as f32).to_le_bytes();
+    let bytes = transformed_weights(&weights.bytes(), inputs, value, spread, store);
     // An infinity would meet its opposite.
     let is_finite = bytes.iter().fold(true, |all, weight| all & value(weight).is_finite());
     is_finite.then(|| frontend::Tensor::from_bytes(ElementType::F32, &[bytes.len()], bytes.into_flattened()))

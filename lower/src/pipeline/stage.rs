@@ -192,7 +192,8 @@ pub fn length(bytes: &Range<i64>) -> usize {
 /// The loops that have all of a kernel's stores and other loops inside them, and carry nothing.
 fn spine(body: &[Stmt]) -> impl Iterator<Item = &Loop> {
     fn sole_loop(body: &[Stmt]) -> Option<&Loop> {
-        let mut effects = body.iter().filter(|stmt| matches!(stmt, Stmt::Loop(_) | Stmt::Store { .. }));
+        let mut effects =
+            body.iter().filter(|stmt| matches!(stmt, Stmt::Loop(_) | Stmt::Store { .. } | Stmt::ClearMatrix));
         match (effects.next(), effects.next()) {
             (Some(Stmt::Loop(inner)), None) if inner.carried.is_empty() => Some(inner),
             _ => None,

@@ -124,7 +124,6 @@ pub struct Step {
     pub arguments: Vec<Place>,
     /// The extent of the kernel's parallel loop. Non-empty ranges of `0..tasks` may run in any order, or at once.
     pub tasks: usize,
-    /// To be passed before the step runs.
     pub checks: Vec<IndexCheck>,
     /// The step may run at the same time as the one before it, and as all those which that one may overlap.
     pub overlaps_previous: bool,
@@ -140,6 +139,9 @@ pub struct IndexCheck {
     pub count: usize,
     pub width: usize,
     pub max: u32,
+    /// The kernel checks them as it goes, and reports [`BAD_INDEX`](crate::ir::BAD_INDEX). Only then need they be read,
+    /// to find which it was. Other checks must be passed before the step runs.
+    pub in_kernel: bool,
     /// The operator and its location, for the error.
     pub operator: String,
 }

@@ -64,7 +64,8 @@ impl Plan {
         let overlap = if step.overlaps_previous { ", may overlap the previous step" } else { "" };
         writeln!(f, "{indent}step {index}: {}  {}", step.summary.operators, step.summary.shapes)?;
         for check in &step.checks {
-            writeln!(f, "{indent}  check {} indices at {} in 0..={}", check.count, check.place, check.max)?;
+            let when = if check.in_kernel { ", in the kernel" } else { "" };
+            writeln!(f, "{indent}  check {} indices at {} in 0..={}{when}", check.count, check.place, check.max)?;
         }
         writeln!(f, "{indent}  kernel {}({}), tasks: {}{overlap}", step.kernel, list(&step.arguments), step.tasks)
     }

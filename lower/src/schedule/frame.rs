@@ -24,11 +24,23 @@ pub struct Frame<'a> {
     written: Option<usize>,
     /// The argument that collects the small constants, so that they share pointers, and those so far.
     table: Option<(usize, Vec<u8>)>,
+    /// Those of the buffer that `handover` names.
+    handed_bytes: usize,
 }
 
 impl<'a> Frame<'a> {
     pub fn new(allocations: &'a [Allocation], constants: &'a RefCell<Constants>, memo: &'a Memo) -> Frame<'a> {
-        Frame { memo, allocations, constants, arguments: Vec::new(), written: None, table: None }
+        Frame { memo, allocations, constants, arguments: Vec::new(), written: None, table: None, handed_bytes: 0 }
+    }
+
+    /// The frame of a kernel that runs just before this one, and a new buffer of `bytes` by which it hands its work over.
+    /// That is the next to be allocated.
+    pub fn handover(&mut self, bytes: usize) -> (Frame<'a>, usize) {
+        self.handed_bytes = bytes;
+        (
+            Frame { handed_bytes: bytes, ..Frame::new(self.allocations, self.constants, self.memo) },
+            self.allocations.len(),
+        )
     }
 
     pub fn read(&mut self, buffer: usize) -> Address {
@@ -71,7 +83,7 @@ impl<'a> Frame<'a> {
         }
         let buffer = |(index, argument): (usize, &Argument)| {
             let bytes = match *argument {
-                Argument::Buffer(buffer) => self.allocations[buffer].bytes,
+                Argument::Buffer(buffer) => self.allocations.get(buffer).map_or(self.handed_bytes, |known| known.bytes),
                 Argument::Constant(constant) => constants.all[constant].bytes(),
             };
             Buffer { bytes, written: self.written == Some(index) }

@@ -9,6 +9,7 @@ mod border;
 mod contraction;
 mod depthwise;
 mod frame;
+mod halves;
 mod map;
 mod site;
 mod summary;
@@ -124,11 +125,12 @@ pub struct Check {
     pub count: usize,
     pub width: usize,
     pub max: u32,
+    pub in_kernel: bool,
     pub operator: String,
 }
 
 pub fn schedule(tensors: &Tensors, mut fused: Fused, target: &Target, budget: &Budget) -> Result<Scheduled, Error> {
-    let (buffers, constants) = (allocations(tensors, &fused), RefCell::new(Constants::default()));
+    let (mut buffers, constants) = (allocations(tensors, &fused), RefCell::new(Constants::default()));
     let mut ranges: Vec<Range> = tensors.all.iter().map(|tensor| tensor.range).collect();
     let mut needs_border: Vec<bool> = fused.buffers.iter().map(|storage| storage.padding.is_some()).collect();
     let (mut items, mut effects) = (Vec::new(), effects(tensors).peekable());
@@ -145,7 +147,13 @@ pub fn schedule(tensors: &Tensors, mut fused: Fused, target: &Target, budget: &B
             (constants.borrow().bytes, tensors[group.anchor.map_or(group.root.id, |(id, _)| id)].origin);
         budget.affords(working_bytes(tensors, &group, target));
         budget.check(origin)?;
-        items.push(Item::Call(verified(call(tensors, &fused, &group, &mut ranges, frame(), *target))?.into()));
+        let (preparation, call) = calls(tensors, &fused, &group, &mut ranges, frame(), *target);
+        if let Some(preparation) = preparation {
+            let handed = preparation.kernel.buffers.iter().filter(|buffer| buffer.written);
+            buffers.extend(handed.map(|buffer| Allocation { bytes: buffer.bytes, home: Home::Arena }));
+            items.push(Item::Call(verified(preparation)?.into()));
+        }
+        items.push(Item::Call(verified(call)?.into()));
         budget.spend(constants.borrow().bytes - before);
         budget.check(origin)?;
     }
@@ -155,22 +163,23 @@ pub fn schedule(tensors: &Tensors, mut fused: Fused, target: &Target, budget: &B
     Ok(Scheduled { items, buffers, constants: constants.into_inner(), input_bytes, output_bytes })
 }
 
-/// The kernel of one group. It narrows the entry of `ranges` for the tensor that it stores.
-fn call(
+/// The kernel of one group, after the one that puts its input in order, if it needs that. It narrows the entry of `ranges`
+/// for the tensor that it stores.
+fn calls(
     tensors: &Tensors,
     fused: &Fused,
     group: &Group,
     ranges: &mut [Range],
     frame: Frame,
     mut target: Target,
-) -> Call {
+) -> (Option<Call>, Call) {
     // A pool is a map with a reduction. Any other anchor has a tile of its own.
     let anchor = group.anchor.and_then(|(id, feed)| match &tensors[id].def {
         Def::Anchor(anchor) if !matches!(anchor.kind, AnchorKind::Pool(_)) => Some((&**anchor, &fused.feeds[feed])),
         _ => None,
     });
-    let arithmetic = if anchor.is_some() { target.isa.tile_arithmetic } else { target.isa.arithmetic };
-    let body = Body::build(tensors, fused, group, ranges, arithmetic);
+    target = anchor.map_or(target, |(anchor, _)| target.with_sums_in(anchor.accumulator()));
+    let body = Body::build(tensors, fused, group, ranges, target.isa.arithmetic);
     if group.root.id.0 == group.store.buffer {
         ranges[group.store.buffer] = body.range;
     }
@@ -180,15 +189,20 @@ fn call(
     }
     let copies = body.transfer(&fused.buffers).filter(|_| group.anchor.is_none());
     let mut v = Vectorizer::new(body, frame, &fused.buffers, &target);
+    let mut preparation = None;
     match anchor.map(|(anchor, feed)| (&anchor.kind, &anchor.window, feed)) {
-        Some((AnchorKind::Contraction(product), window, feed)) => contraction::emit(&mut v, window, product, feed),
+        Some((AnchorKind::Contraction(product), window, feed)) => {
+            preparation = contraction::emit(&mut v, window, product, feed);
+        }
         Some((AnchorKind::Depthwise(product), window, feed)) => depthwise::emit(&mut v, window, product, feed),
         Some((AnchorKind::Transform(step), window, feed)) => transform::emit(&mut v, window, *step, feed),
         Some((AnchorKind::Pool(_), ..)) | None => map::emit(&mut v),
     }
-    let mut call = v.finish(summary::summary(tensors, group));
-    call.kernel.tiled = anchor.is_some();
-    Call { checks: checks(tensors, group), overwrites: group.store.index.is_some(), copies, ..call }
+    let checks = checks(tensors, group, &v.checked.take().unwrap_or_default());
+    (
+        preparation,
+        Call { checks, overwrites: group.store.index.is_some(), copies, ..v.finish(summary::summary(tensors, group)) },
+    )
 }
 
 /// About the most memory that making the constants of a group's kernel takes.
@@ -250,7 +264,8 @@ fn allocations(tensors: &Tensors, fused: &Fused) -> Vec<Allocation> {
     buffers
 }
 
-fn checks(tensors: &Tensors, group: &Group) -> Vec<Check> {
+/// The kernel has `checked` some buffers against their maxima.
+fn checks(tensors: &Tensors, group: &Group, checked: &[(usize, usize)]) -> Vec<Check> {
     let reads = group
         .members
         .iter()
@@ -263,6 +278,7 @@ fn checks(tensors: &Tensors, group: &Group) -> Vec<Check> {
             count: indices.len,
             width: indices.elem.bytes(),
             max: index.max as u32,
+            in_kernel: checked.contains(&(index.buffer, index.max)),
             operator,
         })
     };

@@ -81,11 +81,6 @@ impl Site {
         }
     }
 
-    /// Makes `sums` the pieces of `expr`.
-    pub fn accumulate(&mut self, expr: Expr, sums: &[Value]) {
-        self.pieces.extend(sums.iter().enumerate().map(|(piece, &sum)| ((expr, piece), sum)));
-    }
-
     /// A new site, further along each of `dims` by its step.
     pub fn shifted(&self, steps: impl IntoIterator<Item = (usize, usize)>) -> Site {
         let mut positions = self.positions.clone();

@@ -1,5 +1,6 @@
 //! Winograd's transforms, which add and subtract the pixels of a block along one axis and then along the other.
 
+use super::halves::f16_bits;
 use super::site::{Position, Site};
 use super::tiling::parallel_axis;
 use super::vectorize::Vectorizer;
@@ -22,7 +23,7 @@ const OUTPUT: Sums = &[(0, &[(Binary::Add, 1), (Binary::Add, 2)]), (1, &[(Binary
 pub fn emit(v: &mut Vectorizer, window: &Window, transform: Transform, feed: &Feed) {
     v.axis = CHANNEL;
     let Some((sum, bias)) = v.accumulated() else { return super::map::emit(v) };
-    let (elem, [height, width]) = (v.buffer_elem(feed.buffer), transform.yields());
+    let (Transform::Input(elem) | Transform::Output(elem), [height, width]) = (transform, transform.yields());
     // The positions of a block may all fall into one set of the cache, so each moves a whole line at a time.
     let lanes = window.output[CHANNEL].min(LINE / elem.bytes());
     let (dims, sizes) = ([0, ROW, COLUMN, CHANNEL], [1, height, width, lanes]);
@@ -38,16 +39,24 @@ pub fn emit(v: &mut Vectorizer, window: &Window, transform: Transform, feed: &Fe
     }
     let (table, [down, across]) = match transform {
         Transform::Input(_) => (INPUT, [strides[ROW], strides[COLUMN]]),
-        Transform::Output => (OUTPUT, [4 * strides[ROW], strides[ROW]]),
+        Transform::Output(_) => (OUTPUT, [4 * strides[ROW], strides[ROW]]),
+    };
+    let scaled = |v: &mut Vectorizer, value: Value, [at_input, at_output]: [f64; 2]| {
+        let factor = if let Transform::Input(_) = transform { at_input } else { at_output };
+        let factor = (elem.is_half() && factor != 1.0).then(|| f16_bits((factor as f32).to_bits() as i32));
+        let factor = factor.map(|bits| v.builder.splat(elem.times(lanes), bits));
+        factor.map_or(value, |factor| v.builder.binary(Binary::Mul, value, factor))
     };
     for (row, sums) in table.iter().enumerate() {
         let columns = [0, 1, 2, 3].map(|column| {
             combine(v, sums, |v, row| {
-                v.builder.load_dense(elem.times(lanes), block.plus(row as i64 * down + column * across))
+                let loaded = v.builder.load_dense(elem.times(lanes), block.plus(row as i64 * down + column * across));
+                scaled(v, loaded, [Transform::HALVES_HEADROOM.recip(), 1.0])
             })
         });
         let results = table.iter().map(|sums| combine(v, sums, |_, column| columns[column]));
         for (column, result) in results.collect::<Vec<Value>>().into_iter().enumerate() {
+            let result = scaled(v, result, [1.0, Transform::HALVES_HEADROOM.powi(2)]);
             if let Transform::Input(_) = transform {
                 v.store_value(result, &corner.shifted([(ROW, 4 * row + column)]));
                 continue;
@@ -59,7 +68,8 @@ pub fn emit(v: &mut Vectorizer, window: &Window, transform: Transform, feed: &Fe
                 biases.as_ref().map_or(value, |biases| v.builder.binary(Binary::Add, value, biases[piece]))
             };
             let counts = (0..lanes).step_by(full).map(|first| full.min(lanes - first));
-            site.accumulate(sum, &counts.enumerate().map(piece).collect::<Vec<_>>());
+            let pieces: Vec<Value> = counts.enumerate().map(piece).collect();
+            v.accumulate(&mut site, sum, &pieces);
             v.store(&mut [site]);
         }
     }

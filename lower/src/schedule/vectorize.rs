@@ -6,6 +6,7 @@ use tosajit_frontend::NanMode;
 use super::Call;
 use super::body::Body;
 use super::frame::Frame;
+use super::halves::f16_bits;
 use super::site::Site;
 use crate::cost::Epilogue;
 use crate::expr::{Expr, Node, Range, Reducer};
@@ -33,6 +34,8 @@ pub struct Vectorizer<'a> {
     pub reduced: FxHashMap<Expr, Value>,
     /// Whether lanes that lie close together are picked out of whole registers.
     pub shuffles: bool,
+    /// If the kernel may check indices, the buffer and the maximum of those that it does.
+    pub checked: Option<Vec<(usize, usize)>>,
     pub(super) buffers: &'a [Storage],
     tables: FxHashMap<(Expr, Elem), Address>,
 }
@@ -48,6 +51,7 @@ impl<'a> Vectorizer<'a> {
             axis: 0,
             reduced,
             shuffles: false,
+            checked: None,
             buffers,
             tables,
         }
@@ -126,7 +130,8 @@ impl<'a> Vectorizer<'a> {
             Narrow::Read(read) => self.elements(read, ty, site, 0),
             Narrow::Reduced(value) => value,
             Narrow::Lookup(index) => {
-                let (table, indices) = (self.table(expr, elem), self.whole(index, Elem::U8, site));
+                let (address, indices) = (self.table(expr, elem), self.whole(index, Elem::U8, site));
+                let table = self.builder.op(Elem::U8.times(256), Op::LoadTable(address));
                 self.builder.op(ty, Op::Lookup { table, indices })
             }
             Narrow::Flipped(inner, from) => {
@@ -134,10 +139,12 @@ impl<'a> Vectorizer<'a> {
                 let (value, sign) = (self.builder.op(ty, Op::Bitcast(value)), self.builder.splat(ty, 0x80));
                 self.builder.binary(Binary::Xor, value, sign)
             }
+            Narrow::Native(inner) => {
+                let halves = self.halves(inner, site);
+                self.builder.op(ty, Op::Bitcast(halves))
+            }
             Narrow::Halves(half, inner) => {
-                let pieces: Vec<Value> =
-                    self.pieces(site.lanes).map(|(piece, _)| self.piece(inner, site, piece)).collect();
-                let wide = self.builder.concat(&pieces);
+                let wide = self.wide(inner, site);
                 self.half_bits(half, wide)
             }
             Narrow::Same(inner) => self.whole(inner, elem, site),
@@ -146,14 +153,18 @@ impl<'a> Vectorizer<'a> {
                 self.builder.binary(op, a, b)
             }
             Narrow::Wide => {
-                let pieces: Vec<Value> =
-                    self.pieces(site.lanes).map(|(piece, _)| self.piece(expr, site, piece)).collect();
-                let wide = self.builder.concat(&pieces);
+                let wide = self.wide(expr, site);
                 self.builder.op(ty, Op::Narrow(wide))
             }
         };
         site.whole.insert((expr, elem), value);
         value
+    }
+
+    /// All the pieces of `expr`.
+    pub fn wide(&mut self, expr: Expr, site: &mut Site) -> Value {
+        let pieces: Vec<Value> = self.pieces(site.lanes).map(|(piece, _)| self.piece(expr, site, piece)).collect();
+        self.builder.concat(&pieces)
     }
 
     /// How to get `expr` as an `elem`. Saturation keeps order, so it can be done before a minimum or a maximum.
@@ -164,6 +175,7 @@ impl<'a> Vectorizer<'a> {
             _ if elem.bytes() >= 4 => Narrow::Wide,
             Node::Constant(value) => Narrow::Splat(i64::from(value).clamp(bounds.min, bounds.max)),
             Node::Lookup { ref table, index } if table.len() == 256 && elem.bytes() == 1 => Narrow::Lookup(index),
+            Node::ToHalf(Elem::F16, inner) if elem == Elem::I16 && self.rounds_natively(inner) => Narrow::Native(inner),
             Node::ToHalf(half, inner) if elem == Elem::I16 => Narrow::Halves(half, inner),
             Node::Reduce { .. } => match self.reduced.get(&expr) {
                 Some(&value) if self.builder.type_of(value).elem == elem => Narrow::Reduced(value),
@@ -200,6 +212,7 @@ impl<'a> Vectorizer<'a> {
             Narrow::Lookup(index) => self.wide_part(index, Elem::U8),
             Narrow::Flipped(inner, from) => self.wide_part(inner, from),
             Narrow::Same(inner) | Narrow::Lanewise(_, inner, _) => self.wide_part(inner, elem),
+            Narrow::Native(inner) => self.wide_part_of_halves(inner),
             Narrow::Halves(_, inner) => Some(inner),
             Narrow::Wide => Some(expr),
         }
@@ -236,6 +249,10 @@ impl<'a> Vectorizer<'a> {
                 };
                 let halves = self.builder.op(half.times(ty.lanes), Op::Bitcast(bits));
                 self.builder.op(ty, Op::Widen(halves))
+            }
+            Node::Rounded(Elem::F16, exact) if self.rounds_natively(exact) => {
+                let halves = self.halves(exact, site);
+                self.widened_piece(halves, first, ty)
             }
             Node::Accumulator => unreachable!("the schedule gives each site its accumulators"),
             Node::Reduce { .. } => {
@@ -314,11 +331,16 @@ impl<'a> Vectorizer<'a> {
     }
 
     /// The values of a parameter or the table of a lookup, in memory as `elem`s.
-    fn table(&mut self, expr: Expr, elem: Elem) -> Address {
+    pub fn table(&mut self, expr: Expr, elem: Elem) -> Address {
         let (Node::Parameter { values, .. } | Node::Lookup { table: values, .. }) = self.body.exprs.node(expr) else {
             unreachable!("only these have tables")
         };
-        let table = || self.frame.table(&Range::of(elem).saturated_bytes(values, elem.bytes()));
+        let table = || {
+            self.frame.table(&match elem {
+                Elem::F16 => values.iter().flat_map(|&bits| (f16_bits(bits) as u16).to_le_bytes()).collect(),
+                _ => Range::of(elem).saturated_bytes(values, elem.bytes()),
+            })
+        };
         self.tables.entry((expr, elem)).or_insert_with(table).clone()
     }
 
@@ -346,6 +368,9 @@ impl<'a> Vectorizer<'a> {
 
     /// The values that an anchor's sums start from at `site`.
     pub fn initial_sums(&mut self, (sum, bias): (Expr, Option<Expr>), site: &mut Site) -> Vec<Value> {
+        if self.target.has_sums_in_halves() {
+            return self.pieces(site.lanes).map(|(_, lanes)| self.builder.splat(Elem::F16.times(lanes), 0)).collect();
+        }
         let start = bias.unwrap_or_else(|| self.body.exprs.constant(self.body.exprs.elem(sum), 0));
         self.pieces(site.lanes).map(|(piece, _)| self.piece(start, site, piece)).collect()
     }
@@ -360,6 +385,8 @@ enum Narrow {
     Flipped(Expr, Elem),
     /// The bits of an f32 that is rounded to a float of 16 bits.
     Halves(Elem, Expr),
+    /// The same for f16, by arithmetic on f16.
+    Native(Expr),
     /// A bound that saturation applies anyway.
     Same(Expr),
     /// Done on narrow lanes, of which the second operand needs nothing wider.

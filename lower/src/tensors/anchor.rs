@@ -5,6 +5,7 @@ use super::weights::{Groups, Weights};
 use super::window::Window;
 use crate::expr::Reducer;
 use crate::ir::Elem;
+use crate::target::Accumulator;
 
 #[derive(Clone)]
 pub struct Anchor {
@@ -26,17 +27,21 @@ pub enum AnchorKind {
 /// A step of Winograd's F(2×2, 3×3), on each channel by itself. A transformed block is a column of 16 pixels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Transform {
-    /// From a window of 4×4, in this type.
+    /// From a window of 4×4. Each step computes in the type that it names.
     Input(Elem),
     /// To 2×2 pixels.
-    Output,
+    Output(Elem),
 }
 
 impl Transform {
     /// The rows and columns that one window gives.
     pub fn yields(self) -> [usize; 2] {
-        if self == Transform::Output { [2, 2] } else { [16, 1] }
+        if let Transform::Output(_) = self { [2, 2] } else { [16, 1] }
     }
+
+    /// Sums of f16 could overflow where the convolution's own would not. So the inputs and the weights are each this
+    /// many times too small, and the last step makes up for both.
+    pub const HALVES_HEADROOM: f64 = 4.0;
 }
 
 /// `Σ (input - input_zero_point) * (weight - weight_zero_point)`, in 32 bits or as floats.
@@ -49,6 +54,15 @@ pub struct Product {
     /// The error of a float sum must be in proportion to its own terms, and not just to the input's greatest.
     pub is_local: bool,
     pub groups: Option<Groups>,
+    pub halves: Option<Halves>,
+}
+
+/// What the graph says of a product whose operands are f32 here, and floats of 16 bits there.
+#[derive(Clone, Copy)]
+pub struct Halves {
+    pub elem: Elem,
+    /// It asks for sums of f16.
+    pub are_sums: bool,
 }
 
 impl Product {
@@ -70,20 +84,41 @@ pub struct Multiply {
     pub input: Elem,
     pub weight: Elem,
     pub depth: usize,
+    pub accumulator: Accumulator,
 }
 
 impl Multiply {
     /// For `smmla`. As an anchor's multiply, it reads an input in which each two pixels take turns, eight elements at a
     /// time.
-    pub const MATRICES: Multiply = Multiply { input: Elem::I8, weight: Elem::I8, depth: 8 };
+    pub const MATRICES: Multiply = Multiply::of(Elem::I8, 8);
 
     /// On x86, whose multiplies of bytes need one side to be unsigned. Without VNNI the weights must fit four bits, so
     /// that pairs of products can be added up as i16.
-    pub const UNSIGNED_WEIGHTS: Multiply = Multiply { input: Elem::I8, weight: Elem::U8, depth: 4 };
+    pub const UNSIGNED_WEIGHTS: Multiply = Multiply { weight: Elem::U8, ..Multiply::of(Elem::I8, 4) };
+
+    pub const HALVES: Multiply = Multiply { accumulator: Accumulator::Halves, ..Multiply::of(Elem::F16, 1) };
+
+    pub const fn of(elem: Elem, depth: usize) -> Multiply {
+        Multiply { input: elem, weight: elem, depth, accumulator: Accumulator::Words }
+    }
+
+    /// Of i8, f16, bf16 or f32, into the matrix.
+    pub fn outer(elem: Elem) -> Multiply {
+        Multiply { accumulator: Accumulator::Matrix, ..Multiply::of(elem, 4 / elem.bytes()) }
+    }
+
+    pub fn is_outer(self) -> bool {
+        self.accumulator == Accumulator::Matrix
+    }
+
+    /// What weights are, if their tensor has `elem`s.
+    pub fn weights_in(self, elem: Elem) -> Elem {
+        if self.weight.is_half() { self.weight } else { elem }
+    }
 
     /// One product for each lane, of the lane's own type. Every CPU has this.
     pub fn plain(elem: Elem) -> Multiply {
-        Multiply { input: elem.computed(), weight: elem.computed(), depth: 1 }
+        Multiply::of(elem.computed(), 1)
     }
 
     /// The bytes of either operand that go into one lane.
@@ -109,6 +144,22 @@ impl Anchor {
         match &mut self.kind {
             AnchorKind::Pool(_) | AnchorKind::Transform(_) => None,
             AnchorKind::Contraction(product) | AnchorKind::Depthwise(product) => Some(product),
+        }
+    }
+
+    /// The type in which it reads its input, unless any will do.
+    pub fn input_elem(&self) -> Option<Elem> {
+        match self.kind {
+            AnchorKind::Transform(Transform::Input(elem) | Transform::Output(elem)) => Some(elem),
+            _ => self.product().map(|product| product.multiply.input),
+        }
+    }
+
+    pub fn accumulator(&self) -> Accumulator {
+        match self.product() {
+            Some(product) => product.multiply.accumulator,
+            None if self.input_elem() == Some(Elem::F16) => Accumulator::Halves,
+            None => Accumulator::Words,
         }
     }
 

@@ -17,7 +17,7 @@ use crate::expr::{Range, Reducer};
 use crate::formula::Formula;
 use crate::ir::Elem;
 use crate::layout::Layout;
-pub use anchor::{Anchor, AnchorKind, Multiply, Product, Transform, storage_bias};
+pub use anchor::{Anchor, AnchorKind, Halves, Multiply, Product, Transform, storage_bias};
 pub use build::{Builder, CENTRED, elem_of, element_of};
 pub use dequantized::{Dequantized, Term};
 pub use effect::Effect;

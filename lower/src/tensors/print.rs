@@ -9,6 +9,7 @@ use super::{
 };
 use crate::expr::Range;
 use crate::ir::Elem;
+use crate::target::Accumulator;
 use crate::text::{joined, snake_case};
 
 /// A constant of more elements than this is printed without them.
@@ -114,7 +115,7 @@ impl Display for Anchor {
         let Anchor { input, window, kind } = self;
         let (name, Product { weights, input_zero_point, weight_zero_point, multiply, groups, .. }) = match kind {
             AnchorKind::Transform(Transform::Input(_)) => return write!(f, "transform {input}, {window}"),
-            AnchorKind::Transform(Transform::Output) => return write!(f, "transform_back {input}, {window}"),
+            AnchorKind::Transform(Transform::Output(_)) => return write!(f, "transform_back {input}, {window}"),
             AnchorKind::Pool(reducer) => return write!(f, "pool {} {input}, {window}", snake_case(reducer)),
             AnchorKind::Contraction(product) => ("contraction", product),
             AnchorKind::Depthwise(product) => ("depthwise", product),
@@ -130,7 +131,11 @@ impl Display for Anchor {
         if *multiply != Multiply::plain(multiply.input) {
             write!(f, ", as {} of {} * {}", multiply.depth, snake_case(multiply.input), snake_case(multiply.weight))?;
         }
-        Ok(())
+        match multiply.accumulator {
+            Accumulator::Words => Ok(()),
+            Accumulator::Halves => f.write_str(" into f16"),
+            Accumulator::Matrix => f.write_str(" into the matrix"),
+        }
     }
 }
 

@@ -6,7 +6,9 @@ use super::{Translated, Translator};
 use crate::expr::Range;
 use crate::formula::Formula;
 use crate::ir::{Binary, Elem};
-use crate::tensors::{Anchor, AnchorKind, CENTRED, Def, Id, Matrix, Multiply, Product, TOTAL_BYTES, Weights, Window};
+use crate::tensors::{
+    Anchor, AnchorKind, CENTRED, Def, Halves, Id, Matrix, Multiply, Product, TOTAL_BYTES, Weights, Window,
+};
 
 /// No target pads the channels of weights to more lanes than this.
 const MAX_LANES: usize = 16;
@@ -92,19 +94,28 @@ impl Translator<'_, '_> {
         }
     }
 
+    fn halves_of(&self, op: &Op) -> Option<Halves> {
+        let elem = match [0, 1].map(|index| self.graph.element(op.operands[index])) {
+            [ElementType::F16, ElementType::F16] => Elem::F16,
+            [ElementType::BF16, ElementType::BF16] => Elem::BF16,
+            _ => return None,
+        };
+        Some(Halves { elem, are_sums: op.attributes.get(AttrName::AccType) == Some(&ElementType::F16.into()) })
+    }
+
     /// The sums in 32 bits, where they are within `range`, or as floats.
     pub fn anchored(&mut self, Sums { input, window, weights, matrix, depthwise }: Sums, range: Range) -> Id {
         let elem = self.out[input].elem;
+        let is_local =
+            self.out.origin.is_some_and(|op| op.attributes.get(AttrName::LocalBound) == Some(&Attr::Flag(true)));
         let product = Product {
             weights: Weights::Matrix { id: weights.id, matrix },
             input_zero_point: window.fill as i32,
             weight_zero_point: weights.zero_point,
             multiply: Multiply::plain(elem),
-            is_local: self
-                .out
-                .origin
-                .is_some_and(|op| op.attributes.get(AttrName::LocalBound) == Some(&Attr::Flag(true))),
+            is_local,
             groups: None,
+            halves: self.out.origin.and_then(|op| self.halves_of(op)),
         };
         let kind = if depthwise { AnchorKind::Depthwise(product) } else { AnchorKind::Contraction(product) };
         let def = Def::Anchor(Box::new(Anchor { input, window, kind }));

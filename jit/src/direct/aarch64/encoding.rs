@@ -1,11 +1,17 @@
 //! The A64 encodings that are used, with their register fields still zero.
 
+pub mod sve;
+
 /// An instruction, and the bit position of each register that it takes.
 #[derive(Clone, Copy, Debug)]
 pub struct Form {
     pub bits: u32,
     fields: &'static [u32],
 }
+
+/// The field of a register that follows from the one before it, and that which holds two bits of one.
+const IMPLIED: u32 = 32;
+const ROW_FIELD: u32 = 13;
 
 const D: &[u32] = &[0];
 const DN: &[u32] = &[0, 5];
@@ -44,10 +50,10 @@ pub const SQXTN: Form = one(0x0e21_4800);
 pub const XTN: Form = one(0x0e21_2800);
 pub const SQXTUN: Form = one(0x2e21_2800);
 pub const SMULL: Form = two(0x0e20_c000);
-pub const SMLAL: Form = two(0x0e20_8000);
 pub const UMLAL: Form = two(0x2e20_8000);
 pub const UADDLP: Form = one(0x6e20_2800);
 pub const REV64: Form = one(0x4e20_0800);
+pub const UMAXV: Form = one(0x6e30_a800);
 
 pub const AND: Form = two(0x4e20_1c00);
 pub const ORR: Form = two(0x4ea0_1c00);
@@ -57,8 +63,23 @@ pub const TBL: Form = two(0x4e00_0000);
 pub const TBX: Form = two(0x4e00_1000);
 pub const SDOT: Form = two(0x4e80_9400);
 pub const SMMLA: Form = two(0x4e80_a400);
+pub const BFDOT: Form = two(0x6e40_fc00);
+pub const BFMMLA: Form = two(0x6e40_ec00);
+pub const BFMLALB: Form = two(0x2ec0_fc00);
+/// Of 16-bit lanes, for the low half of the operands and for the upper one.
+pub const SMLAL: [Form; 2] = [two(0x0e60_8000), two(0x4e60_8000)];
+pub const FMLAL: [Form; 2] = [two(0x4e20_ec00), two(0x6e20_cc00)];
 
-// Operations on f32. `floats` makes them ones on f64.
+// Multiplies by one lane, which `word` or `half` names.
+pub const SDOT_BY_LANE: Form = two(0x4f80_e000);
+pub const FMLA_BY_LANE: Form = two(0x4f80_1000);
+pub const BFDOT_BY_LANE: Form = two(0x4f40_f000);
+pub const FMLA_F16_BY_LANE: Form = two(0x4f00_1000);
+pub const BFMLALB_BY_LANE: Form = two(0x0fc0_f000);
+pub const SMLAL_BY_LANE: [Form; 2] = [two(0x0f40_2000), two(0x4f40_2000)];
+pub const FMLAL_BY_LANE: [Form; 2] = [two(0x4f80_0000), two(0x6f80_8000)];
+
+// Operations on f32. `floats` makes them ones on f64, and the first seven ones on f16.
 pub const FADD: Form = two(0x4e20_d400);
 pub const FSUB: Form = two(0x4ea0_d400);
 pub const FMUL: Form = two(0x6e20_dc00);
@@ -86,11 +107,13 @@ pub const USHR: Form = one(0x6f00_0400);
 pub const SRSHR: Form = one(0x4f00_2400);
 pub const SSRA: Form = one(0x4f00_1400);
 
-pub const ADD_X: Form = two(0x8b00_0000);
+/// Adds the low or the high 32 bits of its last register.
+pub const ADD_HALF_X: [Form; 2] = [two(0x8b20_4000), two(0x8b40_8000)];
 /// `add` that can name the stack pointer.
 pub const ADD_EXTENDED_X: Form = two(0x8b20_6000);
 pub const MADD_X: Form = Form { bits: 0x9b00_0000, fields: &[0, 5, 16, 10] };
 pub const MOV_X: Form = Form { bits: 0xaa00_03e0, fields: &[0, 16] };
+pub const MOV_TO_X0: Form = Form { bits: 0xaa00_03e0, fields: &[16] };
 pub const CMP_X: Form = Form { bits: 0xeb00_001f, fields: &[5, 16] };
 pub const CMP_ONE_X: Form = Form { bits: 0xf100_041f, fields: &[5] };
 pub const SUBS_ONE_X: Form = one(0xf100_0400);
@@ -103,15 +126,20 @@ pub const BTI_C: u32 = 0xd503_245f;
 impl Form {
     pub fn with(self, registers: &[u8]) -> u32 {
         debug_assert_eq!(registers.len(), self.fields.len());
-        registers
-            .iter()
-            .zip(self.fields)
-            .fold(self.bits, |word, (&register, field)| word | u32::from(register) << field)
+        registers.iter().zip(self.fields).fold(self.bits, |word, (&register, &field)| match field {
+            IMPLIED => word,
+            ROW_FIELD => word | u32::from(register % 4) << field,
+            _ => word | u32::from(register) << field,
+        })
+    }
+
+    pub fn register_count(self) -> usize {
+        self.fields.len()
     }
 
     /// Whether it is one of the SIMD data-processing instructions, less `umov`, which writes an integer register.
     pub fn names_only_vectors(self) -> bool {
-        self.bits & 0x0e00_0000 == 0x0e00_0000 && self.bits & !0x001f_0000 != 0x0e00_3c00
+        self.bits & 0x0e00_0000 == 0x0e00_0000 && self.bits & !0x401f_0000 != 0x0e00_3c00
     }
 
     const fn or(self, bits: usize) -> Form {
@@ -123,7 +151,27 @@ impl Form {
     }
 
     pub fn floats(self, bytes: usize) -> Form {
-        self.or(usize::from(bytes == 8) << 22)
+        match bytes {
+            2 => Form { bits: self.bits & !0x0020_c000 | 0x0040_0000, ..self },
+            _ => self.or(usize::from(bytes == 8) << 22),
+        }
+    }
+
+    /// By a lane of 32 bits.
+    pub fn word(self, lane: usize) -> Form {
+        self.or((lane % 2) << 21 | (lane / 2) << 11)
+    }
+
+    /// By a lane of 16 bits, in one of the first 16 registers.
+    pub fn half(self, lane: usize) -> Form {
+        self.or((lane % 4) << 20 | (lane / 4) << 11)
+    }
+
+    /// `tbl` or `tbx` with a table of so many adjacent registers.
+    pub fn of_tables(self, count: usize) -> Form {
+        const FIELDS: [&[u32]; 4] =
+            [DNM, &[0, 5, IMPLIED, 16], &[0, 5, IMPLIED, IMPLIED, 16], &[0, 5, IMPLIED, IMPLIED, IMPLIED, 16]];
+        Form { fields: FIELDS[count - 1], ..self }.or((count - 1) << 13)
     }
 
     pub fn upper(self, upper: bool) -> Form {
@@ -153,26 +201,18 @@ pub fn dup(offset: usize, bytes: usize) -> Form {
     one(0x4e00_0400).or((2 * offset + bytes) << 16)
 }
 
-/// Moves a 32-bit lane to an integer register.
-pub fn umov(lane: usize) -> Form {
-    one(0x0e00_3c00).or((8 * lane + 4) << 16)
+/// Moves the 4 or 8 `bytes` at `offset` to an integer register.
+pub fn umov(offset: usize, bytes: usize) -> Form {
+    one(0x0e00_3c00).or((2 * offset + bytes) << 16).upper(bytes == 8)
+}
+
+/// Adds its last register, shifted left.
+pub fn add_shifted(amount: u32) -> Form {
+    two(0x8b00_0000).or((amount as usize) << 10)
 }
 
 pub fn movi_bytes(byte: u8) -> Form {
     Form { bits: 0x4f00_e400, fields: D }.or(usize::from(byte >> 5) << 16 | usize::from(byte & 31) << 5)
-}
-
-pub fn sdot_by_lane(lane: usize) -> Form {
-    two(0x4f80_e000).or((lane % 2) << 21 | (lane / 2) << 11)
-}
-
-pub fn fmla_by_lane(lane: usize) -> Form {
-    two(0x4f80_1000).or((lane % 2) << 21 | (lane / 2) << 11)
-}
-
-/// The lane is one of 16 bits, in one of the first 16 registers.
-pub fn smlal_by_lane(lane: usize) -> Form {
-    two(0x0f40_2000).or((lane % 4) << 20 | (lane / 4) << 11)
 }
 
 pub fn ld1r(bytes: usize) -> Form {
@@ -216,6 +256,20 @@ fn relative(distance: i64) -> Option<u32> {
 
 pub fn branch_unless_equal(distance: i64) -> Option<u32> {
     Some(0x5400_0001 | relative(distance)?)
+}
+
+/// These two go a little way forward.
+pub fn branch_if_equal(distance: usize) -> u32 {
+    0x5400_0000 | (distance as u32) << 3
+}
+
+pub fn branch_if_zero(distance: usize) -> Form {
+    Form { bits: 0xb400_0000, fields: D }.or(distance << 3)
+}
+
+/// `adr`, of a multiple of four bytes away.
+pub fn address_at(distance: i64) -> Option<Form> {
+    Some(Form { bits: 0x1000_0000 | relative(distance)?, fields: D })
 }
 
 pub fn load_literal(distance: i64) -> Option<Form> {

@@ -1,11 +1,18 @@
 //! The state of instruction selection, and the vocabulary that instructions are written in.
 
 use rustc_hash::FxHashMap;
+use tosajit_lower::ir::Kernel;
 
-use super::encoding::{Form, Transfer, lane_transfer};
+use super::encoding::{Form, Transfer};
 use crate::cpu::Cpu;
-use crate::direct::program::{Class, Program, Reg, Role};
-use crate::machine::Memory;
+use crate::direct::allocate::{Allocation, allocate};
+use crate::direct::program::{Class, Constant, Program, Reg, Role};
+use crate::machine::{Emitted, Machine, Memory};
+use crate::walk::walk;
+
+/// `x0` to `x2` hold the parameters, and `x19` to `x28` must be saved. `x16` is the encoder's, `x18` the platform's.
+const INT_REGISTERS: [u8; 27] =
+    [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 17, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28];
 
 /// An instruction, or what the encoder turns into a few when an immediate does not fit.
 #[derive(Clone, Copy)]
@@ -17,33 +24,40 @@ pub enum Op {
     MoveImmediate(i64),
     /// Goes back to a label unless the last comparison found equality.
     Repeat(usize),
-}
-
-/// How a register was made, where a later instruction can do that itself. The first then dies unused.
-#[derive(Clone, Copy)]
-pub enum Origin {
-    /// One lane of a register, repeated.
-    Lane {
-        source: Reg,
-        offset: usize,
+    /// A load or a store of a streaming register, or of its first `bytes`.
+    Streamed {
+        load: bool,
         bytes: usize,
+        offset: i64,
     },
-    UpperHalf(Reg),
-    ShiftedRight(Reg, u8),
+    /// Has a predicate that holds for so many bytes.
+    Partial(Form, usize),
 }
 
-pub struct Selector<'a> {
+pub struct Selector<'a, Recent> {
     pub program: Program<Op>,
     pub cpu: &'a Cpu,
-    /// These two hold only since the last loop began or ended.
-    pub origins: FxHashMap<Reg, Origin>,
+    pub vector_bytes: usize,
+    /// What is known of the registers that were made since the last loop began or ended.
+    pub recent: Recent,
     pub negated: FxHashMap<Reg, Reg>,
+    /// How many of the high vector registers `next_run` has passed.
+    runs_end: usize,
 }
 
-impl Selector<'_> {
-    pub fn new(program: Program<Op>, cpu: &Cpu) -> Selector<'_> {
-        let (origins, negated) = Default::default();
-        Selector { program, cpu, origins, negated }
+impl<'a, Recent: Default> Selector<'a, Recent> {
+    pub fn new(kernel: &Kernel, cpu: &'a Cpu, vector_bytes: usize) -> Self {
+        let (recent, negated) = Default::default();
+        Selector { program: Program::for_kernel(kernel), cpu, vector_bytes, recent, negated, runs_end: 0 }
+    }
+
+    /// `vectors` are in order of preference.
+    pub fn allocate(mut self, kernel: &Kernel, vectors: &[u8]) -> Emitted<Allocation<Op>>
+    where
+        Self: Machine,
+    {
+        walk(kernel, &mut self)?;
+        allocate(&self.program, [&INT_REGISTERS, vectors])
     }
 
     /// Emits an instruction whose first register is a new one.
@@ -75,24 +89,19 @@ impl Selector<'_> {
         }
     }
 
-    /// Loads `bytes` bytes to `offset` in `vector`, or to the start of a new one.
-    pub fn load_lane(&mut self, vector: Option<Reg>, offset: usize, bytes: usize, from: Memory<Reg>) -> Reg {
-        let Some(vector) = vector else {
-            return self.define(
-                Class::Vector,
-                Op::Transfer(Transfer::new(true, true, bytes, from.offset)),
-                &[from.base],
-            );
-        };
-        let pointer = self.pointer(from);
-        self.update(lane_transfer(true, offset, bytes), vector, &[pointer])
+    /// What `negate` makes of 32-bit lanes.
+    pub fn negative(&mut self, amounts: Reg, negate: Form) -> Reg {
+        if let Some(amount) = self.program.as_splat(amounts) {
+            return self.program.constant(Constant::Splat(amount.wrapping_neg()));
+        }
+        let negated = self.negated.get(&amounts).copied().unwrap_or_else(|| self.vector(negate, &[amounts]));
+        *self.negated.entry(amounts).or_insert(negated)
     }
 
-    pub fn store_lane(&mut self, vector: Reg, offset: usize, bytes: usize, to: Memory<Reg>) {
-        let (op, base) = match offset {
-            0 => (Op::Transfer(Transfer::new(false, true, bytes, to.offset)), to.base),
-            _ => (Op::Plain(lane_transfer(false, offset, bytes)), self.pointer(to)),
-        };
-        self.emit(op, (vector, Role::Read), &[base]);
+    /// The first of `count` adjacent registers among the high 16, which are handed out in turn. It is aligned to the run.
+    pub fn next_run(&mut self, count: usize) -> usize {
+        let first = Some(self.runs_end.next_multiple_of(count.next_power_of_two())).filter(|first| first + count <= 16);
+        self.runs_end = first.unwrap_or(0) + count;
+        16 + first.unwrap_or(0)
     }
 }

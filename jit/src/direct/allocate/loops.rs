@@ -46,8 +46,8 @@ impl<Op: Clone> Allocator<'_, Op> {
                 if kept.contains(&reg) { self.lock(reg) } else { self.evict(reg) }
             }
             for reg in kept {
-                // Only low registers can run out.
-                if self.files[class as usize].locked & 0xffff != 0xffff || !self.program.regs[reg.index()].low {
+                // Only a value that is kept to some registers can find them all taken.
+                if self.program.regs[reg.index()].allowed & !self.files[class as usize].locked != 0 {
                     self.fetch(reg)?;
                 }
             }

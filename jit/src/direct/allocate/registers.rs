@@ -37,7 +37,7 @@ impl<Op: Clone> Allocator<'_, Op> {
     }
 
     pub(super) fn suits(&self, reg: Reg, real: u8) -> bool {
-        real < 16 || !self.program.regs[reg.index()].low
+        self.program.regs[reg.index()].allowed & 1 << real != 0
     }
 
     /// In how many instructions the value is read, if it ever is.
@@ -135,6 +135,7 @@ impl<Op: Clone> Allocator<'_, Op> {
         let free = || file.order.iter().copied().filter(|&real| file.holders[usize::from(real)].is_none());
         let rank = |real: u8| match wanted.and_then(|holders| holders[usize::from(real)]) {
             Some(holder) if holder == reg || Some(holder) == self.lives[reg].becomes => 0,
+            None if self.program.regs[reg.index()].preferred == Some(real) => 0,
             _ if operands & 1 << real != 0 => 1,
             None => 2,
             Some(_) => 3,
@@ -164,7 +165,15 @@ impl<Op: Clone> Allocator<'_, Op> {
         };
         let (real, holder) =
             holders.max_by_key(idleness).ok_or(Declined("an instruction names more registers than there are"))?;
-        self.evict(holder);
+        // A register that is free here is one that `reg` cannot have.
+        match file.order.iter().copied().find(|&to| file.holders[usize::from(to)].is_none() && self.suits(holder, to)) {
+            Some(to) if file.locked & 1 << to == 0 && self.next_use(holder).is_some() => {
+                self.code.push(Allocated::Move { class: self.class(holder), to, from: real });
+                self.vacate(holder);
+                self.put(holder, to);
+            }
+            _ => self.evict(holder),
+        }
         Ok(real)
     }
 }

@@ -1,18 +1,18 @@
 //! Loops and pointers, and the entry points of the other operations.
 
 use iced_x86::Code::*;
+use iced_x86::Register;
 use smallvec::SmallVec;
 use tosajit_lower::ir::{Binary, Compare, Elem, Unary};
 
-use super::selector::{Arg, Op, R32, R64, Selector, XMM, at, imm32, modify, read};
+use super::selector::{Arg, Op, R32, R64, SCRATCH_MASK, Selector, XMM, at, imm32, modify, read};
 use crate::direct::program::{Constant, OpenLoop, Reg};
-use crate::machine::{Emitted, Lanes, Machine, Memory, Operand, Parts, Product};
+use crate::machine::{Control, Emitted, Lanes, Machine, Memory, Operand, Parts, Product};
 
-impl Machine for Selector<'_> {
+impl Control for Selector<'_> {
     type Int = Reg;
     type Vector = Reg;
     type Loop = OpenLoop;
-    const CONVERTS_F16: bool = true;
 
     fn vector_bytes(&self) -> usize {
         self.width()
@@ -93,6 +93,27 @@ impl Machine for Selector<'_> {
     fn constant(&mut self, bytes: &[u8]) -> Reg {
         self.program.constant(Constant::Bytes(bytes.to_vec()))
     }
+}
+
+impl Machine for Selector<'_> {
+    const CONVERTS_F16: bool = true;
+
+    fn finish(&mut self, flags: Option<Reg>) -> Emitted<()> {
+        let [eax, al] = [Register::EAX, Register::AL].map(Arg::Fixed);
+        let Some(flags) = flags.map(|flags| read(flags, self.full())) else {
+            self.emit(Xor_r32_rm32, &[eax, eax]);
+            return Ok(());
+        };
+        if self.avx512 {
+            self.emit(EVEX_Vptestmd_kr_k1_zmm_zmmm512b32, &[Arg::Fixed(SCRATCH_MASK), flags, flags]);
+            self.emit(VEX_Kortestw_kr_kr, &[Arg::Fixed(SCRATCH_MASK); 2]);
+        } else {
+            self.emit(VEX_Vptest_ymm_ymmm256, &[flags, flags]);
+        }
+        self.emit(Setne_rm8, &[al]);
+        self.emit(Movzx_r32_rm8, &[eax, al]);
+        Ok(())
+    }
 
     fn load(&mut self, from: Memory<Reg>, bytes: usize) -> Emitted<Reg> {
         let vector = self.load_bytes(from, bytes)?;
@@ -136,8 +157,12 @@ impl Machine for Selector<'_> {
         self.gather_words(from, lanes.elem, offsets, 1)
     }
 
-    fn lookup(&mut self, table: Memory<Reg>, indices: Reg) -> Emitted<Reg> {
-        self.look_up_bytes(table, indices)
+    fn load_table(&mut self, from: Memory<Reg>, bytes: usize) -> Emitted<Parts<Reg>> {
+        self.table(from, bytes)
+    }
+
+    fn lookup(&mut self, table: &[Reg], indices: Reg) -> Emitted<Reg> {
+        self.look_up(table, indices)
     }
 
     fn repeat(&mut self, vector: Reg, offset: usize, bytes: usize) -> Emitted<Reg> {

@@ -1,13 +1,12 @@
-//! Loads and stores of whole and partial registers, gathers, and table lookups.
+//! Loads and stores of whole and partial registers, and gathers.
 
 use iced_x86::Code::{self, *};
 use iced_x86::Register;
-use tosajit_lower::ir::{Binary, Elem};
+use tosajit_lower::ir::Elem;
 
 use super::selector::{Arg, SCRATCH_MASK, Selector, XMM, YMM, ZMM, at, imm32, modify, read};
-use crate::cpu::Feature;
 use crate::direct::program::Reg;
-use crate::machine::{Declined, Emitted, Lanes, Machine, Memory, pieces};
+use crate::machine::{Declined, Emitted, Lanes, Memory, pieces};
 
 /// For a size that has plain moves: the register family, the loads and the stores.
 fn moves(bytes: usize) -> Option<(Register, [Code; 2], [Code; 2])> {
@@ -141,36 +140,5 @@ impl Selector<'_> {
             self.emit(VEX_Vpgatherdd_ymm_vm32y_ymm, &[modify(result, YMM), memory, modify(mask, YMM)]);
         }
         Ok(result)
-    }
-
-    pub fn look_up_bytes(&mut self, table: Memory<Reg>, indices: Reg) -> Emitted<Reg> {
-        if self.cpu.has(Feature::Avx512Vbmi) {
-            // Each permute takes 128 entries and ignores the top bit, which then picks one of the two.
-            let mut half = |offset: i64| -> Emitted<Arg> {
-                let (low, high) =
-                    (self.load_bytes(table.plus(offset), 64)?, self.load_bytes(table.plus(offset + 64), 64)?);
-                let result = self.program.copy(indices);
-                Ok(read(self.update([EVEX_Vpermi2b_zmm_k1z_zmm_zmmm512; 2], result, low, high), ZMM))
-            };
-            let (low, high) = (half(0)?, half(128)?);
-            self.emit(EVEX_Vpmovb2m_kr_zmm, &[Arg::Fixed(SCRATCH_MASK), read(indices, ZMM)]);
-            return Ok(self.define(
-                EVEX_Vpblendmb_zmm_k1z_zmm_zmmm512,
-                ZMM,
-                &[low, high, Arg::Mask(SCRATCH_MASK, false)],
-            ));
-        }
-        // A shuffle gives 0 where the index has its top bit set, which the saturating add does to all but 0 to 15.
-        let (lift, mut found) = (self.repeated(0x7070_7070), None);
-        for first in (0..256).step_by(16) {
-            let block = self.repeated((first as u32 * 0x0101_0101) as i32);
-            let local = self.binary(Binary::Xor, Elem::U8, indices, block)?;
-            let lifted = self.two([VEX_Vpaddusb_ymm_ymm_ymmm256, EVEX_Vpaddusb_zmm_k1z_zmm_zmmm512], local, lift);
-            let load = self.pick([VEX_Vbroadcasti128_ymm_m128, EVEX_Vbroadcasti32x4_zmm_k1z_m128]);
-            let entries = self.define(load, self.full(), &[at(table.plus(first))?]);
-            let more = self.two([VEX_Vpshufb_ymm_ymm_ymmm256, EVEX_Vpshufb_zmm_k1z_zmm_zmmm512], entries, lifted);
-            found = Some(found.map_or(Ok(more), |found| self.binary(Binary::Or, Elem::U8, found, more))?);
-        }
-        Ok(found.expect("the table has blocks"))
     }
 }

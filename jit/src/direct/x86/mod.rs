@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod encode;
+mod lookup;
 mod machine;
 mod memory;
 mod permute;

@@ -1,5 +1,6 @@
 //! The families of random graphs, one test each. Their default counts keep the whole binary under a minute.
 
+mod arm;
 mod blocks;
 mod elementwise;
 mod encoded;

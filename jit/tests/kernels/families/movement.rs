@@ -53,6 +53,16 @@ fn gather() {
 }
 
 #[test]
+fn gather_from_small_tables() {
+    check_reaching("gather_from_small_tables", 16, Mechanism::InPlan("in the kernel"), |c| {
+        let (element, width) = (c.in_turn(&[I8, I16, F32, I8, Bool]), c.pick(&[1, 1, 1, 2, 3]));
+        let table = c.operand(c.any(element, &[c.size(2), c.count(1..=260 / width / element.bytes()), width]));
+        let y = movement::gather(c, c.pick(&[Gather, Gather, RowGather]), table, c.size(257));
+        c.output(maybe_rescaled(c, y));
+    });
+}
+
+#[test]
 fn row_gather() {
     check("row_gather", 12, |c| c.output(maybe_rescaled(c, movement::gather(c, RowGather, rows(c), c.size(33)))));
 }

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::sync::LazyLock;
 
+use fastrand::Rng;
 use tosajit_frontend::Graph;
 use tosajit_jit::{Backend, Cpu, Executable, compile};
 use tosajit_lower::plan::Plan;
-use tosajit_lower::{Target, lower};
+use tosajit_lower::{InstructionSet, Target, lower};
 
 #[derive(Clone)]
 pub struct Configuration {
@@ -46,8 +47,20 @@ pub fn configurations() -> &'static [Configuration] {
 }
 
 impl Configuration {
-    fn key(&self) -> (Target, &str, Backend) {
-        (self.target, self.cpu.name(), self.backend)
+    /// The rest of the tuning is varied for each case.
+    fn key(&self) -> (InstructionSet, bool, &Cpu, Backend) {
+        (self.target.isa, self.target.tuning.repeats_lanes, &self.cpu, self.backend)
+    }
+
+    /// Few of the tests' products are large enough for the matrix. One that Cranelift stands in for can have any size.
+    pub fn vary_streaming(&mut self, rng: &mut Rng) {
+        if let Some(side) = &mut self.target.isa.matrix_side {
+            self.target.tuning.always_streams = rng.u8(..8) > 0;
+            self.target.isa.has_smopa_erratum |= rng.u8(..8) == 0;
+            if self.backend == Backend::Cranelift {
+                *side = 4 << rng.u8(..3);
+            }
+        }
     }
 
     pub fn build(&self, graph: &Graph) -> Result<(Plan, Executable), String> {

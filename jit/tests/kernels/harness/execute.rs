@@ -6,6 +6,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use tosajit_frontend::Tensor;
 use tosajit_jit::Executable;
+use tosajit_lower::ir::BAD_INDEX;
 use tosajit_lower::plan::{ALIGNMENT, Constant, Flow, IndexCheck, OVERREAD, Pipeline, Place, Plan, Step, Variable};
 use tosajit_runtime::{Program, Session};
 
@@ -111,7 +112,8 @@ impl<'a> Run<'a> {
                     let first = if turn > 0 { call.fresh } else { call.tasks.start };
                     if first < call.tasks.end {
                         // SAFETY: the tasks stay within their windows, or else meet a guard page.
-                        unsafe { self.code.entry(step.kernel)(arguments.as_ptr(), first, call.tasks.end) };
+                        let faults = unsafe { self.code.entry(step.kernel)(arguments.as_ptr(), first, call.tasks.end) };
+                        assert_eq!(faults, 0);
                     }
                 }
             }
@@ -130,6 +132,7 @@ impl<'a> Run<'a> {
         if let Some(rng) = &mut self.split {
             rng.shuffle(&mut calls);
         }
+        let mut faults = 0;
         for (step, tasks) in calls {
             let declared = &self.plan.kernels[step.kernel].buffers;
             assert_eq!(step.arguments.len(), declared.len());
@@ -137,8 +140,11 @@ impl<'a> Run<'a> {
                 step.arguments.iter().zip(declared).map(|(&place, buffer)| self.memory.find(place, buffer.bytes));
             let arguments: Vec<*mut u8> = found.map(|(buffer, range)| buffer.at(range.start)).collect();
             // SAFETY: each argument has the bytes that the kernel declares, and the range is part of its tasks.
-            unsafe { self.code.entry(step.kernel)(arguments.as_ptr(), tasks.start, tasks.end) };
+            faults |= unsafe { self.code.entry(step.kernel)(arguments.as_ptr(), tasks.start, tasks.end) };
         }
+        let fails =
+            steps.iter().flat_map(|step| &step.checks).any(|check| check.in_kernel && !self.memory.passes(check));
+        assert_eq!(faults, if fails { BAD_INDEX } else { 0 }, "the kernels report other than their indices deserve");
     }
 }
 

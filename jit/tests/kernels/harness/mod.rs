@@ -11,14 +11,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 use tosajit_frontend::{CanonicalizeOptions, Error, Graph, Tensor, ValueId, evaluate, specialize, verify};
-use tosajit_lower::Sharing;
+use tosajit_lower::{Sharing, Target};
 
 use crate::case::{Case, parts};
 use configuration::Configuration;
 pub use configuration::configurations;
 pub use execute::execute;
 use execute::execute_on_threads;
-pub use reach::{Mechanism, check_reaching};
+pub use reach::{Mechanism, check_reaching, check_reaching_on};
 
 /// The configurations that each case runs in.
 const DEFAULT_CONFIGURATIONS: usize = 8;
@@ -31,9 +31,16 @@ const MAX_SHRUNK: usize = 3;
 
 /// Checks the graphs that `generate` builds from consecutive seeds: `default_cases`, unless the environment has a count.
 pub fn check(family: &str, default_cases: usize, generate: impl Fn(&Case)) {
+    check_in(family, default_cases, |_| true, generate);
+}
+
+/// As [`check`], in the configurations whose targets are `suited`.
+fn check_in(family: &str, default_cases: usize, suited: impl Fn(&Target) -> bool, generate: impl Fn(&Case)) {
+    let suited: Vec<usize> =
+        (0..configurations().len()).filter(|&index| suited(&configurations()[index].target)).collect();
     let first = setting("TOSAJIT_TEST_SEED").unwrap_or(0);
     let cases = setting("TOSAJIT_TEST_CASES").unwrap_or(default_cases as u64);
-    let all = configurations().len();
+    let all = suited.len();
     let each = setting("TOSAJIT_TEST_CONFIGURATIONS").map_or(DEFAULT_CONFIGURATIONS, |count| count as usize).min(all);
     let (mut seeds, mut reports, mut unpredictable) = (Vec::new(), Vec::new(), 0);
     for seed in first..first + cases {
@@ -45,9 +52,9 @@ pub fn check(family: &str, default_cases: usize, generate: impl Fn(&Case)) {
         let expected =
             expected.unwrap_or_else(|error| panic!("{}is not a valid case: {error}", heading(family, &case)));
         unpredictable += u64::from(expected.is_none());
-        // The first is this host's own. The others take turns, at a pace that no family's cycle of operators has.
-        let start = Rng::with_seed(seed).usize(1..all);
-        let mut indices = [0].into_iter().chain((start..all).chain(1..start)).take(each);
+        // The first is this host's own, if that suits. The others take turns, at a pace that no family's cycle of operators has.
+        let start = Rng::with_seed(seed).usize(1..all.max(2));
+        let mut indices = [0].into_iter().chain((start..all).chain(1..start)).take(each).map(|index| suited[index]);
         if let Some(index) = indices.find(|&index| try_case(family, &case, expected.as_deref(), index).is_err()) {
             seeds.push(seed);
             reports.extend((reports.len() < MAX_SHRUNK).then(|| shrink(family, case, index)));
@@ -93,6 +100,7 @@ fn try_case(family: &str, case: &Case, expected: Option<&[Tensor]>, index: usize
         1 | 2 => Sharing::LargeMatrices,
         _ => Sharing::Nothing,
     };
+    configuration.vary_streaming(&mut rng);
     let label = format!("{}with {configuration}, folding: {fold}, caches: {cache_bytes:?}\n", heading(family, case));
     let judge = |outputs: Result<Vec<Vec<u8>>, String>| match expected {
         Some(expected) => report::compare(case, expected, outputs?),

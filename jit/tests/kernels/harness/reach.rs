@@ -4,7 +4,7 @@ use tosajit_frontend::Graph;
 use tosajit_jit::{Backend, Cpu};
 use tosajit_lower::{PASSES, Target, lower, print_groups, print_tensors};
 
-use super::{SMALLEST_CACHES, canonical, check};
+use super::{SMALLEST_CACHES, canonical, check, check_in};
 use crate::case::Case;
 
 const SAMPLE: u64 = 12;
@@ -38,7 +38,23 @@ impl Mechanism {
 /// As [`check`], for a family of whose first graphs at least a quarter must reach `mechanism` on AVX2.
 pub fn check_reaching(family: &str, default_cases: usize, mechanism: Mechanism, generate: impl Fn(&Case)) {
     check(family, default_cases, &generate);
-    let mut target = Cpu::named("x86-64-v3").unwrap().target(Backend::Auto);
+    assert_reaching(family, Cpu::named("x86-64-v3").unwrap().target(Backend::Auto), mechanism, generate);
+}
+
+/// The same for a mechanism of `cpu`, in the configurations that have its `extension`.
+pub fn check_reaching_on(
+    (cpu, extension): (&str, fn(&Target) -> bool),
+    family: &str,
+    default_cases: usize,
+    mechanism: Mechanism,
+    generate: impl Fn(&Case),
+) {
+    check_in(family, default_cases, extension, &generate);
+    assert_reaching(family, Cpu::named(cpu).unwrap().target(Backend::Auto), mechanism, generate);
+}
+
+fn assert_reaching(family: &str, mut target: Target, mechanism: Mechanism, generate: impl Fn(&Case)) {
+    target.tuning.always_streams = true;
     [target.tuning.l1_bytes, target.tuning.l2_bytes] = SMALLEST_CACHES;
     let reaches = |case: &Case| {
         generate(case);

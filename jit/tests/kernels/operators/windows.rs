@@ -86,6 +86,17 @@ fn weights(c: &Case, element: ElementType, shape: &[usize]) -> (Tensor, ValueId)
     (c.maybe_splat(data), zero_point(c, element, zero))
 }
 
+/// So few weights for each channel that a sum in f16 is exact.
+fn sparse(c: &Case, element: ElementType, shape: &[usize], channels: usize, channels_last: bool) -> Tensor {
+    let mut values = vec![0; shape.iter().product()];
+    let each = values.len() / channels;
+    for channel in (0..channels).cycle().take(6 * channels) {
+        let position = c.count(0..=each - 1);
+        values[if channels_last { position * channels + channel } else { channel * each + position }] = c.int(-2..=2);
+    }
+    Tensor::from_ints(element, shape, values)
+}
+
 pub fn convolve(
     c: &Case,
     kind: OpKind,
@@ -94,7 +105,10 @@ pub fn convolve(
     (attributes, shape): (Attributes, Vec<usize>),
 ) -> ValueId {
     let &[element, weight, result, accumulator] = &row(c, kind, x)[..] else { panic!("a convolution has four types") };
-    let (weights, weight_zp) = weights(c, weight, weight_shape);
+    let (mut weights, weight_zp) = weights(c, weight, weight_shape);
+    if accumulator == ElementType::F16 {
+        weights = sparse(c, weight, weight_shape, shape[shape.len() - 1], kind == OpKind::DepthwiseConv2d);
+    }
     let limit = if element.is_float() { 50 } else { c.pick(&[0, 5000, 5000, 5000, 1 << (result.bits() - 2)]) };
     let bias = c.parameter(c.ints(result, &[if c.one_in(5) { 1 } else { shape[shape.len() - 1] }], -limit, limit));
     // Consumers with one zero point can share a padded buffer, so a few values recur.

@@ -230,7 +230,7 @@ fn powers_of_two(v: &mut Vectorizer, address: Address) -> Value {
     // The powers stand in for a read that the body does not have.
     let power = v.body.exprs.leaf(Node::Read(usize::MAX), Elem::I32, Range::of(Elem::U8));
     let (scale, mut site) = (decode_scale(&mut v.body.exprs, power), Site::new(Vec::new(), lanes));
-    site.accumulate(power, &[powers]);
+    site.pieces.insert((power, 0), powers);
     v.piece(scale, &mut site, 0)
 }
 

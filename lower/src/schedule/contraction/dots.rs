@@ -51,7 +51,7 @@ impl Dots<'_> {
                 biases.as_ref().map_or(sum, |biases| v.builder.binary(Binary::Add, sum, biases[piece]))
             };
             let pieces: Vec<Value> = counts.clone().map(piece).collect();
-            site.accumulate(accumulated.0, &pieces);
+            v.accumulate(&mut site, accumulated.0, &pieces);
             site
         };
         let mut sites: Vec<Site> = (0..sites).map(site).collect();
@@ -108,7 +108,7 @@ impl Dots<'_> {
 
     /// Multiplies `count` elements from `first` on, in a run that is padding from `end` on.
     fn step(&self, v: &mut Vectorizer, first: usize, count: usize, end: usize, sums: &mut [Value]) {
-        let Multiply { input, weight, depth } = self.multiply;
+        let Multiply { input, weight, depth, .. } = self.multiply;
         debug_assert!(first + count <= end || self.panel.zero_point == 0);
         let columns = self.columns();
         let mut order: Vec<usize> = (0..sums.len()).collect();

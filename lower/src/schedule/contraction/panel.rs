@@ -67,7 +67,7 @@ impl Panel {
                 (Form::Channels(at_run_time.fit(target, panels.tile)), Panel { zero_point, ..panel })
             }
             Weights::Matrix { id, matrix } | Weights::Rows { id, matrix } => {
-                let stored = v.buffer_elem(id.0);
+                let stored = multiply.weights_in(v.buffer_elem(id.0));
                 let form = if let Weights::Rows { .. } = product.weights {
                     let least = Tile { height: 1, width: 1, channels: 1 };
                     Form::Positions(at_run_time.best_dots(stored, target).map_or(least, |(tile, _)| tile))

@@ -83,9 +83,10 @@ impl Products<'_> {
             let both = v.builder.interleave(pair, 2);
             [0, 4].map(|first| v.builder.extract(both, first, 4))
         };
-        let filler = v.builder.splat(Elem::I32.times(4), 0);
+        let full = self.plan.multiply.input.computed().times(4);
+        let filler = v.builder.splat(full, 0);
         let start = |&value: &Value| {
-            let piece = v.builder.op(Elem::I32.times(4), Op::Fill { value, filler });
+            let piece = v.builder.op(full, Op::Fill { value, filler });
             regrouped(v, &[piece, piece])
         };
         let mut sums = initial.iter().flat_map(start).collect::<Vec<_>>().repeat(operands.pixels.len() / 2);
@@ -132,7 +133,8 @@ impl Products<'_> {
         operands: Operands,
         sums: &mut Vec<Value>,
     ) {
-        let (size, positions, (steps, group_bytes)) = (Elem::F32.bytes(), blocks.positions(), blocks.group());
+        let (positions, (steps, group_bytes)) = (blocks.positions(), blocks.group());
+        let size = Elem::F32.bytes() * self.interleaved(v);
         let block = Position::carrying(&mut v.builder, length / positions, 1, sums);
         let mut operands = operands.moved(&block, (positions * size) as i64, self.panel.step);
         let (across, lanes) = (self.plan.tile.across(v.target), v.target.lanes());
@@ -162,6 +164,15 @@ impl Products<'_> {
         block.close(&mut v.builder, sums);
     }
 
+    /// How many pixels take turns in the input.
+    fn interleaved(&self, v: &Vectorizer) -> usize {
+        match self.plan.feeding {
+            Feeding::StoredPaired => 2,
+            Feeding::Outer => self.plan.tile.down(v.target) * v.target.lanes(),
+            _ => 1,
+        }
+    }
+
     /// How many steps share their bytes.
     fn steps_together(&self) -> usize {
         1 + usize::from(self.panel.nibbles.is_some())
@@ -170,7 +181,7 @@ impl Products<'_> {
     /// Multiplies `length` adjacent elements of each pixel.
     fn run(&self, v: &mut Vectorizer, length: usize, operands: Operands, sums: &mut Vec<Value>) {
         let (depth, step_bytes) = (self.plan.multiply.depth, self.plan.multiply.step_bytes());
-        let input_step = step_bytes as i64 * if self.plan.feeding == Feeding::StoredPaired { 2 } else { 1 };
+        let input_step = (step_bytes * self.interleaved(v)) as i64;
         let steps_at = |v: &mut Vectorizer, position: &Position, count: usize, sums: &mut [Value]| {
             let operands = operands.clone().moved(position, input_step, self.panel.step);
             self.steps(v, &operands, count, sums, |v, step, piece| {
@@ -178,10 +189,10 @@ impl Products<'_> {
             });
         };
         // The steps of one iteration: a register of each pixel, or enough multiplies to outweigh the loop.
-        let group = if self.plan.feeding == Feeding::Loaded {
-            (16 / sums.len()).max(1).next_multiple_of(self.plan.sets.max(self.steps_together()))
-        } else {
-            v.target.isa.vector_bytes / step_bytes
+        let group = match self.plan.feeding {
+            Feeding::Loaded => (16 / sums.len()).max(1).next_multiple_of(self.plan.sets.max(self.steps_together())),
+            Feeding::Outer => 4,
+            _ => v.target.isa.vector_bytes / step_bytes,
         };
         let groups = length / (group * depth);
         let looped = if groups > 1 { groups * group } else { 0 };
@@ -205,6 +216,9 @@ impl Products<'_> {
         weight: impl Fn(&mut Vectorizer, usize, usize) -> Value,
     ) {
         let (Multiply { input: elem, depth, .. }, feeding) = (self.plan.multiply, self.plan.feeding);
+        if feeding == Feeding::Outer {
+            return self.outer_steps(v, &operands.pixels[0], count.div_ceil(depth), weight);
+        }
         let load = |address: &Address| v.builder.load_dense(elem.times(count.next_multiple_of(depth)), address.clone());
         let mut loaded: Vec<Value> = match feeding {
             Feeding::Loaded | Feeding::StoredPaired => Vec::new(),
@@ -304,9 +318,9 @@ impl Products<'_> {
                 v.builder.interleave(&rows, 1)
             }
             _ if stored != weight => v.builder.load_dense(stored.times(count * depth), address(first)),
-            // Weights are loaded a whole register at a time, or two where one instruction can load a pair.
+            // Weights are loaded a whole register at a time, or several where one instruction can load them.
             _ => {
-                let registers = if v.target.isa.dots_by_lane { 2 } else { 1 };
+                let registers = if feeding == Feeding::Outer { 4 } else { 1 + usize::from(v.target.isa.dots_by_lane) };
                 let span = (registers * v.target.isa.vector_bytes / multiply.step_bytes()).max(lanes);
                 let start = first / span * span;
                 let loaded = v.builder.load_dense(weight.times(span.min(channels - start) * depth), address(start));

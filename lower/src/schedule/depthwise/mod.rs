@@ -154,10 +154,11 @@ impl Sweep {
     fn store(&self, v: &mut Vectorizer, column: usize) {
         let output = |row| {
             let mut output = self.site.shifted([(ROW, row), (COLUMN, column)]);
-            output.accumulate(self.sum, &self.sums[self.sums_of(row, column)]);
+            v.accumulate(&mut output, self.sum, &self.sums[self.sums_of(row, column)]);
             output
         };
-        v.store(&mut (0..self.tile.height).map(output).collect::<Vec<_>>());
+        let mut outputs: Vec<Site> = (0..self.tile.height).map(output).collect();
+        v.store(&mut outputs);
     }
 }
 

@@ -5,7 +5,7 @@ use tosajit_frontend::Tensor;
 use super::CHANNEL;
 use super::rows::RowGroups;
 use crate::expr::Range;
-use crate::ir::{Address, Elem, Value};
+use crate::ir::{Address, Value};
 use crate::pack::{Conversion, Packing, Panels, Strides};
 use crate::schedule::site::{Position, Site};
 use crate::schedule::vectorize::Vectorizer;
@@ -16,7 +16,7 @@ pub fn terms(product: &Product) -> Vec<Vec<i32>> {
     let Weights::Constant { encoded, .. } = &product.weights else { return Vec::new() };
     let mut values = immediate_values(&encoded.values);
     values.resize(encoded.values.len(), values[0]);
-    if product.multiply.weight == Elem::F32 {
+    if product.multiply.weight.is_float() {
         return vec![values];
     }
     let mut rest: Vec<i32> = values.into_iter().map(|weight| weight - product.weight_zero_point).collect();

@@ -93,6 +93,11 @@ impl<'a> Survey<'a> {
             .filter(|steps| is_fixed && stride % self.dense == 0 && steps.abs() <= MAX_SHUFFLED_STRIDE)
     }
 
+    fn is_looked_up(&self, read: usize, axis: usize) -> bool {
+        let reference = &self.v.body.reads[read];
+        self.v.table_bytes(reference, axis, self.lane_bytes(reference)).is_some()
+    }
+
     fn block(&self, axis: usize) -> Option<Block> {
         let (store, dims) = (&self.v.body.store, &self.domain.dims);
         // A reduction has its value at one site only, even that of a 1×1 pool, which has no reduced dimension.
@@ -137,7 +142,7 @@ impl<'a> Survey<'a> {
                 Some(0 | 1) => Movement::Registers(1),
                 // A load and a shuffle for each register that the lanes are spread over.
                 Some(steps) => Movement::Registers(2 * steps.unsigned_abs() as usize),
-                None if transposed.contains(read) => Movement::Registers(3),
+                None if transposed.contains(read) || self.is_looked_up(*read, axis) => Movement::Registers(3),
                 None => Movement::OneByOne {
                     indexed: reference.index.is_some_and(|index| self.domain.stride(index.access, axis) != 0),
                 },
@@ -166,6 +171,7 @@ impl<'a> Survey<'a> {
             // A row that fits the registers is computed once, for all passes over it.
             _ if dim.reduced && dim.extent <= v.target.isa.registers / 4 * v.target.lanes() => return dim.extent,
             _ if dim.reduced => UNROLL * v.target.lanes(),
+            0 if self.reads.iter().any(|&read| self.is_looked_up(read, axis)) => 2 * granule,
             _ if !self.references().all(|reference| matches!(self.steps(reference, axis), Some(0 | 1))) => granule,
             0..=1 if v.wide_part(v.body.root, v.stored_elem(store)).is_none() => UNROLL * granule,
             _ => UNROLL * v.target.lanes(),

@@ -13,6 +13,8 @@ use lanes::{Block, Survey};
 
 pub fn emit(v: &mut Vectorizer) {
     v.shuffles = true;
+    // A scatter must not write before its indices are known to be good.
+    v.checked = v.body.store.index.is_none().then(Vec::new);
     v.body.domain.simplify(0);
     let unit = copy_unit(v);
     v.body.domain.pad_rank(if v.body.domain.reduced_dims().count() > 1 { 3 } else { 1 });

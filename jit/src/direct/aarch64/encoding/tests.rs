@@ -97,18 +97,34 @@ fn cases() -> Vec<(u32, String)> {
             case(SQXTN.sized(bytes).upper(upper), &format!("sqxtn{suffix} v17.{narrow}, v22.{wide}"));
             case(SQXTUN.sized(bytes).upper(upper), &format!("sqxtun{suffix} v17.{narrow}, v22.{wide}"));
             case(SMULL.sized(bytes).upper(upper), &format!("smull{suffix} v17.{wide}, v22.{narrow}, v13.{narrow}"));
-            case(SMLAL.sized(bytes).upper(upper), &format!("smlal{suffix} v17.{wide}, v22.{narrow}, v13.{narrow}"));
             case(extend(bytes, false).upper(upper), &format!("sshll{suffix} v17.{wide}, v22.{narrow}, #0"));
             case(extend(bytes, true).upper(upper), &format!("ushll{suffix} v17.{wide}, v22.{narrow}, #0"));
         }
     }
     for lane in 0..4 {
-        case(sdot_by_lane(lane), &format!("sdot v17.4s, v22.16b, v13.4b[{lane}]"));
-        case(fmla_by_lane(lane), &format!("fmla v17.4s, v22.4s, v13.s[{lane}]"));
-        case(smlal_by_lane(lane), &format!("smlal v17.4s, v22.4h, v13.h[{lane}]"));
-        case(smlal_by_lane(4 + lane).upper(true), &format!("smlal2 v17.4s, v22.8h, v13.h[{}]", 4 + lane));
-        case(umov(lane), &format!("umov w17, v22.s[{lane}]"));
+        case(SDOT_BY_LANE.word(lane), &format!("sdot v17.4s, v22.16b, v13.4b[{lane}]"));
+        case(FMLA_BY_LANE.word(lane), &format!("fmla v17.4s, v22.4s, v13.s[{lane}]"));
+        case(BFDOT_BY_LANE.word(lane), &format!("bfdot v17.4s, v22.8h, v13.2h[{lane}]"));
+        case(umov(4 * lane, 4), &format!("umov w17, v22.s[{lane}]"));
     }
+    for lane in 0..8 {
+        case(FMLA_F16_BY_LANE.half(lane), &format!("fmla v17.8h, v22.8h, v13.h[{lane}]"));
+        case(BFMLALB_BY_LANE.half(lane), &format!("bfmlalb v17.4s, v22.8h, v13.h[{lane}]"));
+        for (upper, suffix, halves) in [(0, "", "4h"), (1, "2", "8h")] {
+            case(SMLAL_BY_LANE[upper].half(lane), &format!("smlal{suffix} v17.4s, v22.{halves}, v13.h[{lane}]"));
+            case(FMLAL_BY_LANE[upper].half(lane), &format!("fmlal{suffix} v17.4s, v22.4h, v13.h[{lane}]"));
+            case(SMLAL[upper], &format!("smlal{suffix} v17.4s, v22.{halves}, v13.{halves}"));
+            case(FMLAL[upper], &format!("fmlal{suffix} v17.4s, v22.4h, v13.4h"));
+        }
+    }
+    for (form, name) in &floats[..7] {
+        case(form.floats(2), &format!("{name} v17.8h, v22.8h, v13.8h"));
+    }
+    for (form, name) in [(BFDOT, "bfdot"), (BFMMLA, "bfmmla"), (BFMLALB, "bfmlalb")] {
+        case(form, &format!("{name} v17.4s, v22.8h, v13.8h"));
+    }
+    case(UMAXV.sized(4), "umaxv s17, v22.4s");
+    case(umov(8, 8), "umov x17, v22.d[1]");
     case(SDOT, "sdot v17.4s, v22.16b, v13.16b");
     case(SMMLA, "smmla v17.4s, v22.16b, v13.16b");
     case(TBL, "tbl v17.16b, {v22.16b}, v13.16b");
@@ -116,7 +132,16 @@ fn cases() -> Vec<(u32, String)> {
     case(ext(12), "ext v17.16b, v22.16b, v13.16b, #12");
     case(movi_bytes(0xa7), "movi v17.16b, #0xa7");
 
-    case(ADD_X, "add x17, x22, x13");
+    case(add_shifted(37), "add x17, x22, x13, lsl #37");
+    case(ADD_HALF_X[0], "add x17, x22, w13, uxtw");
+    case(ADD_HALF_X[1], "add x17, x22, x13, lsr #32");
+    case(MOV_TO_X0, "mov x0, x17");
+    case(branch_if_zero(44), "cbz x17, #44");
+    case(address_at(0xffff0).unwrap(), "adr x17, #0xffff0");
+    for (bytes, size) in [(1, 'b'), (2, 'h')] {
+        case(Transfer::new(true, false, bytes, 8).form().unwrap(), &format!("ldr{size} w17, [x22, #8]"));
+        case(Transfer::new(false, false, bytes, -3).form().unwrap(), &format!("stur{size} w17, [x22, #-3]"));
+    }
     case(ADD_EXTENDED_X, "add x17, x22, x13, uxtx");
     case(MADD_X, "madd x17, x22, x13, x9");
     case(MOV_X, "mov x17, x22");
@@ -159,10 +184,16 @@ fn cases() -> Vec<(u32, String)> {
             }
         }
     }
-    cases.extend(
-        [(RET, "ret"), (BTI_C, "bti c"), (branch_unless_equal(-1024).unwrap(), "b.ne #-1024")]
-            .map(|(word, text)| (word, text.to_owned())),
-    );
+    let whole_words = [
+        (RET, "ret"),
+        (BTI_C, "bti c"),
+        (branch_unless_equal(-1024).unwrap(), "b.ne #-1024"),
+        (branch_if_equal(12), "b.eq #12"),
+        (TBX.of_tables(2).with(&[1, 20, 21, 2]), "tbx v1.16b, {v20.16b-v21.16b}, v2.16b"),
+        (TBL.of_tables(3).with(&[1, 20, 21, 22, 2]), "tbl v1.16b, {v20.16b-v22.16b}, v2.16b"),
+        (TBL.of_tables(4).with(&[1, 20, 21, 22, 23, 2]), "tbl v1.16b, {v20.16b-v23.16b}, v2.16b"),
+    ];
+    cases.extend(whole_words.map(|(word, text)| (word, text.to_owned())));
     cases
 }
 
@@ -181,9 +212,9 @@ fn immediates_that_do_not_fit_are_refused() {
 #[test]
 #[ignore = "needs llvm-mc, named by LLVM_MC"]
 fn encodings_agree_with_llvm_mc() {
-    let cases = cases();
+    let cases = [cases(), sve::tests::cases()].concat();
     let mut assembler = Command::new(std::env::var("LLVM_MC").unwrap_or("llvm-mc".to_owned()))
-        .args(["-triple=aarch64", "-mattr=+dotprod,+i8mm,+bti", "-show-encoding"])
+        .args(["-triple=aarch64", "-mattr=+dotprod,+i8mm,+bti,+fullfp16,+fp16fml,+bf16,+sme2", "-show-encoding"])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()

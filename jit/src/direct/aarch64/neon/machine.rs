@@ -1,95 +1,26 @@
-//! Loops, pointers, memory and data movement.
+//! Memory and data movement.
 
 use tosajit_lower::ir::{Binary, Compare, Elem, Unary};
 
-use super::encoding::*;
-use super::selector::{Op, Origin, Selector};
-use crate::direct::program::{Class, Constant, OpenLoop, Reg, Role};
-use crate::machine::{Declined, Emitted, Lanes, Machine, Memory, Operand, Parts, Product, interleave_by_zips, pieces};
+use super::{BYTES, Neon, Origin};
+use crate::direct::aarch64::encoding::*;
+use crate::direct::aarch64::selector::Op;
+use crate::direct::program::{Class, Reg, Role};
+use crate::machine::{
+    Control, Declined, Emitted, Lanes, Machine, Memory, Operand, Parts, Product, interleave_by_zips, pieces,
+};
 
-const BYTES: usize = 16;
-
-impl Machine for Selector<'_> {
-    type Int = Reg;
-    type Vector = Reg;
-    type Loop = OpenLoop;
+impl Machine for Neon<'_> {
     const CONVERTS_F16: bool = true;
+    const COMPUTES_HALVES: bool = true;
 
-    fn vector_bytes(&self) -> usize {
-        BYTES
-    }
-
-    fn buffer(&mut self, index: usize) -> Reg {
-        self.define(
-            Class::Int,
-            Op::Transfer(Transfer::new(true, false, 8, 8 * index as i64)),
-            &[self.program.parameters[0]],
-        )
-    }
-
-    fn range(&mut self) -> (Reg, Reg) {
-        (self.program.parameters[1], self.program.parameters[2])
-    }
-
-    fn int(&mut self, value: i64) -> Emitted<Reg> {
-        Ok(self.define(Class::Int, Op::MoveImmediate(value), &[]))
-    }
-
-    fn copy_int(&mut self, int: Reg) -> Reg {
-        self.program.copy(int)
-    }
-
-    fn add_scaled(&mut self, base: Reg, index: Reg, scale: i64) -> Emitted<Reg> {
-        if scale == 1 {
-            return Ok(self.define(Class::Int, Op::Plain(ADD_X), &[base, index]));
-        }
-        let scale = self.int(scale)?;
-        Ok(self.define(Class::Int, Op::Plain(MADD_X), &[index, scale, base]))
-    }
-
-    fn advance(&mut self, int: Reg, by: i64) -> Emitted<()> {
-        self.emit(Op::AddImmediate(by), (int, Role::Write), &[int]);
+    fn finish(&mut self, flags: Option<Reg>) -> Emitted<()> {
+        let status = match flags.map(|flags| self.vector(UMAXV.sized(4), &[flags])) {
+            Some(greatest) => self.define(Class::Int, Op::Plain(umov(0, 4)), &[greatest]),
+            None => self.int(0)?,
+        };
+        self.emit(Op::Plain(MOV_TO_X0), (status, Role::Read), &[]);
         Ok(())
-    }
-
-    fn advance_if_last(&mut self, counter: Reg, ints: &[(Reg, i64)]) -> Emitted<()> {
-        self.emit(Op::Plain(CMP_ONE_X), (counter, Role::Read), &[]);
-        for &(int, by) in ints {
-            let advanced = self.define(Class::Int, Op::AddImmediate(by), &[int]);
-            self.emit(Op::Plain(CSEL_EQ_X), (int, Role::Write), &[advanced, int]);
-        }
-        Ok(())
-    }
-
-    fn load_index(&mut self, from: Memory<Reg>, max: usize) -> Emitted<Reg> {
-        let index = self.define(Class::Int, Op::Transfer(Transfer::new(true, false, 4, from.offset)), &[from.base]);
-        let max = self.int(max as i64)?;
-        self.emit(Op::Plain(CMP_X), (index, Role::Read), &[max]);
-        Ok(self.define(Class::Int, Op::Plain(CSEL_LO_X), &[index, max]))
-    }
-
-    fn start_loop(&mut self, initial: &[Operand<Reg>]) -> Emitted<(OpenLoop, Vec<Reg>)> {
-        (self.origins, self.negated) = Default::default();
-        Ok(self.program.start_loop(initial.iter().copied()))
-    }
-
-    fn end_loop(&mut self, open: OpenLoop, counter: Reg, stop: Option<Reg>, next: &[Reg]) -> Emitted<Vec<Reg>> {
-        (self.origins, self.negated) = Default::default();
-        self.program.carry(&open, next)?;
-        self.emit(Op::Plain(SUBS_ONE_X), (counter, Role::Write), &[counter]);
-        if let Some(stop) = stop {
-            self.emit(Op::Plain(CMP_X), (counter, Role::Read), &[stop]);
-        }
-        let branch = Op::Repeat(open.label);
-        Ok(self.program.end_loop(open, branch))
-    }
-
-    fn splat(&mut self, bits: i32) -> Reg {
-        self.program.constant(Constant::Splat(bits))
-    }
-
-    fn constant(&mut self, bytes: &[u8]) -> Reg {
-        self.program.constant(Constant::Bytes(bytes.to_vec()))
     }
 
     fn load(&mut self, from: Memory<Reg>, bytes: usize) -> Emitted<Reg> {
@@ -130,38 +61,26 @@ impl Machine for Selector<'_> {
     }
 
     fn gather(&mut self, from: Memory<Reg>, lanes: Lanes, indices: &[Reg], max: usize) -> Emitted<Reg> {
-        let (max, size, mut vector) = (self.splat(max as i32), lanes.elem.bytes(), None);
-        let clamped: Parts<Reg> = indices.iter().map(|&indices| self.vector(UMIN.sized(4), &[indices, max])).collect();
-        let start = self.pointer(from);
-        for lane in 0..lanes.count {
-            let index = self.define(Class::Int, Op::Plain(umov(lane % 4)), &[clamped[lane / 4]]);
-            let base = self.add_scaled(start, index, lanes.stride)?;
-            vector = Some(self.load_lane(vector, lane * size, size, Memory { base, offset: 0, ..from }));
-        }
-        Ok(vector.expect("a vector has a lane"))
+        self.gather_lanes(from, lanes, indices, max)
     }
 
-    /// `tbx` leaves a lane alone if its index is outside the 16 entries.
-    fn lookup(&mut self, table: Memory<Reg>, mut indices: Reg) -> Emitted<Reg> {
-        let (step, found) = (self.splat(0x1010_1010), self.program.copy(indices));
-        for offset in (0..256).step_by(2 * BYTES) {
-            for entries in [self.load(table.plus(offset), BYTES)?, self.load(table.plus(offset + 16), BYTES)?] {
-                self.update(TBX, found, &[entries, indices]);
-                indices = self.vector(SUB, &[indices, step]);
-            }
-        }
-        Ok(found)
+    fn load_table(&mut self, from: Memory<Reg>, bytes: usize) -> Emitted<Parts<Reg>> {
+        self.table(from, bytes)
+    }
+
+    fn lookup(&mut self, table: &[Reg], indices: Reg) -> Emitted<Reg> {
+        Ok(self.look_up(table, indices))
     }
 
     fn repeat(&mut self, source: Reg, offset: usize, bytes: usize) -> Emitted<Reg> {
         let repeated = self.vector(dup(offset, bytes), &[source]);
-        self.origins.insert(repeated, Origin::Lane { source, offset, bytes });
+        self.recent.origins.insert(repeated, Origin::Lane { source, offset, bytes });
         Ok(repeated)
     }
 
     fn move_down(&mut self, vector: Reg, offset: usize) -> Emitted<Reg> {
         let moved = self.vector(ext(offset), &[vector, vector]);
-        self.origins.extend((offset == BYTES / 2).then_some((moved, Origin::UpperHalf(vector))));
+        self.recent.origins.extend((offset == BYTES / 2).then_some((moved, Origin::UpperHalf(vector))));
         Ok(moved)
     }
 

@@ -2,8 +2,8 @@
 
 use smallvec::smallvec;
 
-use super::encoding::Transfer;
-use super::selector::Op;
+use crate::direct::aarch64::encoding::Transfer;
+use crate::direct::aarch64::selector::Op;
 use crate::direct::allocate::Allocated;
 
 pub fn merge_accesses(code: &mut Vec<Allocated<Op>>) {

@@ -2,14 +2,14 @@
 
 use tosajit_lower::ir::{Binary, Compare, Elem, Unary};
 
-use super::encoding::*;
-use super::selector::{Origin, Selector};
+use super::{LOW, Neon, Origin};
 use crate::cpu::Feature;
+use crate::direct::aarch64::encoding::*;
 use crate::direct::program::Reg;
 use crate::machine::{Declined, Emitted, Operand, Product};
 
-impl Selector<'_> {
-    pub fn unary_op(&mut self, op: Unary, elem: Elem, a: Reg) -> Reg {
+impl Neon<'_> {
+    pub(super) fn unary_op(&mut self, op: Unary, elem: Elem, a: Reg) -> Reg {
         let form = match op {
             Unary::Sqrt => FSQRT,
             Unary::Floor => FRINTM,
@@ -22,7 +22,10 @@ impl Selector<'_> {
         self.vector(form.floats(elem.bytes()), &[a])
     }
 
-    pub fn float_op(&mut self, op: Binary, elem: Elem, a: Reg, b: Reg) -> Emitted<Reg> {
+    pub(super) fn float_op(&mut self, op: Binary, elem: Elem, a: Reg, b: Reg) -> Emitted<Reg> {
+        if elem == Elem::F16 && !self.cpu.has(Feature::Fp16) {
+            return Err(Declined("arithmetic on f16 without fp16"));
+        }
         let form = match op {
             Binary::Add => FADD,
             Binary::Sub => FSUB,
@@ -35,8 +38,9 @@ impl Selector<'_> {
         Ok(self.vector(form.floats(elem.bytes()), &[a, b]))
     }
 
-    pub fn integer_op(&mut self, op: Binary, elem: Elem, a: Reg, mut b: Reg) -> Emitted<Reg> {
-        if let (Binary::Add, Elem::I32, Some(&Origin::ShiftedRight(source, amount))) = (op, elem, self.origins.get(&b))
+    pub(super) fn integer_op(&mut self, op: Binary, elem: Elem, a: Reg, mut b: Reg) -> Emitted<Reg> {
+        if let (Binary::Add, Elem::I32, Some(&Origin::ShiftedRight(source, amount))) =
+            (op, elem, self.recent.origins.get(&b))
         {
             let sum = self.program.copy(a);
             return Ok(self.update(SSRA.right_by(amount, 4), sum, &[source]));
@@ -44,8 +48,7 @@ impl Selector<'_> {
         // A shift to the right is one to the left by a negative amount.
         if matches!(op, Binary::Shr | Binary::ShrLogical | Binary::ShrRound) {
             // A shift reads the low byte of each lane, which is the same in any width.
-            let negated = self.negated.get(&b).copied().unwrap_or_else(|| self.vector(NEG.sized(4), &[b]));
-            self.negated.insert(std::mem::replace(&mut b, negated), negated);
+            b = self.negative(b, NEG.sized(4));
         }
         let form = match op {
             Binary::And => return Ok(self.vector(AND, &[a, b])),
@@ -66,6 +69,7 @@ impl Selector<'_> {
             Binary::Mul => MUL,
             Binary::Min if elem.is_unsigned() => UMIN,
             Binary::Max if elem.is_unsigned() => UMAX,
+            Binary::MaxUnsigned => UMAX,
             Binary::Min => SMIN,
             Binary::Max => SMAX,
             Binary::Shl | Binary::Shr => SSHL,
@@ -86,7 +90,7 @@ impl Selector<'_> {
         self.update(UMLAL.sized(4), sum, &low)
     }
 
-    pub fn shift_by(&mut self, op: Binary, elem: Elem, a: Reg, amount: u8) -> Reg {
+    pub(super) fn shift_by(&mut self, op: Binary, elem: Elem, a: Reg, amount: u8) -> Reg {
         let form = match op {
             Binary::Shl => shl(amount, elem.bytes()),
             Binary::Shr => SSHR.right_by(amount, elem.bytes()),
@@ -94,12 +98,13 @@ impl Selector<'_> {
             _ => SRSHR.right_by(amount, elem.bytes()),
         };
         let shifted = self.vector(form, &[a]);
-        self.origins
+        self.recent
+            .origins
             .extend(((op, elem) == (Binary::Shr, Elem::I32)).then_some((shifted, Origin::ShiftedRight(a, amount))));
         shifted
     }
 
-    pub fn choose(&mut self, compare: Compare, elem: Elem, compared: [Reg; 2], choices: [Reg; 2]) -> Reg {
+    pub(super) fn choose(&mut self, compare: Compare, elem: Elem, compared: [Reg; 2], choices: [Reg; 2]) -> Reg {
         let (float, integer) = match compare {
             Compare::Equal => (FCMEQ, CMEQ),
             Compare::Greater => (FCMGT, CMGT),
@@ -110,35 +115,70 @@ impl Selector<'_> {
         self.update(BSL, mask, &choices)
     }
 
-    pub fn accumulate(&mut self, product: Product, sum: Operand<Reg>, a: Reg, b: Reg) -> Emitted<Reg> {
-        let size = if product == Product::Widening { 2 } else { 4 };
-        let lane = match self.origins.get(&a) {
+    pub(super) fn accumulate(&mut self, product: Product, sum: Operand<Reg>, a: Reg, b: Reg) -> Emitted<Reg> {
+        let needs = match product {
+            Product::SignedQuads => Some(Feature::DotProd),
+            Product::Matrix => Some(Feature::I8mm),
+            Product::Half => Some(Feature::Fp16),
+            Product::WideningHalves(Elem::F16) => Some(Feature::Fhm),
+            Product::WideningHalves(_) | Product::PairsOfHalves(_) | Product::MatrixOfHalves => Some(Feature::Bf16),
+            _ => None,
+        };
+        if needs.is_some_and(|feature| !self.cpu.has(feature)) {
+            return Err(Declined("a dot product that the CPU lacks"));
+        }
+        let size =
+            if matches!(product, Product::Widening | Product::Half | Product::WideningHalves(_)) { 2 } else { 4 };
+        let lane = match self.recent.origins.get(&a) {
             Some(&Origin::Lane { source, offset, bytes }) if bytes == size => Some((source, offset / size)),
             _ => None,
         };
-        let [a_upper, b_upper] = [a, b]
-            .map(|reg| if let Some(&Origin::UpperHalf(whole)) = self.origins.get(&reg) { Some(whole) } else { None });
+        lane.into_iter().filter(|_| size == 2).for_each(|(source, _)| _ = self.program.restrict(source, LOW));
         let (form, sources) = match (product, lane) {
-            (Product::SignedQuads, _) if !self.cpu.has(Feature::DotProd) => {
-                return Err(Declined("`sdot` without dotprod"));
-            }
-            (Product::Float, Some((source, lane))) => (fmla_by_lane(lane), [b, source]),
+            (Product::Float, Some((source, lane))) => (FMLA_BY_LANE.word(lane), [b, source]),
             (Product::Float, None) => (FMLA, [a, b]),
             (Product::Double, _) => (FMLA.floats(8), [a, b]),
-            (Product::SignedQuads, Some((source, lane))) => (sdot_by_lane(lane), [b, source]),
+            (Product::Half, Some((source, lane))) => (FMLA_F16_BY_LANE.half(lane), [b, source]),
+            (Product::Half, None) => (FMLA.floats(2), [a, b]),
+            (Product::SignedQuads, Some((source, lane))) => (SDOT_BY_LANE.word(lane), [b, source]),
             (Product::SignedQuads, None) => (SDOT, [a, b]),
-            (Product::Matrix, _) if self.cpu.has(Feature::I8mm) => (SMMLA, [a, b]),
-            (Product::Widening, Some((source, lane))) => {
-                self.program.regs[source.index()].low = true;
-                (smlal_by_lane(lane).upper(b_upper.is_some()), [b_upper.unwrap_or(b), source])
+            (Product::PairsOfHalves(Elem::BF16), Some((source, lane))) => (BFDOT_BY_LANE.word(lane), [b, source]),
+            (Product::PairsOfHalves(Elem::BF16), None) => (BFDOT, [a, b]),
+            (Product::Matrix, _) => (SMMLA, [a, b]),
+            (Product::MatrixOfHalves, _) => (BFMMLA, [a, b]),
+            (Product::WideningHalves(Elem::BF16), Some((source, lane))) => {
+                (BFMLALB_BY_LANE.half(lane), [self.doubled(b), source])
             }
-            (Product::Widening, None) => match a_upper.zip(b_upper) {
-                Some((a, b)) => (SMLAL.sized(2).upper(true), [a, b]),
-                None => (SMLAL.sized(2), [a, b]),
-            },
+            (Product::WideningHalves(Elem::BF16), None) => (BFMLALB, [self.doubled(a), self.doubled(b)]),
+            (Product::Widening, _) => self.widening([SMLAL, SMLAL_BY_LANE], lane, [a, b]),
+            (Product::WideningHalves(_), _) => self.widening([FMLAL, FMLAL_BY_LANE], lane, [a, b]),
             _ => return Err(Declined("a dot product that NEON lacks")),
         };
         let sum = self.program.owned(sum);
         Ok(self.update(form, sum, &sources))
+    }
+
+    /// Of the forms for two vectors and for a lane, each for low and for upper halves, the one that needs no other
+    /// instruction.
+    fn widening(&self, forms: [[Form; 2]; 2], lane: Option<(Reg, usize)>, [a, b]: [Reg; 2]) -> (Form, [Reg; 2]) {
+        match (lane, self.upper_half_of(a), self.upper_half_of(b)) {
+            (Some((source, lane)), _, upper) => {
+                (forms[1][usize::from(upper.is_some())].half(lane), [upper.unwrap_or(b), source])
+            }
+            (None, Some(a), Some(b)) => (forms[0][1], [a, b]),
+            _ => (forms[0][0], [a, b]),
+        }
+    }
+
+    fn upper_half_of(&self, half: Reg) -> Option<Reg> {
+        if let Some(&Origin::UpperHalf(whole)) = self.recent.origins.get(&half) { Some(whole) } else { None }
+    }
+
+    /// `bfmlalb` takes the even lanes.
+    fn doubled(&mut self, low: Reg) -> Reg {
+        let (upper, known) = (self.upper_half_of(low), self.recent.doubled.get(&low).copied());
+        let zip = ZIP[usize::from(upper.is_some())].sized(2);
+        let doubled = known.unwrap_or_else(|| self.vector(zip, &[upper.unwrap_or(low); 2]));
+        *self.recent.doubled.entry(low).or_insert(doubled)
     }
 }
