@@ -21,7 +21,7 @@ type Group<'a> = BenchmarkGroup<'a, WallTime>;
 
 const BACKENDS: [(&str, Backend); 2] = [("auto", Backend::Auto), ("cranelift", Backend::Cranelift)];
 
-/// The size of a gather's table and of its result. Together they fit any second-level cache.
+/// The size of a gather's largest table and of its result. Together they fit any second-level cache.
 const GATHER_BYTES: usize = 64 << 10;
 
 /// Page-aligned bytes, so that no figure depends on where the allocator put a buffer.
@@ -93,14 +93,19 @@ fn matmul(criterion: &mut Criterion) {
     }
 }
 
-/// A gather of as many random rows as its table has: the graph, the table and the indices.
-fn gather_case(row_elements: usize, element: &str, element_bytes: usize) -> (String, MmapMut, MmapMut) {
-    let rows = GATHER_BYTES / (row_elements * element_bytes);
+/// A gather of random rows from a table of `table_bytes`: the graph, the table and the indices.
+fn gather_case(
+    table_bytes: usize,
+    row_elements: usize,
+    element: &str,
+    element_bytes: usize,
+) -> (String, MmapMut, MmapMut) {
+    let [rows, count] = [table_bytes, GATHER_BYTES].map(|bytes| bytes / (row_elements * element_bytes));
     let mut function = Function::default();
-    let (table, indices) = (function.input(&[1, rows, row_elements], element), function.input(&[1, rows], "i32"));
+    let (table, indices) = (function.input(&[1, rows, row_elements], element), function.input(&[1, count], "i32"));
     let result = function.gather(&table, &indices, element);
-    let indices = buffer(4 * rows, noise(2).map(|bits| bits % rows as u32));
-    (function.finish(&result), buffer(GATHER_BYTES, noise(1)), indices)
+    let indices = buffer(4 * count, noise(2).map(|bits| bits % rows as u32));
+    (function.finish(&result), buffer(table_bytes, noise(1)), indices)
 }
 
 fn gather_rows(criterion: &mut Criterion) {
@@ -109,7 +114,7 @@ fn gather_rows(criterion: &mut Criterion) {
     let source = buffer(GATHER_BYTES, noise(1));
     time_rust(&mut group, BenchmarkId::new("memcpy", "all"), GATHER_BYTES, |output| output.copy_from_slice(&source));
     for row_bytes in [64, 256, 1024] {
-        let (text, table, indices) = gather_case(row_bytes, "i8", 1);
+        let (text, table, indices) = gather_case(GATHER_BYTES, row_bytes, "i8", 1);
         let row = |&index| &table[u32::from_le_bytes(index) as usize * row_bytes..][..row_bytes];
         let expected: Vec<u8> = indices.as_chunks().0.iter().flat_map(row).copied().collect();
         time_graph(&mut group, &format!("{row_bytes}_bytes"), &text, &[&table, &indices], Some(&expected));
@@ -117,20 +122,21 @@ fn gather_rows(criterion: &mut Criterion) {
 }
 
 fn gather_elements(criterion: &mut Criterion) {
-    fn case<const BYTES: usize>(group: &mut Group, element: &str) {
-        let (text, table, indices) = gather_case(1, element, BYTES);
+    fn case<const BYTES: usize>(group: &mut Group, element: &str, entries: usize) {
+        let ((text, table, indices), name) =
+            (gather_case(entries * BYTES, 1, element, BYTES), format!("{entries}_{element}"));
         group.throughput(Throughput::Elements((GATHER_BYTES / BYTES) as u64));
-        let expected = time_rust(group, BenchmarkId::new("rust_loop", element), GATHER_BYTES, |output| {
+        let expected = time_rust(group, BenchmarkId::new("rust_loop", &name), GATHER_BYTES, |output| {
             let table = table.as_chunks::<BYTES>().0;
             for (slot, &index) in output.as_chunks_mut().0.iter_mut().zip(indices.as_chunks().0) {
                 *slot = table[u32::from_le_bytes(index) as usize];
             }
         });
-        time_graph(group, element, &text, &[&table, &indices], Some(&expected));
+        time_graph(group, &name, &text, &[&table, &indices], Some(&expected));
     }
     let mut group = criterion.benchmark_group("gather_elements");
-    case::<1>(&mut group, "i8");
-    case::<4>(&mut group, "i32");
+    [64, 256, GATHER_BYTES].into_iter().for_each(|entries| case::<1>(&mut group, "i8", entries));
+    case::<4>(&mut group, "i32", GATHER_BYTES / 4);
 }
 
 fn rescale(criterion: &mut Criterion) {

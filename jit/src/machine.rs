@@ -137,7 +137,7 @@ pub trait Machine: Control {
     /// Extends the lanes that start `offset` bytes into `vector`.
     fn widen(&mut self, vector: Self::Vector, offset: usize, from: Elem, to: Elem) -> Emitted<Self::Vector>;
     /// Saturates as many registers of i32 as fill one of `to`, or fewer.
-    fn narrow(&mut self, parts: &[Self::Vector], to: Elem) -> Emitted<Self::Vector>;
+    fn narrow(&mut self, parts: &[Self::Vector], to: Elem, fit_i16: bool) -> Emitted<Self::Vector>;
     /// Rounds one or two registers of floats to one of `to`, which is half as wide.
     fn demote(&mut self, parts: &[Self::Vector], to: Elem) -> Emitted<Self::Vector>;
 

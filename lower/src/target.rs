@@ -195,6 +195,11 @@ impl Target {
         self
     }
 
+    /// Whether each sum starts with a load of its own. Only the direct back end pairs those.
+    pub(crate) fn loads_sums(&self) -> bool {
+        !self.tuning.free_copies && self.isa.dots_by_lane
+    }
+
     pub(crate) fn has_sums_in_halves(&self) -> bool {
         2 * self.isa.lanes == self.isa.vector_bytes
     }

@@ -24,8 +24,14 @@ const X86: Tuning = Tuning {
 };
 /// The L2 is that of Skylake's server cores, and of Zen 4.
 const X86_WITH_AVX512: Tuning = Tuning { l2_bytes: 1 << 20, ..X86 };
-/// A repeating load and a copy each take a vector pipe, in llvm-mca's model of the Neoverse N1.
-const ARM: Tuning = Tuning { repeats_lanes: true, free_copies: false, ..X86 };
+/// A repeating load and a copy each take a vector pipe, in llvm-mca's model of the Neoverse N1. A load is two of the
+/// three micro-operations that it dispatches in a cycle.
+const ARM: Tuning = Tuning {
+    repeats_lanes: true,
+    free_copies: false,
+    prices: Prices { depthwise_load: 1.2, ..Prices::OUT_OF_ORDER },
+    ..X86
+};
 /// The L2 is the least of the Neoverse V1, and a share of the one that a cluster of Apple's has.
 const LARGE_ARM: Tuning = Tuning { l1_bytes: 64 << 10, l2_bytes: 1 << 20, ..ARM };
 

@@ -55,6 +55,10 @@ impl Translator<'_> {
             Binary::ShrRound => {
                 rounding_shift(self, a, |this, value| this.shift_each_lane(Binary::Shr, elem, value, b))?
             }
+            Binary::ShrRoundByNegated => {
+                let amounts = ins.ineg(b);
+                self.integer_binary(Binary::ShrRound, elem, a, amounts)?
+            }
             Binary::MulHigh => {
                 let [low, high] = self.products(a, b, false);
                 self.shuffle(low, high, 4, |lane| 2 * lane + 1)

@@ -247,7 +247,7 @@ impl Machine for Translator<'_> {
         Ok(vector)
     }
 
-    fn narrow(&mut self, parts: &[Value], to: Elem) -> Emitted<Value> {
+    fn narrow(&mut self, parts: &[Value], to: Elem, _: bool) -> Emitted<Value> {
         let mut parts: Parts<Value> = parts.iter().map(|&part| self.cast(part, I32X4)).collect();
         while self.type_of(parts[0]) != vector_type(to) {
             let ty = self.type_of(parts[0]);

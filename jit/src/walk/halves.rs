@@ -48,7 +48,7 @@ impl<M: Machine> Halves<'_, M> {
             _ => self.nudged_bf16(part).and_then(|nudged| self.0.shift(Binary::Shr, Elem::I32, nudged, 16)),
         };
         let bits = parts.iter().map(bits).collect::<Emitted<Parts<_>>>()?;
-        self.0.narrow(&bits, Elem::I16)
+        self.0.narrow(&bits, Elem::I16, true)
     }
 
     /// The f32 of the nearest `to`.

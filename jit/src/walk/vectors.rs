@@ -77,8 +77,12 @@ impl<M: Machine> Walker<'_, M> {
                 }
                 return Ok(sources.iter().flat_map(|&source| self.parts(source)).collect());
             }
-            Op::Narrow(value) => {
-                return self.parts(*value).chunks(4 / size).map(|parts| self.machine.narrow(parts, ty.elem)).collect();
+            &Op::Narrow { value, fit_i16 } => {
+                return self
+                    .parts(value)
+                    .chunks(4 / size)
+                    .map(|parts| self.machine.narrow(parts, ty.elem, fit_i16))
+                    .collect();
             }
             Op::Demote(value) => {
                 let low_halves: Vec<usize> = (0..width / 4).map(|lane| 2 * lane).collect();
@@ -210,7 +214,7 @@ impl<M: Machine> Walker<'_, M> {
             | Op::Repeat { .. }
             | Op::Bitcast(_)
             | Op::Concat(_)
-            | Op::Narrow(_)
+            | Op::Narrow { .. }
             | Op::Demote(_)
             | Op::Interleave { .. } => unreachable!("`registers` makes these"),
         }

@@ -1,7 +1,7 @@
 //! The instructions in the code for each CPU, and the kernels that a layer is fused into. Nothing here runs the code,
 //! so any host can check any CPU.
 
-use tosajit_frontend::ElementType::{self, F32, I8, I32};
+use tosajit_frontend::ElementType::{self, BF16, F16, F32, I8, I32};
 use tosajit_frontend::OpKind::{self, Add, Conv2d, DepthwiseConv2d, Erf, Exp, Matmul, Mul, Rescale, Sigmoid, Tanh};
 use tosajit_frontend::{AttrName, Attributes, RoundingMode, ValueId};
 use tosajit_jit::{Backend, Cpu, compile};
@@ -125,6 +125,78 @@ fn smmla_is_used_only_where_the_cpu_has_it() {
     }
 }
 
+/// A convolution of `element`s over [`IMAGE`], with a window of one pixel.
+fn pointwise_case(element: ElementType, accumulator: ElementType, is_local: bool) -> Case {
+    let c = Case::new(0);
+    let (x, zero) = (c.input(c.exact(element, &IMAGE)), c.scalar(element, 0));
+    let [weights, bias] = [&[32, 1, 1, 32][..], &[32]].map(|shape| c.constant(c.exact(element, shape)));
+    let attributes = Attributes::new()
+        .with(AttrName::Pad, [0; 4])
+        .with(AttrName::Stride, [1; 2])
+        .with(AttrName::Dilation, [1; 2])
+        .with(AttrName::AccType, accumulator)
+        .with(AttrName::LocalBound, is_local);
+    c.output(c.op(Conv2d, &[x, weights, bias, zero, zero], attributes, element, &IMAGE));
+    c
+}
+
+fn has(c: &Case, cpu: &str, start: &str, part: &str) -> bool {
+    let listing = listings(c, cpu, Backend::Auto).concat();
+    assert!(!listing.contains(".word"), "{listing}");
+    listing
+        .lines()
+        .filter_map(|line| line.split_once(":  "))
+        .any(|(_, line)| line.starts_with(start) && line.contains(part))
+}
+
+#[test]
+fn halves_are_multiplied_as_their_accumulator_allows() {
+    let [narrow, wide] = [F16, F32].map(|accumulator| pointwise_case(F16, accumulator, false));
+    assert!(has(&narrow, "neoverse-n1", "fmla ", ".8h") && !has(&narrow, "neoverse-n1", "fcvt", ""));
+    assert!(!has(&narrow, "cortex-a53", "fmla ", ".8h") && !has(&wide, "neoverse-n1", "fmla ", ".8h"));
+    assert!(has(&wide, "apple-m1", "fmlal", "") && !has(&wide, "neoverse-n1", "fmlal", ""));
+
+    let [usual, local] = [false, true].map(|is_local| pointwise_case(BF16, F32, is_local));
+    assert!(has(&usual, "neoverse-v2", "bfmmla", "") && !has(&usual, "apple-m1", "bf", ""));
+    assert!(has(&local, "neoverse-v2", "bfmlal", "") && !has(&local, "neoverse-v2", "bfmmla", ""));
+}
+
+#[test]
+fn f16_is_added_as_it_is() {
+    let c = &Case::new(0);
+    c.output(binary(c, Add, c.input(c.any(F16, &IMAGE)), c.input(c.any(F16, &IMAGE))));
+    assert!(
+        has(c, "neoverse-n1", "fadd", ".8h") && !has(c, "neoverse-n1", "fcvt", "") && has(c, "cortex-a53", "fcvt", "")
+    );
+}
+
+#[test]
+fn only_large_products_of_several_rows_enter_streaming_mode() {
+    let streams = |element, rows, depth, cpu| {
+        let c = &Case::new(0);
+        c.output(product(c, Matmul, c.input(c.exact(element, &[1, rows, depth]))));
+        has(c, cpu, if element == I8 { "smopa" } else { "fmopa" }, "")
+    };
+    for element in [I8, F32] {
+        assert!(streams(element, 128, 256, "armv9-sme") && streams(element, 128, 256, "apple-m4"));
+        assert!(!streams(element, 128, 256, "neoverse-v2"));
+        assert!(!streams(element, 1, 256, "armv9-sme") && !streams(element, 8, 16, "armv9-sme"));
+    }
+}
+
+#[test]
+fn a_small_table_is_looked_up_in_registers() {
+    let c = &Case::new(0);
+    let (table, indices) = (c.input(c.any(I8, &[1, 64, 1])), c.input(c.ints(I32, &[1, 4096], 0, 63)));
+    c.output(c.op(OpKind::Gather, &[table, indices], Attributes::new(), I8, &[1, 4096, 1]));
+    for (cpu, lookup) in [("cortex-a53", "tbl"), ("x86-64-v3", "vpshufb"), ("znver4", "vpermb")] {
+        assert!(has(c, cpu, lookup, ""), "{cpu}");
+        assert!(plan(c, &Cpu::named(cpu).unwrap(), Backend::Auto).steps[0].checks[0].in_kernel);
+    }
+    let tasks = plan(c, &Cpu::named("cortex-a53").unwrap(), Backend::Auto).steps[0].tasks;
+    assert!(tasks * innermost_loops(&listings(c, "cortex-a53", Backend::Auto)[0])[0].len() <= 4096);
+}
+
 /// The sum of six groups of 32 products with nibbles, each group scaled.
 fn grouped_case(rows: usize) -> Case {
     let c = Case::new(0);
@@ -218,7 +290,7 @@ fn no_epilogue_makes_its_product_spill() {
         let sums = product(c, Matmul, c.input(c.exact(F32, &[1, 96, 192])));
         c.output(binary(c, Mul, sums, c.like(kind, &[sums], Attributes::new())));
         // Without AVX2, Cranelift allocates the registers.
-        for name in Cpu::names().filter(|name| !["native", "x86-64-v2"].contains(name)) {
+        for name in ["x86-64-v3", "x86-64-v4", "cortex-a53", "neoverse-v2"] {
             let listings = listings(c, name, Backend::Auto);
             let loops = innermost_loops(&listings[0]);
             assert!(loops[0].iter().any(|line| line.starts_with("fmla") || line.starts_with("vfmadd")));

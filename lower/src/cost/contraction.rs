@@ -135,6 +135,10 @@ impl ContractionTile {
             Feeding::Repeated => {
                 (pixels + pixels.min(across) + 1, rows + prices.shuffled_load * (share * rows + weights))
             }
+            // Half a register of weights is a load by itself, where two whole ones are a pair.
+            Feeding::ByLane if target.isa.int8_dot == Int8Dot::Widening && self.multiply.input == Elem::I16 => {
+                (pixels + 2, share * (rows + prices.iteration) + ((across / 2).div_ceil(2) + across % 2) as f64)
+            }
             Feeding::ByLane => (pixels + 2, share * (rows + 4.0 * weights + prices.iteration)),
             Feeding::Outer => return None,
             Feeding::Paired if pixels % 2 == 1 => return None,

@@ -31,10 +31,11 @@ pub struct DepthwiseTile {
 }
 
 impl DepthwiseTile {
-    /// Whether its weights and constants are too many to stay in registers from one column to the next.
+    /// Whether its weights and constants are too many to stay in registers from one column to the next, and must be
+    /// loaded anew for each. Cranelift would spill them, where the direct back end loads again just what it has to.
     pub fn is_crowded(&self, target: &Target) -> bool {
         let needed = self.held(target) + self.moving(target) + self.splats;
-        !target.tuning.free_copies && needed > target.isa.registers
+        !target.tuning.free_copies && !target.loads_sums() && needed > target.isa.registers
     }
 
     /// The registers of what all columns share.
@@ -53,12 +54,14 @@ impl DepthwiseTile {
         let (across, registers) = (self.tile.across(target), target.isa.registers);
         let (held, moving) = (self.held(target), self.moving(target));
         let multiplies = self.column_multiplies * self.tile.width * across;
-        let reserved = if target.tuning.free_copies { 0 } else { self.splats.min(MAX_HELD_SPLATS) + 2 };
+        let reserved =
+            if target.tuning.free_copies || target.loads_sums() { 0 } else { self.splats.min(MAX_HELD_SPLATS) + 2 };
         if moving + reserved > registers || multiplies > MAX_MULTIPLIES {
             return None;
         }
         // What does not stay in a register is loaded again for each column.
-        let evicted = if self.is_crowded(target) { held } else { (held + moving).saturating_sub(registers) };
+        let staying = if target.loads_sums() { held + self.splats - across } else { held };
+        let evicted = if self.is_crowded(target) { held } else { (staying + moving).saturating_sub(registers) };
         let pixel_bytes = across * target.lanes() * self.multiply.input.bytes();
         let inputs = self.columns * self.rows * pixel_bytes.div_ceil(target.isa.vector_bytes);
         let loads = inputs + held + evicted * (self.tile.width - 1);

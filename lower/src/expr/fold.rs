@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Expr, Exprs, Node};
+use super::{Expr, Exprs, Node, Range};
 use crate::ir::{Binary, Compare, Elem};
 
 impl Exprs {
@@ -17,6 +17,31 @@ impl Exprs {
             Some(access) => self.parameter(Elem::I32, access, values),
             None => self.int(values[0]),
         })
+    }
+
+    /// Bounds on an integer that take each position of its parameters by itself. A channel's large bias then meets its
+    /// own small multiplier, and not another's.
+    pub fn range_by_position(&self, expr: Expr) -> Range {
+        let (mut steps, mut leaf, mut varying) = (Vec::new(), expr, None);
+        while let (&Node::Binary(op, a, b), Elem::I32) = (self.node(leaf), self.elem(leaf)) {
+            let is_in_step = match self.node(b) {
+                Node::Parameter { access, values } => {
+                    *varying.get_or_insert((*access, values.len())) == (*access, values.len())
+                }
+                _ => false,
+            };
+            steps.push((op, self.values(b).filter(|_| is_in_step), self.range(b)));
+            leaf = a;
+        }
+        let at = |position: usize| {
+            steps.iter().rev().fold(self.range(leaf), |range, &(op, values, otherwise)| {
+                range
+                    .exact(op, values.map_or(otherwise, |values| Range::around(&values[position..=position])))
+                    .wrapped()
+            })
+        };
+        let positions = varying.map_or(0, |(_, count)| count);
+        (0..positions).map(at).reduce(Range::union).unwrap_or(self.range(expr))
     }
 
     /// The values of `operands` at each position, on the same condition as `fold`.
@@ -54,6 +79,7 @@ pub fn binary(op: Binary, a: i32, b: i32) -> i32 {
         Binary::Shr => a >> amount,
         Binary::ShrLogical => (a as u32 >> amount) as i32,
         Binary::ShrRound => ((wide_a + (1 << amount >> 1)) >> amount) as i32,
+        Binary::ShrRoundByNegated => binary(Binary::ShrRound, a, b.wrapping_neg()),
         Binary::MulHigh => ((wide_a * wide_b) >> 32) as i32,
         Binary::MulQ31Floor => ((wide_a * wide_b) >> 31) as i32,
         Binary::MulQ31 => ((wide_a * wide_b + (1 << 30)) >> 31) as i32,

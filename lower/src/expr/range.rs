@@ -79,6 +79,7 @@ impl Range {
             Binary::Shl if valid_shift => corners(|a, b| a << b),
             Binary::Shr if valid_shift => corners(|a, b| a >> b),
             Binary::ShrRound if valid_shift => corners(|a, b| (a + (1 << b >> 1)) >> b),
+            Binary::ShrRoundByNegated => self.exact(Binary::ShrRound, Range::new(-other.max, -other.min)),
             Binary::ShrLogical if valid_shift && self.min >= 0 => corners(|a, b| a >> b),
             Binary::ShrLogical if valid_shift && other.min > 0 => Range::new(0, i64::from(u32::MAX) >> other.min),
             Binary::And if self.min >= 0 || other.min >= 0 => {

@@ -237,6 +237,9 @@ pub fn shift_right_rounding(e: &mut Exprs, x: Expr, amount: Expr) -> Expr {
             let factor = e.fold([amount], |[amount]| (1u32 << (31 - amount)).min(i32::MAX as u32) as i32);
             return e.binary(Binary::MulQ31, x, factor.expect("the amount is known"));
         }
+    } else if e.arithmetic.doubling_multiply && known && e.as_constant(amount).is_none() {
+        let negated = e.fold([amount], |[amount]| -amount).expect("the amount is known");
+        return e.binary(Binary::ShrRoundByNegated, x, negated);
     } else if !e.arithmetic.doubling_multiply
         && let Some(half) = e.fold([amount], |[amount]| (1u32 << amount >> 1) as i32)
         && e.never_wraps(Binary::Add, x, half)

@@ -61,7 +61,7 @@ impl Builder {
         match op {
             Op::Bitcast(value)
             | Op::Widen(value)
-            | Op::Narrow(value)
+            | Op::Narrow { value, .. }
             | Op::Fill { value, .. }
             | Op::Extract { value, .. }
                 if self.type_of(value) == ty =>

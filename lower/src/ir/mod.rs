@@ -211,8 +211,11 @@ pub enum Op {
     Bitcast(Value),
     /// Extends integers, by their own signedness, or floats to twice their width.
     Widen(Value),
-    /// Narrows i32 lanes, with saturation.
-    Narrow(Value),
+    /// Narrows i32 lanes, with saturation. It helps to know that they `fit_i16`.
+    Narrow {
+        value: Value,
+        fit_i16: bool,
+    },
     /// The low half of each i64, or each float rounded to half its width.
     Demote(Value),
     /// Each f32 rounded to one that this type of 16 bits holds.
@@ -285,6 +288,8 @@ pub enum Binary {
     ShrLogical,
     /// `(a + 2^(b-1)) >> b` without overflow, and `a` for `b = 0`. It and those below are for i32 alone.
     ShrRound,
+    /// `ShrRound` by `-b`, which is how Arm has it.
+    ShrRoundByNegated,
     /// `(a * b) >> 32`.
     MulHigh,
     /// `(a * b + 2^30) >> 31`, for `b >= 0`.
@@ -376,7 +381,7 @@ impl Op {
             | Op::Extract { value, .. }
             | Op::Bitcast(value)
             | Op::Widen(value)
-            | Op::Narrow(value)
+            | Op::Narrow { value, .. }
             | Op::Demote(value)
             | Op::Round(_, value)
             | Op::Unary(_, value) => SmallVec::from_slice(&[value]),

@@ -109,7 +109,7 @@ fn operation(op: &Op, ty: Type) -> String {
         Op::Round(half, _) => format!("round_to_{} {operands}", snake_case(half)),
         Op::Bitcast(_) => format!("bitcast {operands}"),
         Op::Widen(_) => format!("widen {operands}"),
-        Op::Narrow(_) => format!("narrow_sat {operands}"),
+        Op::Narrow { .. } => format!("narrow_sat {operands}"),
         Op::Unary(op, _) => format!("{} {operands}", snake_case(op)),
         Op::Binary(op, ..) => format!("{} {operands}", snake_case(op)),
         Op::Select { compare, .. } => format!("select_{} {operands}", snake_case(compare)),

@@ -186,7 +186,7 @@ impl Verifier<'_> {
                     && from.elem.is_float() == ty.elem.is_float()
                     && (!from.elem.is_half() || ty == float)
             }
-            Op::Narrow(value) => of(value) == int && ty.elem.bytes() < 4 && !ty.elem.is_float(),
+            Op::Narrow { value, .. } => of(value) == int && ty.elem.bytes() < 4 && !ty.elem.is_float(),
             Op::Round(half, value) => half.is_half() && (of(value), ty) == (float, float),
             Op::Unary(Unary::ToFloat, value) => (of(value), ty) == (int, float),
             Op::Unary(Unary::ToInt, value) => (of(value), ty) == (float, int),

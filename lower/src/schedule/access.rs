@@ -124,7 +124,8 @@ impl Vectorizer<'_> {
             }
         }
         let (unsigned, bytes) = ([Elem::U8, Elem::U16, Elem::I32][size / 2], Elem::U8.times(ty.bytes()));
-        let narrow = self.builder.op(unsigned.times(ty.lanes), Op::Narrow(indices));
+        // An index that does not fit is reported, and its entry is of no account.
+        let narrow = self.builder.op(unsigned.times(ty.lanes), Op::Narrow { value: indices, fit_i16: true });
         let indices = self.builder.op(bytes, Op::Bitcast(narrow));
         let found = self.builder.op(bytes, Op::Lookup { table, indices });
         self.builder.op(ty, Op::Bitcast(found))

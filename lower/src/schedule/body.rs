@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::Transfer;
 use crate::domain::{Domain, Walk};
 use crate::expr::{Access, Expr, Exprs, Node, Range};
+use crate::formula::Formula;
 use crate::fuse::{Feed, Fused, Group, Member, Reference, Storage};
 use crate::ir::Binary;
 use crate::target::Arithmetic;
@@ -19,6 +20,8 @@ pub struct Body {
     pub root: Expr,
     /// The range of the tensor's values.
     pub range: Range,
+    /// A convolution's sum and its own bias. That is one of its terms, so even floats may start from it.
+    pub biased: Option<Expr>,
 }
 
 impl Body {
@@ -37,7 +40,7 @@ impl Body {
             if bias == 0 { stored } else { e.with(Binary::Sub, stored, bias) }
         };
 
-        let mut values: FxHashMap<_, Expr> = FxHashMap::default();
+        let (mut values, mut biased) = (FxHashMap::<_, Expr>::default(), None);
         for (used, member) in group.members.iter().rev() {
             let tensor = &tensors[used.id];
             let operands: Vec<Expr> = match member {
@@ -65,6 +68,11 @@ impl Body {
                 },
                 _ => operands[0],
             };
+            if let Def::Map { formula: Formula::Accumulate(_), .. } = tensor.def
+                && matches!(*e.node(value), Node::Binary(Binary::Add, sum, _) if *e.node(sum) == Node::Accumulator)
+            {
+                biased = Some(value);
+            }
             values.insert(*used, value);
         }
 
@@ -72,7 +80,7 @@ impl Body {
         let declared = tensors[group.root.id].range;
         let range = if declared.contains(e.range(value)) { e.range(value) } else { declared };
         let root = if bias == 0 { value } else { e.with(Binary::Add, value, bias) };
-        Body { domain, exprs: e, reads, store: group.store, root, range }
+        Body { domain, exprs: e, reads, store: group.store, root, range, biased }
     }
 
     pub fn transfer(&self, buffers: &[Storage]) -> Option<Transfer> {

@@ -38,11 +38,12 @@ pub struct Vectorizer<'a> {
     pub checked: Option<Vec<(usize, usize)>>,
     pub(super) buffers: &'a [Storage],
     tables: FxHashMap<(Expr, Elem), Address>,
+    short: FxHashMap<Expr, bool>,
 }
 
 impl<'a> Vectorizer<'a> {
     pub fn new(body: Body, frame: Frame<'a>, buffers: &'a [Storage], target: &'a Target) -> Vectorizer<'a> {
-        let (reduced, tables) = Default::default();
+        let (reduced, tables, short) = Default::default();
         Vectorizer {
             body,
             builder: Builder::default(),
@@ -54,6 +55,7 @@ impl<'a> Vectorizer<'a> {
             checked: None,
             buffers,
             tables,
+            short,
         }
     }
 
@@ -153,8 +155,8 @@ impl<'a> Vectorizer<'a> {
                 self.builder.binary(op, a, b)
             }
             Narrow::Wide => {
-                let wide = self.wide(expr, site);
-                self.builder.op(ty, Op::Narrow(wide))
+                let (value, fit_i16) = (self.wide(expr, site), self.fits_i16(expr));
+                self.builder.op(ty, Op::Narrow { value, fit_i16 })
             }
         };
         site.whole.insert((expr, elem), value);
@@ -165,6 +167,13 @@ impl<'a> Vectorizer<'a> {
     pub fn wide(&mut self, expr: Expr, site: &mut Site) -> Value {
         let pieces: Vec<Value> = self.pieces(site.lanes).map(|(piece, _)| self.piece(expr, site, piece)).collect();
         self.builder.concat(&pieces)
+    }
+
+    /// Only Arm gains enough by that to pay for a closer look.
+    fn fits_i16(&mut self, expr: Expr) -> bool {
+        let (e, fits) = (&self.body.exprs, |range| Range::of(Elem::I16).contains(range));
+        let is_short = || fits(e.range(expr)) || e.arithmetic.doubling_multiply && fits(e.range_by_position(expr));
+        *self.short.entry(expr).or_insert_with(is_short)
     }
 
     /// How to get `expr` as an `elem`. Saturation keeps order, so it can be done before a minimum or a maximum.
@@ -243,8 +252,8 @@ impl<'a> Vectorizer<'a> {
                 let bits = match self.narrow_form(bits, Elem::I16) {
                     Narrow::Read(read) => self.elements(read, Elem::I16.times(ty.lanes), site, first),
                     _ => {
-                        let wide = self.piece(bits, site, piece);
-                        self.builder.op(Elem::I16.times(ty.lanes), Op::Narrow(wide))
+                        let (value, fit_i16) = (self.piece(bits, site, piece), self.fits_i16(bits));
+                        self.builder.op(Elem::I16.times(ty.lanes), Op::Narrow { value, fit_i16 })
                     }
                 };
                 let halves = self.builder.op(half.times(ty.lanes), Op::Bitcast(bits));
@@ -350,13 +359,15 @@ impl<'a> Vectorizer<'a> {
         let accumulator = *live.iter().find(|&&expr| *e.node(expr) == Node::Accumulator)?;
         let users: Vec<Expr> =
             live.into_iter().filter(|&expr| e.node(expr).operands().contains(&accumulator)).collect();
-        Some(match users[..] {
-            [user]
-                if let Some((_, bias)) = e.constant_operand(Binary::Add, user)
-                    && self.varies_only_by_lane(bias) =>
-            {
-                (user, Some(bias))
+        let bias_of = |user: Expr| match *e.node(user) {
+            Node::Binary(Binary::Add, _, bias) if e.values(bias).is_some() && self.varies_only_by_lane(bias) => {
+                let is_term = self.body.biased == Some(user) && !self.target.has_sums_in_halves();
+                (e.elem(user) == Elem::I32 || is_term).then_some(bias)
             }
+            _ => None,
+        };
+        Some(match users[..] {
+            [user] if let Some(bias) = bias_of(user) => (user, Some(bias)),
             _ => (accumulator, None),
         })
     }
@@ -368,11 +379,20 @@ impl<'a> Vectorizer<'a> {
 
     /// The values that an anchor's sums start from at `site`.
     pub fn initial_sums(&mut self, (sum, bias): (Expr, Option<Expr>), site: &mut Site) -> Vec<Value> {
-        if self.target.has_sums_in_halves() {
-            return self.pieces(site.lanes).map(|(_, lanes)| self.builder.splat(Elem::F16.times(lanes), 0)).collect();
+        if let Some(bias) = bias {
+            return self.pieces(site.lanes).map(|(piece, _)| self.piece(bias, site, piece)).collect();
         }
-        let start = bias.unwrap_or_else(|| self.body.exprs.constant(self.body.exprs.elem(sum), 0));
-        self.pieces(site.lanes).map(|(piece, _)| self.piece(start, site, piece)).collect()
+        let elem = if self.target.has_sums_in_halves() { Elem::F16 } else { self.body.exprs.elem(sum) };
+        // Where sums are started by loads, that goes for zeros too.
+        let pieces = self.pieces(site.lanes);
+        let zeros = self.target.loads_sums().then(|| self.frame.table(&vec![0; elem.times(site.lanes).bytes()]));
+        let piece = |(piece, lanes): (usize, usize)| match &zeros {
+            Some(zeros) => self
+                .builder
+                .load_dense(elem.times(lanes), zeros.plus(elem.times(piece * self.target.lanes()).bytes() as i64)),
+            None => self.builder.splat(elem.times(lanes), 0),
+        };
+        pieces.map(piece).collect()
     }
 }
 

@@ -186,7 +186,7 @@ impl Machine for Selector<'_> {
         self.widened(vector, offset, from, to)
     }
 
-    fn narrow(&mut self, parts: &[Reg], to: Elem) -> Emitted<Reg> {
+    fn narrow(&mut self, parts: &[Reg], to: Elem, _: bool) -> Emitted<Reg> {
         Ok(self.narrowed(parts, to))
     }
 

@@ -16,6 +16,8 @@ pub const BLOCKS_AHEAD: i64 = 4096;
 /// And how many rows before, if they are read in place and are this many bytes apart.
 const ROWS_AHEAD: i64 = 8;
 const FAR: i64 = 512;
+/// So many pixels are loaded before the multiplies start, and the rest among them, which keeps the pipes fed.
+const LOADS_AHEAD: usize = 2;
 
 /// The next elements of each pixel, and the next weights.
 #[derive(Clone)]
@@ -49,6 +51,9 @@ impl Products<'_> {
         let zero = (self.panel.zero_point != 0).then(|| v.builder.splat(full, 0));
         let mut sums = [initial, zero.as_slice()].concat().repeat(pixels);
         let count = sums.len();
+        if v.target.loads_sums() {
+            sums.iter_mut().for_each(|sum| *sum = v.builder.again(*sum));
+        }
         for at in count..self.plan.sets * count {
             sums.push(v.builder.splat(v.builder.type_of(sums[at % count]), 0));
         }
@@ -219,11 +224,15 @@ impl Products<'_> {
         if feeding == Feeding::Outer {
             return self.outer_steps(v, &operands.pixels[0], count.div_ceil(depth), weight);
         }
-        let load = |address: &Address| v.builder.load_dense(elem.times(count.next_multiple_of(depth)), address.clone());
-        let mut loaded: Vec<Value> = match feeding {
-            Feeding::Loaded | Feeding::StoredPaired => Vec::new(),
-            _ => operands.pixels.iter().map(load).collect(),
+        let load = |v: &mut Vectorizer, pixel: usize| {
+            v.builder.load_dense(elem.times(count.next_multiple_of(depth)), operands.pixels[pixel].clone())
         };
+        let at_once = match feeding {
+            Feeding::Loaded | Feeding::StoredPaired => 0,
+            Feeding::ByLane if v.target.isa.dots_by_lane => LOADS_AHEAD,
+            _ => usize::MAX,
+        };
+        let mut loaded: Vec<Value> = (0..operands.pixels.len().min(at_once)).map(|pixel| load(v, pixel)).collect();
         if feeding == Feeding::Paired {
             loaded = loaded.chunks(2).map(|pair| v.builder.interleave(pair, depth)).collect();
         }
@@ -271,6 +280,9 @@ impl Products<'_> {
                     _ if self.plan.multiply == Multiply::UNSIGNED_WEIGHTS => v.builder.dot(*sum, b, a),
                     _ => v.builder.dot(*sum, a, b),
                 };
+                if feeding == Feeding::ByLane && loaded.len() < rows {
+                    loaded.push(load(v, loaded.len()));
+                }
             }
         }
     }
@@ -316,6 +328,14 @@ impl Products<'_> {
                 };
                 let rows: Vec<Value> = (0..depth).map(row).collect();
                 v.builder.interleave(&rows, 1)
+            }
+            // Bytes come two registers at a time, and one widening serves the two pieces that are the halves of its result.
+            _ if stored != weight && multiply.step_bytes() == 2 && v.target.isa.dots_by_lane => {
+                let (pair, register) = (first / 32 * 32, first / 16 * 16);
+                let loaded = v.builder.load_dense(stored.times((channels - pair).min(32)), address(pair));
+                let bytes = v.builder.extract(loaded, register - pair, (channels - register).min(16));
+                let widened = v.builder.op(weight.times(v.builder.type_of(bytes).lanes), Op::Widen(bytes));
+                v.builder.extract(widened, first - register, count)
             }
             _ if stored != weight => v.builder.load_dense(stored.times(count * depth), address(first)),
             // Weights are loaded a whole register at a time, or several where one instruction can load them.

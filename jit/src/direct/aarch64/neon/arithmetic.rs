@@ -74,7 +74,7 @@ impl Neon<'_> {
             Binary::Max => SMAX,
             Binary::Shl | Binary::Shr => SSHL,
             Binary::ShrLogical => USHL,
-            Binary::ShrRound => SRSHL,
+            Binary::ShrRound | Binary::ShrRoundByNegated => SRSHL,
             Binary::MulQ31 => SQRDMULH,
             Binary::MulQ31Floor => SQDMULH,
         };

@@ -25,6 +25,7 @@ impl Machine for Neon<'_> {
 
     fn load(&mut self, from: Memory<Reg>, bytes: usize) -> Emitted<Reg> {
         let bytes = Some(bytes.next_power_of_two()).filter(|&rounded| from.readable >= rounded as i64).unwrap_or(bytes);
+        let from = self.within_reach(from, 1 << bytes.ilog2());
         let vector = pieces(bytes)
             .fold(None, |vector, (offset, size)| Some(self.load_lane(vector, offset, size, from.plus(offset as i64))));
         Ok(self.program.loaded(vector.expect("a vector has a lane"), from.base))
@@ -36,6 +37,7 @@ impl Machine for Neon<'_> {
     }
 
     fn store(&mut self, to: Memory<Reg>, bytes: usize, vector: Reg) -> Emitted<()> {
+        let to = self.within_reach(to, 1 << bytes.ilog2());
         pieces(bytes).for_each(|(offset, size)| self.store_lane(vector, offset, size, to.plus(offset as i64)));
         Ok(())
     }
@@ -113,11 +115,14 @@ impl Machine for Neon<'_> {
         Ok(vector)
     }
 
-    fn narrow(&mut self, parts: &[Reg], to: Elem) -> Emitted<Reg> {
+    fn narrow(&mut self, parts: &[Reg], to: Elem, fit_i16: bool) -> Emitted<Reg> {
         let mut parts = Parts::from_slice(parts);
         for bytes in [2, 1].into_iter().filter(|&bytes| bytes >= to.bytes()) {
             let form = if to.is_unsigned() && bytes == to.bytes() { SQXTUN } else { SQXTN }.sized(bytes);
             let narrow = |pair: &[Reg]| {
+                if bytes == 2 && fit_i16 && to != Elem::U16 {
+                    return self.vector(UZP1.sized(2), &[pair[0], pair[pair.len() - 1]]);
+                }
                 let low = self.vector(form, &pair[..1]);
                 if pair.len() == 2 { self.update(form.upper(true), low, &pair[1..]) } else { low }
             };

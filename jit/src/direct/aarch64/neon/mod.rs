@@ -25,6 +25,9 @@ const REGISTERS: [u8; 32] = [
     15,
 ];
 
+/// More bases than this for far offsets would take the registers of the loops' pointers.
+const MOVED_BASES: usize = 8;
+
 type Neon<'a> = Selector<'a, Recent>;
 
 #[derive(Default)]
@@ -32,6 +35,8 @@ struct Recent {
     origins: FxHashMap<Reg, Origin>,
     /// Registers of 16-bit lanes, with each of the low ones twice.
     doubled: FxHashMap<Reg, Reg>,
+    /// Pointers, offsets that no load or store can add to them, and the sums.
+    moved: Vec<(Reg, i64, Reg)>,
 }
 
 /// How a register was made, where a later instruction can do that itself. The first then dies unused.
@@ -60,6 +65,27 @@ pub fn select(kernel: &Kernel, cpu: &Cpu) -> Emitted<Allocation<Op>> {
 }
 
 impl Neon<'_> {
+    /// The same place, from a base that an access of `bytes` reaches it from. Its neighbours share that.
+    fn within_reach(&mut self, memory: Memory<Reg>, bytes: usize) -> Memory<Reg> {
+        if Transfer::new(true, true, bytes, memory.offset).form().is_some() {
+            return memory;
+        }
+        let reaches = |distance: i64| Transfer::new(true, true, bytes, memory.offset - distance).form().is_some();
+        let known = self
+            .recent
+            .moved
+            .iter()
+            .rev()
+            .take(MOVED_BASES)
+            .find(|&&(base, distance, _)| base == memory.base && reaches(distance));
+        let (_, distance, base) = known.copied().unwrap_or_else(|| {
+            let moved = (memory.base, memory.offset, self.pointer(memory));
+            self.recent.moved.push(moved);
+            moved
+        });
+        Memory { base, offset: memory.offset - distance, ..memory }
+    }
+
     /// Loads `bytes` bytes to `offset` in `vector`, or to the start of a new one.
     fn load_lane(&mut self, vector: Option<Reg>, offset: usize, bytes: usize, from: Memory<Reg>) -> Reg {
         let Some(vector) = vector else {

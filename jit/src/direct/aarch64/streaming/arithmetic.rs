@@ -70,6 +70,7 @@ impl Streaming<'_> {
                 b = self.negative(b, NEG.sized(4));
                 SRSHL
             }
+            Binary::ShrRoundByNegated => SRSHL,
             Binary::MulHigh => SMULH,
             Binary::MulQ31 => SQRDMULH,
             Binary::MulQ31Floor => SQDMULH,

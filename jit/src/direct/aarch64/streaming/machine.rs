@@ -123,11 +123,15 @@ impl Machine for Streaming<'_> {
         Ok(if from.is_float() { self.vector(FCVT_UP[to.bytes() / 8], &[vector]) } else { vector })
     }
 
-    fn narrow(&mut self, parts: &[Reg], to: Elem) -> Emitted<Reg> {
+    fn narrow(&mut self, parts: &[Reg], to: Elem, fit_i16: bool) -> Emitted<Reg> {
         let mut parts = Parts::from_slice(parts);
         for bytes in [2, 1].into_iter().filter(|&bytes| bytes >= to.bytes()) {
             let form = saturate(bytes, to.is_unsigned() && bytes == to.bytes());
-            parts = parts.chunks(2).map(|pair| self.halved(form, pair, bytes)).collect();
+            let narrow = |pair: &[Reg]| match bytes == 2 && fit_i16 && to != Elem::U16 {
+                true => self.vector(UZP1.sized(2), &[pair[0], pair[pair.len() - 1]]),
+                false => self.halved(form, pair, bytes),
+            };
+            parts = parts.chunks(2).map(narrow).collect();
         }
         Ok(parts[0])
     }
