@@ -55,6 +55,18 @@ check_bindings_on_arm() {
     step build_bindings --target "$aarch64"
     # The runner is a command and its arguments.
     step check_c "$target_dir/$aarch64/debug" aarch64-linux-gnu-gcc $CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER
+    step check_streaming_from_c
+}
+
+# On the libraries that check_c has installed.
+check_streaming_from_c() {
+    local prefix bytes
+    prefix=$(realpath "$bindings/aarch64-linux-gnu-gcc")
+    aarch64-linux-gnu-gcc -std=gnu11 -Wall -Wextra -Werror capi/tests/streaming.c -I "$prefix/include" \
+        -L "$prefix/lib" -Wl,-rpath,"$prefix/lib" -ltosajit -o "$prefix/streaming"
+    for bytes in "${sme_lengths[@]}"; do
+        QEMU_CPU=$(sme_cpu "$bytes") $CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER "$prefix/streaming"
+    done
 }
 
 # The real wheel, in an environment of its own.

@@ -7,8 +7,10 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}
 venv=$cache/tosajit-ci-venv
 target_dir=${CARGO_TARGET_DIR:-target}
 aarch64=aarch64-unknown-linux-gnu
-# QEMU's names for plain NEON, for NEON with dotprod, and for that with i8mm.
-arm_cpus=(cortex-a53 neoverse-n1 max)
+# QEMU's names for plain NEON, for NEON with dotprod and fp16, and for that with i8mm, bf16 and fmlal.
+arm_cpus=(cortex-a53 neoverse-n1 max,sme=off)
+# The bytes of a streaming register.
+sme_lengths=(16 64 256)
 
 # The networks are other people's and are kept outside the repository; without them, their checks are skipped.
 models=${TOSAJIT_MODELS:-../shared/models}
@@ -30,6 +32,18 @@ install_aarch64() {
     unset RUSTFLAGS
     scripts/setup-aarch64.sh "$cache/aarch64-cross"
     . "$cache/aarch64-cross/env.sh"
+}
+
+# sme_cpu BYTES: QEMU's name for a CPU with SME, on which NEON is illegal while streaming.
+sme_cpu() {
+    echo "max,sme_fa64=off,sme-default-vector-length=$1"
+}
+
+# Debian 12's QEMU lacks SME2, and gets a kind of smopa wrong. This makes conda-forge's the runner.
+use_newer_qemu() {
+    local root=$cache/tosajit-qemu-10
+    [ -x "$root/bin/qemu-execve-aarch64" ] || micromamba create -q -y -p "$root" -c conda-forge 'qemu-execve-aarch64>=10.1'
+    export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="$root/bin/qemu-execve-aarch64 -L /usr/aarch64-linux-gnu"
 }
 
 # check_networks NETWORKS FORMS [RUN FLAG...]

@@ -52,6 +52,7 @@ impl OuterTile {
         let dealing = (copies * self.tile.pixels()) as f64 / self.sharers as f64;
         let finish = (self.tile.pixels() * (across * (self.epilogue.operations + FINISHING) + 1)) as f64 + TILE_SETUP;
         let step = multiplying + feeding * prices.streaming_operation + dealing;
-        Some(self.steps as f64 * step + finish * prices.streaming_operation)
+        // Only an emulator has the erratum, and it is there to show what a real core would run. So copies are free.
+        Some((self.steps as f64 * step + finish * prices.streaming_operation) / copies as f64)
     }
 }
