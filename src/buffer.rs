@@ -20,6 +20,12 @@ mod sealed {
 
 use sealed::RustType;
 
+/// Whether data of this type are the real numbers of a quantized tensor.
+#[inline]
+fn stands_for(rust: Option<&RustType>, info: &TensorInfo) -> bool {
+    info.is_quantized() && rust.is_some_and(|rust| rust.holds == [ElementType::F32])
+}
+
 /// A Rust type that holds a tensor's elements.
 ///
 /// | Rust | Tensors |
@@ -31,7 +37,7 @@ use sealed::RustType;
 /// | `i32`, `u32` | `I32` |
 /// | `i64` | `I64`, `I48` |
 /// | `u64` | `I64` |
-/// | `f32` | `F32` |
+/// | `f32` | `F32`, and any [quantized](TensorInfo::quantization) one, which the run converts |
 /// | `f64` | `F64` |
 ///
 /// Unsigned data for an input that [is read as signed](TensorInfo::is_read_as_signed) must be within the signed range,
@@ -96,12 +102,17 @@ impl<'a> Input<'a> {
         Self { shape: Some(shape), ..self }
     }
 
+    #[inline]
+    pub(crate) fn stands_for(&self, info: &TensorInfo) -> bool {
+        stands_for(self.rust, info)
+    }
+
     /// Whether [`Input::shape_for`] would give the shape of `specialized`.
     #[inline]
     pub(crate) fn has_shape_of(&self, specialized: &TensorInfo, declared: &TensorInfo) -> bool {
         match self.shape {
             Some(shape) => shape == specialized.shape(),
-            None => self.bytes.len() == specialized.byte_len() && follows_from_length(declared),
+            None => self.contents().bytes_as(declared) == specialized.byte_len() && follows_from_length(declared),
         }
     }
 
@@ -109,20 +120,21 @@ impl<'a> Input<'a> {
     pub(crate) fn shape_for(&self, index: usize, declared: &TensorInfo) -> Result<Vec<usize>, Error> {
         let refuse =
             |fault: fmt::Arguments<'_>| Error::Buffer { message: format!("input {index} is {declared}, {fault}") };
+        let length = self.contents().bytes_as(declared);
         if let Some(shape) = self.shape {
             let bytes = shape.iter().fold(declared.element_type().bytes(), |bytes, &size| bytes.saturating_mul(size));
             let wrong = || refuse(format_args!("given as {shape:?}, but its buffer has {}", self.contents()));
-            return if bytes == self.bytes.len() { Ok(shape.to_vec()) } else { Err(wrong()) };
+            return if bytes == length { Ok(shape.to_vec()) } else { Err(wrong()) };
         }
         if !follows_from_length(declared) {
             return Err(refuse(format_args!("so its shape must be given")));
         }
         let known = declared.shape().iter().filter(|&&size| size != TensorInfo::DYNAMIC);
         let unit = known.product::<usize>() * declared.element_type().bytes();
-        if self.bytes.is_empty() || !self.bytes.len().is_multiple_of(unit) {
+        if length == 0 || !length.is_multiple_of(unit) {
             return Err(refuse(format_args!("which no size makes {}", self.contents())));
         }
-        let size = |&size: &usize| if size == TensorInfo::DYNAMIC { self.bytes.len() / unit } else { size };
+        let size = |&size: &usize| if size == TensorInfo::DYNAMIC { length / unit } else { size };
         Ok(declared.shape().iter().map(size).collect())
     }
 
@@ -133,7 +145,9 @@ impl<'a> Input<'a> {
             return Err(Error::Buffer { message: format!("{subject} is {info}, but was given as {shape:?}") });
         }
         self.contents().check(subject, info)?;
-        if info.is_read_as_signed() && self.rust.is_some_and(|rust| rust.unsigned) {
+        if self.stands_for(info) {
+            return Ok(());
+        } else if info.is_read_as_signed() && self.rust.is_some_and(|rust| rust.unsigned) {
             let refuse = |fault| Error::Buffer { message: format!("{subject} is {info}, but its buffer {fault}") };
             check_unsigned(self.bytes, info).map_err(refuse)?;
         }
@@ -222,6 +236,11 @@ impl<'a> Output<'a> {
     }
 
     #[inline]
+    pub(crate) fn stands_for(&self, info: &TensorInfo) -> bool {
+        stands_for(self.rust, info)
+    }
+
+    #[inline]
     pub(crate) fn check(&self, index: usize, info: &TensorInfo) -> Result<(), Error> {
         self.contents().check(format_args!("output {index}"), info)
     }
@@ -250,10 +269,21 @@ struct Contents {
 }
 
 impl Contents {
+    /// The length that it has as the data of this tensor.
+    #[inline]
+    fn bytes_as(&self, info: &TensorInfo) -> usize {
+        if stands_for(self.rust, info) {
+            self.bytes / size_of::<f32>() * info.element_type().bytes()
+        } else {
+            self.bytes
+        }
+    }
+
     #[inline]
     fn check(self, subject: fmt::Arguments<'_>, info: &TensorInfo) -> Result<(), Error> {
         let same_type = self.rust.is_none_or(|rust| rust.holds.contains(&info.element_type()));
-        if same_type && self.bytes == info.byte_len() { Ok(()) } else { Err(self.mismatch(subject, info)) }
+        let fits = (same_type || stands_for(self.rust, info)) && self.bytes_as(info) == info.byte_len();
+        if fits { Ok(()) } else { Err(self.mismatch(subject, info)) }
     }
 
     #[cold]

@@ -7,14 +7,16 @@ use std::sync::Arc;
 use tosajit_frontend as frontend;
 use tosajit_runtime::with_default_float_mode;
 
+use crate::body::Body;
 use crate::compile::Source;
 use crate::tensor::Interface;
 use crate::{Error, Model, ModelFile, Options, Support, TensorInfo, states};
 
 /// A TOSA graph that was read and verified. It may be compiled any number of times.
 ///
-/// The formats are TOSA flatbuffers (`.tosa`), MLIR text (`.mlir`) and MLIR bytecode (`.mlirbc`), told apart by their
-/// content. The graph is the function `main`, or else the only public one.
+/// The formats are TensorFlow Lite (`.tflite`), TOSA flatbuffers (`.tosa`), MLIR text (`.mlir`) and MLIR bytecode
+/// (`.mlirbc`), told apart by their content. The graph is the function `main`, or else the only public one. Of a
+/// TensorFlow Lite file, it is the first subgraph.
 ///
 /// ```
 /// use tosajit::{ElementType, Graph};
@@ -27,7 +29,7 @@ use crate::{Error, Model, ModelFile, Options, Support, TensorInfo, states};
 /// ```
 #[derive(Clone)]
 pub struct Graph {
-    pub(crate) graph: Arc<frontend::Graph>,
+    pub(crate) body: Body,
     pub(crate) interface: Arc<Interface>,
     /// The first of the graph's variables.
     pub(crate) states: Arc<[TensorInfo]>,
@@ -51,7 +53,8 @@ impl Graph {
         Self::from_file(&ModelFile(bytes.into().into()), None)
     }
 
-    /// Like [`Graph::load`], for the function of this name. In a flatbuffer, a region is a function.
+    /// Like [`Graph::load`], for the function of this name. In a TOSA flatbuffer a region is a function, and in
+    /// TensorFlow Lite a signature is.
     ///
     /// # Errors
     /// Those of [`Graph::load`]; [`Error::InvalidModel`] if there is no such function.
@@ -72,18 +75,23 @@ impl Graph {
     /// # Errors
     /// Those of [`Graph::function_from_bytes`].
     pub fn from_file(file: &ModelFile, function: Option<&str>) -> Result<Self, Error> {
-        Self::verified(with_default_float_mode(|| frontend::read(&file.0, function)).map_err(Error::from_frontend)?)
+        with_default_float_mode(|| {
+            #[cfg(feature = "tflite")]
+            if frontend::is_tflite(&file.0) {
+                return crate::tflite::read(&file.0, function);
+            }
+            Self::verified(frontend::read(&file.0, function).map_err(Error::from_frontend)?)
+        })
     }
 
     pub(crate) fn verified(graph: frontend::Graph) -> Result<Self, Error> {
-        let verify =
-            || frontend::infer_shapes(graph).and_then(|graph| frontend::check_constants(&graph).map(|()| graph));
-        let graph = with_default_float_mode(verify).map_err(Error::from_frontend)?;
-        Ok(Self { interface: Arc::new(Interface::of(&graph, &graph)?), graph: Arc::new(graph), states: Arc::new([]) })
+        let graph = with_default_float_mode(|| Body::verified(graph)).map_err(Error::from_frontend)?;
+        let interface = Arc::new(Interface::of(&graph, &graph)?);
+        Ok(Self { interface, body: Body::Tosa(Arc::new(graph)), states: Arc::new([]) })
     }
 
     pub(crate) fn source(&self) -> Source<'_> {
-        Source { graph: &self.graph, shared: None }
+        Source { body: &self.body, shared: None }
     }
 
     /// The graph in which each `(output, input)` of `pairs`, by index, is a state: a tensor that a session holds and
@@ -113,10 +121,9 @@ impl Graph {
         if pairs.is_empty() {
             return Ok(self.clone());
         }
-        let ports = states::ports_of(&self.graph, &self.interface, pairs)?;
+        let stateful = states::with_states(self, pairs)?;
         let added = pairs.iter().map(|&(_, input)| &self.inputs()[input]);
-        let states = added.chain(&*self.states).cloned().collect();
-        Ok(Self { states, ..Self::verified(frontend::Graph::clone(&self.graph).with_states(&ports))? })
+        Ok(Self { states: added.chain(&*self.states).cloned().collect(), ..stateful })
     }
 
     /// The inputs, in the order that a run takes them.

@@ -1,13 +1,16 @@
 //! What the `tosajit` command needs beyond the public interface. None of it is stable: do not use it.
 
+use std::sync::Arc;
+
 use tosajit_frontend as frontend;
 use tosajit_jit::Generator;
 use tosajit_lower::Target;
 use tosajit_lower::plan::{Plan, Step};
 
+use crate::body::Body;
 pub use crate::buffer::check_unsigned;
 pub use crate::options::Machine;
-use crate::{ElementType, Error, Graph, Input, Model, Options, Session, compile};
+use crate::{ElementType, Error, Graph, Input, Model, ModelFile, Options, Session, TensorInfo, compile};
 
 /// A kernel in executable memory.
 pub struct LoadedKernel {
@@ -20,8 +23,38 @@ pub fn graph(graph: frontend::Graph) -> Result<Graph, Error> {
     Graph::verified(graph)
 }
 
-pub fn frontend_graph(graph: &Graph) -> &frontend::Graph {
-    &graph.graph
+/// The operators of a graph.
+pub enum Operators<'a> {
+    Tosa(&'a frontend::Graph),
+    /// They depend on the shapes of the inputs, which are usually these.
+    Open(&'a [Vec<usize>]),
+}
+
+pub fn operators(graph: &Graph) -> Operators<'_> {
+    match &graph.body {
+        Body::Tosa(graph) => Operators::Tosa(graph),
+        Body::Open(open) => Operators::Open(&open.usual_shapes),
+    }
+}
+
+/// Those of an [open](Operators::Open) graph, for these shapes.
+pub fn operators_for(graph: &Graph, shapes: &[&[usize]]) -> Result<frontend::Graph, Error> {
+    graph.interface.check_shapes(shapes)?;
+    graph.body.for_shapes(shapes).map(Arc::unwrap_or_clone).map_err(Error::from_frontend)
+}
+
+/// Every function of a file.
+pub fn contents(ModelFile(file): &ModelFile, function: Option<&str>) -> Result<frontend::Contents, frontend::Error> {
+    if frontend::is_tflite(file) {
+        tosajit_tflite::read_contents(file, function)
+    } else {
+        frontend::read_contents(file, function)
+    }
+}
+
+/// A tensor of the same name and shape.
+pub fn retyped(info: &TensorInfo, element: ElementType) -> Result<TensorInfo, Error> {
+    TensorInfo::new(info.name().into(), &frontend::Type::new(element.to_frontend(), info.shape()), false)
 }
 
 pub fn element(element: ElementType) -> frontend::ElementType {

@@ -23,9 +23,11 @@
 //! A runtime that embeds tosajit can also [build](GraphBuilder) a graph, ask whether one is [supported](Graph::support),
 //! lend its own [threads](ThreadPool) and [memory](RunOptions::arena), and [stop](RunOptions) a run.
 //!
-//! The default feature `cli` builds the `tosajit` command. A program that embeds the library can turn it off.
+//! The default feature `tflite` reads TensorFlow Lite files, and `cli` builds the `tosajit` command. A program that embeds
+//! the library can turn either off.
 #![warn(missing_docs)]
 
+mod body;
 mod buffer;
 mod builder;
 mod compile;
@@ -40,12 +42,16 @@ pub mod internal;
 mod model;
 mod options;
 mod profile;
+mod quantization;
 mod recent;
 mod session;
 mod signs;
+mod staging;
 mod states;
 mod support;
 mod tensor;
+#[cfg(feature = "tflite")]
+mod tflite;
 
 pub use buffer::{Element, Input, Output};
 pub use builder::{Attribute, GraphBuilder, OperatorBuilder, Value};
@@ -57,6 +63,7 @@ pub use host::{Cancellation, RunOptions, ThreadPool};
 pub use model::Model;
 pub use options::{Backend, Options};
 pub use profile::{Profile, ProfileCall, ProfileStep};
+pub use quantization::Quantization;
 pub use session::Session;
 pub use support::Support;
 pub use tensor::{ElementType, TensorInfo};

@@ -8,7 +8,7 @@ use tosajit_runtime::with_default_float_mode;
 use crate::compile::{Compiled, Shared, Source, compile};
 use crate::recent::SharedRecent;
 use crate::tensor::Interface;
-use crate::{Error, Graph, Options, Session, TensorInfo};
+use crate::{Error, Graph, Options, Session, TensorInfo, custom};
 
 /// Machine code and packed weights, ready to run.
 ///
@@ -53,13 +53,14 @@ impl Model {
     pub const ARENA_ALIGNMENT: usize = tosajit_lower::plan::ALIGNMENT;
 
     pub(crate) fn new(graph: &Graph, options: &Options) -> Result<Self, Error> {
+        custom::check_all_present(&graph.body, options)?;
         let form = match graph.interface.static_shapes() {
             Some(shapes) => Form::Static(Arc::new(compile(&graph.source(), &shapes, options)?)),
             None => {
                 // What does not depend on the shapes is an error now, not at the first run.
                 options.check_cpu()?;
-                options.check_constants(graph.graph.constant_bytes())?;
-                let shared = Arc::new(Shared::new(&graph.graph, options));
+                options.check_constants(graph.body.graph().map_or(0, |graph| graph.constant_bytes()))?;
+                let shared = Arc::new(Shared::new(&graph.body, options));
                 Form::Dynamic { graph: graph.clone(), shared, specializations: Arc::default() }
             }
         };
@@ -95,7 +96,7 @@ impl Model {
     pub fn has_variables(&self) -> bool {
         match &self.form {
             Form::Static(compiled) => compiled.program.has_variables(),
-            Form::Dynamic { graph, .. } => !graph.graph.variables().is_empty(),
+            Form::Dynamic { graph, .. } => graph.body.has_variables(),
         }
     }
 
@@ -130,7 +131,7 @@ impl Model {
             Some(compiled) => compiled,
             // The lock is not held meanwhile, so that other shapes need not wait.
             None => {
-                let source = Source { graph: &graph.graph, shared: Some(shared) };
+                let source = Source { body: &graph.body, shared: Some(shared) };
                 let compiled = with_default_float_mode(|| compile(&source, input_shapes, &self.options))
                     .map(Arc::new)
                     .map_err(|error| match error {

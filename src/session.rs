@@ -8,6 +8,7 @@ use tosajit_runtime::{HostPool, Script, Side};
 
 use crate::host::Lent;
 use crate::recent::Recent;
+use crate::staging::Staging;
 use crate::tensor::check_count;
 use crate::{Error, Input, Model, Output, Profile, RunOptions, TensorInfo};
 
@@ -24,6 +25,7 @@ pub struct Session {
 /// A static model, and how this session runs it.
 pub(crate) struct Prepared {
     pub(crate) script: Script,
+    staging: Staging,
     model: Model,
 }
 
@@ -76,6 +78,10 @@ impl Session {
     /// [`Error::Buffer`] if there is no such state, or `value` does not suit it.
     pub fn set_state(&mut self, index: usize, value: &Input<'_>) -> Result<(), Error> {
         value.check(format_args!("state {index}"), self.state_info(index)?)?;
+        let info = &self.model.states()[index];
+        if value.stands_for(info) {
+            return info.quantize_bytes(value.bytes, self.runtime.variable_mut(index));
+        }
         self.runtime.variable_mut(index).copy_from_slice(value.bytes);
         Ok(())
     }
@@ -106,8 +112,8 @@ impl Session {
 
     /// Runs the model once, on one buffer for each of its inputs and outputs.
     ///
-    /// A run that succeeds allocates nothing, unless it is the first with these shapes for dynamic inputs, or the first
-    /// in a forked child, which starts the threads again.
+    /// A run that succeeds allocates nothing, unless it is the first with these shapes for dynamic inputs, the first with
+    /// floats for a quantized tensor, or the first in a forked child, which starts the threads again.
     ///
     /// # Errors
     /// [`Error::Buffer`], [`Error::IndexOutOfRange`], [`Error::Custom`], or one of [`Session::prepare`]. The outputs and
@@ -151,8 +157,9 @@ impl Session {
     ) -> Result<(), Error> {
         let (runtime, prepared) = self.select(inputs)?;
         prepared.check(inputs, outputs)?;
-        let (inputs, outputs) = (inputs.iter().map(|input| input.bytes), outputs.iter_mut().map(|out| &mut *out.bytes));
-        runtime.run(&mut prepared.script, inputs, outputs, options.0).map_err(Error::from_runtime)
+        prepared.staging.around(&prepared.model, (inputs, outputs), |inputs, outputs| {
+            runtime.run(&mut prepared.script, inputs, outputs, options.0).map_err(Error::from_runtime)
+        })
     }
 
     /// Like [`Session::run_with`], and times each step. Unlike a plain run, this allocates.
@@ -180,9 +187,9 @@ impl Session {
     ) -> Result<Profile, Error> {
         let (runtime, prepared) = self.select(inputs)?;
         prepared.check(inputs, outputs)?;
-        let (inputs, outputs) = (inputs.iter().map(|input| input.bytes), outputs.iter_mut().map(|out| &mut *out.bytes));
-        let measured =
-            runtime.profile(&mut prepared.script, inputs, outputs, options.0).map_err(Error::from_runtime)?;
+        let measured = prepared.staging.around(&prepared.model, (inputs, outputs), |inputs, outputs| {
+            runtime.profile(&mut prepared.script, inputs, outputs, options.0).map_err(Error::from_runtime)
+        })?;
         Ok(Profile::new(measured, prepared.model.compiled().expect("a prepared model is static")))
     }
 
@@ -217,7 +224,7 @@ impl Session {
     fn add(&mut self, model: Model) -> Result<(), Error> {
         if let Some(compiled) = model.compiled() {
             let script = self.runtime.prepare(compiled.program.clone()).map_err(Error::from_runtime)?;
-            self.prepared.insert(Prepared { script, model });
+            self.prepared.insert(Prepared { script, staging: Staging::new(&model), model });
         }
         Ok(())
     }

@@ -1,28 +1,48 @@
-//! Checks the pairs of an output and an input that are to be states.
+//! Makes states of pairs of an output and an input.
+
+use std::sync::Arc;
 
 use tosajit_frontend as frontend;
 use tosajit_runtime::Side;
 
+use crate::body::{Body, Open};
 use crate::tensor::Interface;
-use crate::{Error, TensorInfo};
+use crate::{Error, Graph, TensorInfo};
 
-/// The positions in `graph` of `pairs`, which count the tensors of its `interface`.
-pub(crate) fn ports_of(
-    graph: &frontend::Graph,
-    interface: &Interface,
-    pairs: &[(usize, usize)],
-) -> Result<Vec<(usize, usize)>, Error> {
+pub(crate) fn with_states(graph: &Graph, pairs: &[(usize, usize)]) -> Result<Graph, Error> {
+    let ports = ports_of(graph, pairs)?;
+    let open = match &graph.body {
+        Body::Tosa(graph) => return Graph::verified(frontend::Graph::clone(graph).with_states(&ports)),
+        Body::Open(open) => open.clone(),
+    };
+    let (outputs, inputs): (Vec<usize>, Vec<usize>) = ports.iter().copied().unzip();
+    let interface = Interface { inputs: without(graph.inputs(), &inputs), outputs: without(graph.outputs(), &outputs) };
+    let (usual_shapes, custom_operators) = (without(&open.usual_shapes, &inputs), open.custom_operators.clone());
+    let build = move |shapes: &[&[usize]]| {
+        let mut given = shapes.iter().copied();
+        let shape = |index| if inputs.contains(&index) { Some(&open.usual_shapes[index][..]) } else { given.next() };
+        Ok((open.build)(&Vec::from_iter((0..open.usual_shapes.len()).filter_map(shape)))?.with_states(&ports))
+    };
+    let open = Open { build: Box::new(build), usual_shapes, has_variables: true, custom_operators };
+    Ok(Graph { body: Body::Open(Arc::new(open)), interface: Arc::new(interface), states: Arc::new([]) })
+}
+
+fn without<T: Clone>(all: &[T], gone: &[usize]) -> Vec<T> {
+    all.iter().enumerate().filter(|(index, _)| !gone.contains(index)).map(|(_, kept)| kept.clone()).collect()
+}
+
+/// The positions among the graph's ports of `pairs`, which count the tensors of its interface.
+fn ports_of(graph: &Graph, pairs: &[(usize, usize)]) -> Result<Vec<(usize, usize)>, Error> {
     let mut ports: Vec<(usize, usize)> = Vec::new();
     for &(output, input) in pairs {
-        let (from, given) = port_of(Side::Output, graph, graph.outputs(), &interface.outputs, output)?;
-        let (to, taken) = port_of(Side::Input, graph, graph.inputs(), &interface.inputs, input)?;
+        let ((from, given), (to, taken)) = (port_of(Side::Output, graph, output)?, port_of(Side::Input, graph, input)?);
         let refuse = |why: &str| Error::Buffer {
             message: format!("output {output}, {given}, and input {input}, {taken}, cannot be a state: {why}"),
         };
-        let [a, b] = [&graph.outputs()[from], &graph.inputs()[to]].map(|port| graph.ty(port.value));
-        if !a.is_static() || !b.is_static() {
+        let kind = |info: &TensorInfo| (info.element_type(), info.is_unsigned());
+        if !given.is_static() || !taken.is_static() {
             return Err(refuse("their shapes must be static"));
-        } else if a != b {
+        } else if kind(given) != kind(taken) || given.shape() != taken.shape() {
             return Err(refuse("their types differ"));
         } else if ports.iter().any(|known| known.0 == from || known.1 == to) {
             return Err(refuse("another state has one of them"));
@@ -33,16 +53,17 @@ pub(crate) fn ports_of(
 }
 
 /// A block-scaled port is two tensors.
-fn port_of<'a>(
-    side: Side,
-    graph: &frontend::Graph,
-    ports: &[frontend::Port],
-    tensors: &'a [TensorInfo],
-    index: usize,
-) -> Result<(usize, &'a TensorInfo), Error> {
-    let is_scaled = |port: usize| graph.element(ports[port].value).is_scaled();
-    let mut of_tensors = (0..ports.len()).flat_map(|port| std::iter::repeat_n(port, 1 + usize::from(is_scaled(port))));
-    let message = match of_tensors.nth(index) {
+fn port_of(side: Side, graph: &Graph, index: usize) -> Result<(usize, &TensorInfo), Error> {
+    let tensors = if side == Side::Input { graph.inputs() } else { graph.outputs() };
+    let is_scaled = |port: usize| {
+        let of = |graph: &frontend::Graph| {
+            let ports = if side == Side::Input { graph.inputs() } else { graph.outputs() };
+            graph.element(ports[port].value).is_scaled()
+        };
+        graph.body.graph().is_some_and(of)
+    };
+    let of_tensors = (0..).flat_map(|port| std::iter::repeat_n(port, 1 + usize::from(is_scaled(port))));
+    let message = match of_tensors.take(tensors.len()).nth(index) {
         Some(port) if !is_scaled(port) => return Ok((port, &tensors[index])),
         Some(_) => format!("{side} {index}, {}, cannot be a state: it is block-scaled", tensors[index]),
         None => format!("{side} {index} cannot be a state: the model has {} {side}s", tensors.len()),

@@ -6,7 +6,7 @@ use tosajit_frontend as frontend;
 use tosajit_lower::plan::bytes_of;
 use tosajit_runtime::Side;
 
-use crate::{Error, signs};
+use crate::{Error, Quantization, signs};
 
 macro_rules! element_types {
     ($($(#[$doc:meta])* $variant:ident,)*) => {
@@ -98,6 +98,7 @@ pub struct TensorInfo {
     element_type: ElementType,
     unsigned: bool,
     read_as_signed: bool,
+    quantization: Option<frontend::Quantization>,
     shape: Option<Vec<usize>>,
     byte_len: usize,
 }
@@ -117,9 +118,16 @@ impl TensorInfo {
             element_type,
             unsigned,
             read_as_signed: false,
+            quantization: None,
             shape: ty.rank().map(|_| ty.shape().to_vec()),
             byte_len,
         })
+    }
+
+    /// Only integers of up to 32 bits keep it.
+    fn with_quantization(self, quantization: Option<frontend::Quantization>) -> Self {
+        use ElementType::*;
+        Self { quantization: quantization.filter(|_| matches!(self.element_type, I4 | I8 | I16 | I32)), ..self }
     }
 
     /// The name in the model, unescaped, or one such as `input_0` if it has none.
@@ -141,6 +149,17 @@ impl TensorInfo {
     /// be misread. It is not if the graph reads it as unsigned or as bits, or only moves it.
     pub fn is_read_as_signed(&self) -> bool {
         self.read_as_signed
+    }
+
+    /// What the integers stand for, if the model gives the whole tensor one scale. TensorFlow Lite files and MLIR's
+    /// quantized types do. A TOSA flatbuffer cannot.
+    pub fn quantization(&self) -> Option<Quantization> {
+        self.quantization.map(|given| Quantization { scale: given.scale.0 as f32, zero_point: given.zero_point })
+    }
+
+    #[inline]
+    pub(crate) fn is_quantized(&self) -> bool {
+        self.quantization.is_some()
     }
 
     /// The dimensions, outermost first. Some may be [`DYNAMIC`](Self::DYNAMIC). There are none if the rank is unknown.
@@ -192,7 +211,8 @@ impl Interface {
     pub(crate) fn of(graph: &frontend::Graph, source: &frontend::Graph) -> Result<Self, Error> {
         let describe = |(port, scales): (&frontend::Port, Option<String>)| {
             let ty = graph.ty(port.value);
-            let values = TensorInfo::new(port.name.clone(), &ty.with_element(ty.element().values()), port.unsigned);
+            let values = TensorInfo::new(port.name.clone(), &ty.with_element(ty.element().values()), port.unsigned)
+                .map(|info| info.with_quantization(port.quantization));
             [values].into_iter().chain(scales.map(|name| TensorInfo::new(name, &ty.scales(), false)))
         };
         let list = |ports: &[frontend::Port]| {
@@ -205,6 +225,21 @@ impl Interface {
             position += 1 + usize::from(source.element(port.value).is_scaled());
         }
         Ok(Self { inputs, outputs: list(graph.outputs())? })
+    }
+
+    /// That of a function whose operators are not known yet. It may read any signed input as signed.
+    #[cfg(feature = "tflite")]
+    pub(crate) fn declared(ports: &frontend::DeclaredPorts) -> Result<Self, Error> {
+        let describe = |port: &frontend::DeclaredPort| {
+            let info = TensorInfo::new(port.name.clone(), &port.ty, port.ty.is_unsigned())?;
+            Ok(info.with_quantization(port.quantized.as_deref().and_then(frontend::Quantization::from_mlir)))
+        };
+        let mut inputs = ports.inputs.iter().map(describe).collect::<Result<Vec<_>, Error>>()?;
+        for input in &mut inputs {
+            use ElementType::*;
+            input.read_as_signed = !input.unsigned && matches!(input.element_type, I8 | I16 | I32 | I64);
+        }
+        Ok(Self { inputs, outputs: ports.outputs.iter().map(describe).collect::<Result<_, _>>()? })
     }
 
     /// Whether the inputs can have these shapes.

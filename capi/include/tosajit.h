@@ -313,6 +313,25 @@ enum tosajit_type tosajit_tensor_type(const struct tosajit_tensor *tensor);
 // Whether the model writes the type as unsigned, such as ui8.
 bool tosajit_tensor_is_unsigned(const struct tosajit_tensor *tensor);
 
+// An integer q of a quantized tensor stands for scale * (q - zero_point). The scale of any other tensor is 0.
+float tosajit_tensor_scale(const struct tosajit_tensor *tensor);
+
+int64_t tosajit_tensor_zero_point(const struct tosajit_tensor *tensor);
+
+// Rounds `count` floats to the integers of a quantized tensor, as TensorFlow Lite does. `data` has `bytes` for them.
+enum tosajit_status tosajit_tensor_quantize(const struct tosajit_tensor *tensor,
+                                            const float *floats,
+                                            size_t count,
+                                            void *data,
+                                            size_t bytes);
+
+// Gives the `count` floats that the `bytes` of a quantized tensor's `data` stand for.
+enum tosajit_status tosajit_tensor_dequantize(const struct tosajit_tensor *tensor,
+                                              const void *data,
+                                              size_t bytes,
+                                              float *floats,
+                                              size_t count);
+
 // The number of dimensions, or TOSAJIT_DYNAMIC if that is unknown.
 size_t tosajit_tensor_rank(const struct tosajit_tensor *tensor);
 

@@ -25,11 +25,11 @@ pub(crate) unsafe fn array<'a, T>(start: *const T, count: usize, name: &str) -> 
 }
 
 /// # Safety
-/// As for `array`, and nothing else may use the bytes for `'a`.
+/// As for `array`, and nothing else may use them for `'a`.
 #[inline]
-pub(crate) unsafe fn bytes_mut<'a>(start: *mut c_void, count: usize, name: &str) -> Result<&'a mut [u8], Failure> {
+pub(crate) unsafe fn array_mut<'a, T>(start: *mut T, count: usize, name: &str) -> Result<&'a mut [T], Failure> {
     // SAFETY: as for `array`.
-    Ok(unsafe { slice::from_raw_parts_mut(checked(start.cast(), count, name)?, count) })
+    Ok(unsafe { slice::from_raw_parts_mut(checked(start, count, name)?, count) })
 }
 
 #[inline]

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use tosajit::Cancellation;
 
-use crate::pointers::{bytes_mut, create, destroy, required};
+use crate::pointers::{array_mut, create, destroy, required};
 use crate::status::{Failure, Status, guard};
 
 /// What the address of a host's arena must be a multiple of.
@@ -33,7 +33,7 @@ impl RunOptions {
         }
         if let Some((start, bytes)) = self.arena() {
             // SAFETY: the caller's word.
-            options = options.arena(unsafe { bytes_mut(start, bytes, "arena") }?);
+            options = options.arena(unsafe { array_mut(start.cast(), bytes, "arena") }?);
         }
         Ok(options)
     }

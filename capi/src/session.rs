@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use crate::buffer::{Input, Output};
 use crate::model::Model;
-use crate::pointers::{array, bytes_mut, create, destroy, required};
+use crate::pointers::{array, array_mut, create, destroy, required};
 use crate::run_options::RunOptions;
 use crate::status::{Failure, Status, guard};
 
@@ -66,7 +66,7 @@ pub unsafe extern "C" fn tosajit_session_read_state(
             return Err(Failure { status: Status::TOSAJIT_ERROR_BUFFER, message });
         }
         // SAFETY: the header's rules.
-        unsafe { bytes_mut(data, bytes, "data") }.map(|room| room.copy_from_slice(state))
+        unsafe { array_mut(data.cast(), bytes, "data") }.map(|room| room.copy_from_slice(state))
     })
 }
 
@@ -127,7 +127,7 @@ pub unsafe extern "C" fn tosajit_session_run(
         }
         lent_outputs.clear();
         for output in outputs {
-            lent_outputs.push(tosajit::Output::from_bytes(bytes_mut(output.data, output.bytes, "data")?));
+            lent_outputs.push(tosajit::Output::from_bytes(array_mut(output.data.cast(), output.bytes, "data")?));
         }
         let options = options.map(|options| options.for_run()).transpose()?.unwrap_or_default();
         Ok(session.run_with(lent_inputs, lent_outputs, options)?)

@@ -1,8 +1,12 @@
 //! The types and shapes of tensors.
 
+use std::ffi::c_void;
 use std::ptr;
 
 use tosajit::TensorInfo;
+
+use crate::pointers::{array, array_mut, required};
+use crate::status::{Status, guard};
 
 /// The type and shape of an input or output. Its elements are dense, row-major and little-endian.
 pub struct Tensor(TensorInfo);
@@ -80,6 +84,49 @@ pub extern "C" fn tosajit_tensor_type(tensor: Option<&Tensor>) -> Type {
 #[unsafe(no_mangle)]
 pub extern "C" fn tosajit_tensor_is_unsigned(tensor: Option<&Tensor>) -> bool {
     tensor.is_some_and(|tensor| tensor.0.is_unsigned())
+}
+
+/// An integer q of a quantized tensor stands for scale * (q - zero_point). The scale of any other tensor is 0.
+#[unsafe(no_mangle)]
+pub extern "C" fn tosajit_tensor_scale(tensor: Option<&Tensor>) -> f32 {
+    tensor.and_then(|tensor| tensor.0.quantization()).map_or(0.0, |quantization| quantization.scale)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn tosajit_tensor_zero_point(tensor: Option<&Tensor>) -> i64 {
+    tensor.and_then(|tensor| tensor.0.quantization()).map_or(0, |quantization| quantization.zero_point)
+}
+
+/// Rounds `count` floats to the integers of a quantized tensor, as TensorFlow Lite does. `data` has `bytes` for them.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tosajit_tensor_quantize(
+    tensor: Option<&Tensor>,
+    floats: *const f32,
+    count: usize,
+    data: *mut c_void,
+    bytes: usize,
+) -> Status {
+    guard(|| {
+        // SAFETY: the header's rules.
+        let (floats, room) = unsafe { (array(floats, count, "floats")?, array_mut(data.cast(), bytes, "data")?) };
+        Ok(required(tensor, "tensor")?.0.quantize(floats, room)?)
+    })
+}
+
+/// Gives the `count` floats that the `bytes` of a quantized tensor's `data` stand for.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tosajit_tensor_dequantize(
+    tensor: Option<&Tensor>,
+    data: *const c_void,
+    bytes: usize,
+    floats: *mut f32,
+    count: usize,
+) -> Status {
+    guard(|| {
+        // SAFETY: the header's rules.
+        let (data, room) = unsafe { (array(data.cast(), bytes, "data")?, array_mut(floats, count, "floats")?) };
+        Ok(required(tensor, "tensor")?.0.dequantize(data, room)?)
+    })
 }
 
 /// The number of dimensions, or TOSAJIT_DYNAMIC if that is unknown.

@@ -29,6 +29,9 @@ pub enum Error {
     #[error("the TOSA flatbuffer is malformed: {}", Escaped(.0))]
     Malformed(String),
 
+    #[error("the TensorFlow Lite file is truncated or corrupt: {}", Escaped(.0))]
+    Tflite(String),
+
     #[error("the MLIR bytecode is truncated or corrupt: {}", Escaped(.0))]
     Bytecode(String),
 

@@ -62,24 +62,27 @@ pub use canonicalize::{
     CanonicalizeOptions, canonicalize, canonicalize_traced, names_of_scales, rewrite_names, specialize,
 };
 pub use error::Error;
-pub use evaluate::{Evaluator, evaluate};
+pub use evaluate::{Evaluator, evaluate, fold};
 pub use graph::{
     Attr, AttrName, Attributes, BLOCK, BlockSize, Capture, DeclaredPort, DeclaredPorts, ElementType, Encoding,
     FloatBits, FloatFormat, Function, Graph, Identity, Location, MAX_NESTING, NanMode, Nest, NestedValue, Op, Port,
-    ResizeMode, RoundingMode, Specials, Tensor, TensorNames, Type, ValueId, Variable, float_from_bits, float_to_bits,
-    overflow_threshold, pack_bits, unpack_bits,
+    Quantization, ResizeMode, RoundingMode, Specials, Tensor, TensorNames, Type, ValueId, Variable, float_from_bits,
+    float_to_bits, overflow_threshold, pack_bits, unpack_bits,
 };
 pub use operators::{
     Element, Extension, Level, OpKind, Parameter, Presence, Profile, Rank, Requirement, Row, Signature, TENSOR_TYPES,
     Version,
 };
+pub use read::flatbuffer::table as flatbuffer;
 pub use read::{
-    Contents, Entry, FileBytes, read, read_bytes, read_bytes_function, read_contents, read_file, read_file_function,
+    Budget, Contents, Entry, FileBytes, is_tflite, no_such_function, read, read_bytes, read_bytes_function,
+    read_contents, read_file, read_file_function,
 };
 pub use requires::{Guards, check_constants, guards};
 pub use source::Escaped;
 pub use validate::{Conformance, Smallest, Summary, validate};
 pub use verify::{
-    Fault, FaultKind, MAX_RANK, MAX_TENSOR_BYTES, complete_shapes, infer_shapes, verify, with_input_shapes,
+    Fault, FaultKind, MAX_RANK, MAX_TENSOR_BYTES, complete_shapes, infer_shapes, push_verified, verify,
+    with_input_shapes,
 };
 pub use write::{Syntax, WriteError, write_flatbuffer, write_functions, write_text};

@@ -12,8 +12,8 @@ use crate::errors::to_python;
 use crate::file::File;
 use crate::session::{InputType, Session};
 
-/// The name, the type as MLIR writes it, and the shape, with `None` for what is dynamic.
-type Description = (String, String, Option<Vec<Option<usize>>>);
+/// The name, the type as MLIR writes it, the shape, with `None` for what is dynamic, and the scale and zero point.
+type Description = (String, String, Option<Vec<Option<usize>>>, Option<(f32, i64)>);
 
 #[pyclass(frozen, module = "tosajit._native")]
 pub struct Graph(tosajit::Graph);
@@ -102,7 +102,13 @@ fn describe(tensors: &[TensorInfo]) -> Vec<Description> {
     let describe = |info: &TensorInfo| {
         let sign = if info.is_unsigned() { "u" } else { "" };
         let shape = info.shape().iter().map(|&size| (size != TensorInfo::DYNAMIC).then_some(size));
-        (info.name().into(), format!("{sign}{}", info.element_type()), info.rank().map(|_| shape.collect()))
+        let quantization = info.quantization().map(|quantization| (quantization.scale, quantization.zero_point));
+        (
+            info.name().into(),
+            format!("{sign}{}", info.element_type()),
+            info.rank().map(|_| shape.collect()),
+            quantization,
+        )
     };
     tensors.iter().map(describe).collect()
 }

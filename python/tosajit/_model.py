@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from . import _native
 from ._custom import CustomOperator, handler
 from ._errors import InputError
-from ._tensors import TensorInfo, as_array, info_of
+from ._tensors import TensorInfo, as_array, dequantized, info_of
 from ._turns import SharedSession
 
 
@@ -22,22 +22,25 @@ def load(
     *,
     function: str | None = None,
     states: Mapping[int | str, int | str] | None = None,
+    dequantize: bool = False,
     threads: int = 1,
     cpu: str = "native",
     memory_limit: int | None = None,
     custom_operators: Mapping[tuple[str, str], CustomOperator] | None = None,
 ) -> Model:
-    """Compiles a TOSA flatbuffer, MLIR text or MLIR bytecode.
+    """Compiles a TensorFlow Lite file, a TOSA flatbuffer, MLIR text or MLIR bytecode.
 
     Args:
         source: A path, or the content of such a file as bytes.
-        function: The function to take, if not `main` or the only one.
+        function: The function or signature to take, if not `main` or the only one.
         states: For an output, the input that it becomes in the next call, each by index or by name. The model then
             holds that tensor and updates it in place, and a call neither takes nor returns it. It starts as zeros.
+        dequantize: Return quantized outputs as the float32 that they stand for.
         threads: The most threads to compile and to run on; 0 is one per core. Results do not depend on it.
         cpu: Use only the instructions of the CPU with this LLVM name, such as "x86-64-v3".
         memory_limit: Refuse a model whose run, or whose constants, need more bytes. The default is 8 GiB.
-        custom_operators: The implementation of each tosa.custom, by its domain_name and operator_name.
+        custom_operators: The implementation of each tosa.custom, by its domain_name and operator_name. The
+            domain of TensorFlow Lite's custom operators is "tflite".
 
     Raises:
         OSError, InvalidModelError, UnsupportedError or ResourceError; InputError for a pair that cannot be a state.
@@ -54,6 +57,7 @@ def load(
     options = {
         "function": function,
         "states": dict(pairs),
+        "dequantize": dequantize,
         "threads": threads,
         "cpu": cpu,
         "memory_limit": memory_limit,
@@ -102,9 +106,9 @@ class Model:
         """Runs the model on arrays, by position or by name, and returns a new array for each output.
 
         An input is a NumPy array, or anything that has `__dlpack__` or that NumPy makes an array of. It must have the
-        input's dtype, but an integer may have either sign unless the graph would misread one of its values. It is
-        copied only if it is not C-contiguous and in the machine's byte order. Dynamic dimensions are compiled for at
-        the first call with each set of shapes.
+        input's dtype, but an integer may have either sign unless the graph would misread one of its values, and
+        floats for a quantized input are quantized. It is otherwise copied only if it is not C-contiguous and in the
+        machine's byte order. Dynamic dimensions are compiled for at the first call with each set of shapes.
 
         Raises:
             InputError, IndexOutOfRangeError, or what a custom operator or a signal's handler raises.
@@ -186,6 +190,10 @@ class Model:
     def _run(self, inputs: tuple[object, ...], timeout: float | None) -> list[NDArray[Any]]:
         if len(inputs) != len(self._inputs):
             raise InputError(f"the model takes ({_names(self._inputs)}), but got {len(inputs)} by position")
+        outputs = self._run_in_session(inputs, timeout)
+        return list(map(dequantized, outputs, self._outputs)) if self._options["dequantize"] else outputs
+
+    def _run_in_session(self, inputs: tuple[object, ...], timeout: float | None) -> list[NDArray[Any]]:
         if self._shared is not None:
             return self._shared.run(inputs, timeout)
         try:

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias, final
 import numpy as np
 from numpy.typing import NDArray
 
-Description: TypeAlias = tuple[str, str, list[int | None] | None]
+Description: TypeAlias = tuple[str, str, list[int | None] | None, tuple[float, int] | None]
 Handler: TypeAlias = Callable[[list[bytearray], list[Description], list[Description], bytes], list[bytes]]
 InputType: TypeAlias = tuple[np.dtype[Any], Callable[[object], NDArray[Any]]]
 

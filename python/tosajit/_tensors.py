@@ -46,14 +46,17 @@ class TensorInfo:
     """An i4 or an mxint8 is held in an int8, and an i48 in an int64."""
     shape: tuple[int | None, ...] | None
     """A dynamic dimension is None, and so is the whole shape if the rank is unknown."""
+    scale: float | None = None
+    """An integer `q` of a quantized tensor stands for `scale * (q - zero_point)`. Other tensors have None."""
+    zero_point: int | None = None
 
 
 def info_of(description: _native.Description) -> TensorInfo:
-    name, element, shape = description
+    name, element, shape, quantization = description
     dtype = _DTYPES[element.removeprefix("u")]
     if element.startswith("u"):
         dtype = np.dtype(f"u{dtype.itemsize}")
-    return TensorInfo(name, dtype, None if shape is None else tuple(shape))
+    return TensorInfo(name, dtype, None if shape is None else tuple(shape), *(quantization or (None, None)))
 
 
 def as_array(value: object, info: TensorInfo, read_as_signed: bool = False) -> NDArray[Any]:
@@ -63,6 +66,8 @@ def as_array(value: object, info: TensorInfo, read_as_signed: bool = False) -> N
         array = np.asarray(value, order="C")
     else:
         array = np.asarray(_from_dlpack(value), order="C")
+    if array.dtype.kind == "f" and info.scale is not None:
+        return _quantized(array, info)
     # Integers are signless, so either sign will do, as long as the graph reads each value as it is meant.
     both_integers = array.dtype.kind in "iu" and info.dtype.kind in "iu"
     if array.dtype.type is info.dtype.type or (both_integers and array.itemsize == info.dtype.itemsize):
@@ -70,6 +75,24 @@ def as_array(value: object, info: TensorInfo, read_as_signed: bool = False) -> N
             _check_unsigned(array, info)
         return array if array.dtype.isnative else array.byteswap()
     raise InputError(f"{info.name!r} must be {info.dtype}, but is {array.dtype}{_advice(array, info.dtype)}")
+
+
+def _quantized(array: NDArray[Any], info: TensorInfo) -> NDArray[Any]:
+    """As TensorFlow Lite rounds: in float32, with ties away from 0."""
+    if np.isnan(array).any():
+        raise InputError(f"{info.name!r} has no integer for the NaN at position {np.isnan(array).argmax()}")
+    with np.errstate(all="ignore"):
+        steps = (array.astype(np.float32) / np.float32(info.scale)).astype(np.float64)
+    limits = np.iinfo(info.dtype)
+    whole = np.trunc(steps + np.copysign(0.5, steps)) + (info.zero_point or 0)
+    return np.asarray(np.clip(whole, limits.min, limits.max), info.dtype, order="C")
+
+
+def dequantized(array: NDArray[Any], info: TensorInfo) -> NDArray[Any]:
+    """The floats that `array` stands for, if it is quantized."""
+    if info.scale is None:
+        return array
+    return np.asarray((array.astype(np.int64) - (info.zero_point or 0)).astype(np.float32) * np.float32(info.scale))
 
 
 def _check_unsigned(array: NDArray[Any], info: TensorInfo) -> None:

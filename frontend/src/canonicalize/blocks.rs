@@ -52,7 +52,7 @@ pub(super) fn split_blocks(graph: Graph) -> Graph {
         Splitter { graph, scales: &mut scales, location: candidate.op.location.clone() }.operator(candidate)
     });
     graph.expand_outputs(|index, port| {
-        Some(Port { name: outputs[index].clone()?, value: scales[&port.value], unsigned: false })
+        Some(Port { name: outputs[index].clone()?, value: scales[&port.value], unsigned: false, quantization: None })
     });
     graph.expand_variables(|variable| {
         let Variable { name, ty, initial, location } = variable;

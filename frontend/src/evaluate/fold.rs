@@ -17,6 +17,11 @@ const BASE_BUDGET: usize = 1 << 24;
 /// The most memory that the evaluator holds for a step: operands, positions and results, each of 8 bytes.
 const BYTES_PER_STEP: usize = 48;
 
+/// The results of a verified operator whose operands are constants, if it breaks no REQUIRE and takes at most `steps`.
+pub fn fold(graph: &Graph, op: &Op, steps: usize) -> Option<Vec<Tensor>> {
+    Folder::with_budget(steps).fold(graph, op, graph.ty(*op.results.first()?))
+}
+
 pub(crate) struct Folder {
     /// The steps left.
     budget: usize,

@@ -19,6 +19,7 @@ use rustc_hash::FxHashMap;
 
 use self::call::Call;
 pub(crate) use self::fold::Folder;
+pub use self::fold::fold;
 use crate::error::Error;
 use crate::graph::{AttrName, Graph, Op, Tensor, Type, ValueId};
 use crate::normalize::normalize;

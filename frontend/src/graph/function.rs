@@ -13,12 +13,13 @@ pub struct Function {
     pub declared: DeclaredPorts,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct DeclaredPorts {
     pub inputs: Vec<DeclaredPort>,
     pub outputs: Vec<DeclaredPort>,
 }
 
+#[derive(Clone)]
 pub struct DeclaredPort {
     pub name: String,
     pub ty: Type,

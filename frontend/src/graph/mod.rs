@@ -10,6 +10,7 @@ mod narrow;
 mod nest;
 mod op;
 mod packing;
+mod quantization;
 mod rebuild;
 mod states;
 mod tensor;
@@ -20,6 +21,7 @@ pub use function::{DeclaredPort, DeclaredPorts, Function};
 pub use nest::{MAX_NESTING, Nest, NestedValue};
 pub use op::Op;
 pub use packing::{pack_bits, unpack_bits};
+pub use quantization::Quantization;
 pub(crate) use rebuild::{Candidate, Rebuild, Results};
 pub use tensor::Tensor;
 pub(crate) use tensor::sign_extended;
@@ -47,6 +49,7 @@ pub struct Port {
     pub value: ValueId,
     /// Whether the source gave it an unsigned type. This outlasts canonicalization, which makes the type signless.
     pub unsigned: bool,
+    pub quantization: Option<Quantization>,
 }
 
 /// A region's use of a value from the graph around it. The specification has none, and neither has a canonical graph.
@@ -189,7 +192,20 @@ impl Graph {
     }
 
     pub fn add_output(&mut self, name: impl Into<String>, value: ValueId) {
-        self.outputs.push(Port { name: name.into(), value, unsigned: self.ty(value).is_unsigned() });
+        self.outputs.push(Port {
+            name: name.into(),
+            value,
+            unsigned: self.ty(value).is_unsigned(),
+            quantization: None,
+        });
+    }
+
+    /// Gives the inputs and outputs the signs and quantizations that they were `declared` with.
+    pub fn declare_ports(&mut self, declared: &DeclaredPorts) {
+        for (port, declared) in self.inputs.iter_mut().chain(&mut self.outputs).zip(declared.iter()) {
+            port.unsigned |= declared.ty.is_unsigned();
+            port.quantization = declared.quantized.as_deref().and_then(Quantization::from_mlir);
+        }
     }
 
     pub fn add_variable(&mut self, variable: Variable) {
@@ -207,7 +223,7 @@ impl Graph {
     pub fn push_input(&mut self, name: String, ty: Type) -> ValueId {
         let unsigned = ty.is_unsigned();
         let value = self.push_value(ty, None);
-        self.inputs.push(Port { name, value, unsigned });
+        self.inputs.push(Port { name, value, unsigned, quantization: None });
         value
     }
 

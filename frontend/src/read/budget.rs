@@ -13,20 +13,20 @@ const ALLOWANCE: usize = 4 << 20;
 const VALUE_BYTES: usize = 32;
 
 /// The bytes that a reader may still visit.
-pub(super) struct Budget(Cell<usize>);
+pub struct Budget(Cell<usize>);
 
 impl Budget {
-    pub(super) fn for_file(file: &[u8]) -> Self {
+    pub fn for_file(file: &[u8]) -> Self {
         Self(Cell::new(file.len().saturating_mul(MAX_EXPANSION).saturating_add(ALLOWANCE)))
     }
 
-    pub(super) fn spend(&self, bytes: usize) -> Result<(), Error> {
+    pub fn spend(&self, bytes: usize) -> Result<(), Error> {
         let spent = || Error::Unsupported(format!("the model expands to over {MAX_EXPANSION} times its file's size"));
         self.0.set(self.0.get().checked_sub(bytes).ok_or_else(spent)?);
         Ok(())
     }
 
-    pub(super) fn spend_on_values(&self, count: usize) -> Result<(), Error> {
+    pub fn spend_on_values(&self, count: usize) -> Result<(), Error> {
         self.spend(count.saturating_mul(VALUE_BYTES))
     }
 }

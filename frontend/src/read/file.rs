@@ -2,7 +2,7 @@
 
 use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek};
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::thread;
@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime};
 use memmap2::{Mmap, MmapMut};
 
 use crate::error::Error;
-use crate::graph::SharedBytes;
+use crate::graph::{ElementType, SharedBytes, Tensor};
 use crate::memory::{self, OutOfMemory};
 
 /// A little more than the longest tick of the clock that Linux stamps files with.
@@ -44,6 +44,11 @@ impl FileBytes {
 
     pub fn copy(bytes: &[u8]) -> Result<Self, Error> {
         Ok(memory::copy(bytes)?.into())
+    }
+
+    /// The constant whose data are these bytes of the file, if it has them.
+    pub fn tensor(&self, element: ElementType, shape: &[usize], bytes: Range<usize>) -> Option<Tensor> {
+        self.0.slice(bytes).map(|data| Tensor::from_shared(element, shape, data))
     }
 
     fn open(path: &Path, take: impl FnOnce(&mut File, &Metadata) -> io::Result<SharedBytes>) -> Result<Self, Error> {

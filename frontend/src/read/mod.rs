@@ -7,7 +7,7 @@ mod mlir;
 
 use std::path::Path;
 
-use self::budget::Budget;
+pub use self::budget::Budget;
 pub use self::file::FileBytes;
 use crate::error::Error;
 use crate::graph::{DeclaredPorts, Function, Graph};
@@ -67,14 +67,17 @@ impl Entry {
     }
 }
 
-/// [`read_file_function`], with the rest of the file.
-pub fn read_contents(path: &Path, function: Option<&str>) -> Result<Contents, Error> {
-    let FileBytes(file) = &FileBytes::read(path)?;
+/// [`read`], with the rest of the file.
+pub fn read_contents(FileBytes(file): &FileBytes, function: Option<&str>) -> Result<Contents, Error> {
     let budget = &Budget::for_file(file);
     match recognize(file)? {
         Format::Flatbuffer => flatbuffer::read_all(file, function, budget),
         Format::Mlir(form) => mlir::read_all(file, form, function, budget),
     }
+}
+
+pub fn is_tflite(file: &[u8]) -> bool {
+    matches!(file, [_, _, _, 0, b'T', b'F', b'L', b'3', ..])
 }
 
 enum Format {
@@ -88,9 +91,7 @@ fn recognize(file: &[u8]) -> Result<Format, Error> {
         // A flatbuffer opens with an aligned offset, which the `/` of a comment about TOSA is not.
         [offset, _, _, _, b'T', b'O', b'S', b'A', ..] if offset != b'/' => Ok(Format::Flatbuffer),
         [b'M', b'L', 0xEF, b'R', ..] => Ok(Format::Mlir(mlir::Form::Bytecode)),
-        [_, _, _, 0, b'T', b'F', b'L', b'3', ..] => refuse(
-            "a TensorFlow Lite file, not TOSA: convert it with `tosa-converter-for-tflite MODEL.tflite -o MODEL.mlirbc`",
-        ),
+        _ if is_tflite(file) => refuse("a TensorFlow Lite file, which only tosajit's feature `tflite` can read"),
         [_, _, _, 0, b'E', b'T', b'0'..=b'9', b'0'..=b'9', ..] => {
             refuse("an ExecuTorch program, not TOSA: have ExecuTorch's Arm backend save its .tosa file")
         }
@@ -111,7 +112,7 @@ fn recognize(file: &[u8]) -> Result<Format, Error> {
 }
 
 /// The error for a file in which `wanted`, or a default, is not among the functions of these `names`.
-fn no_such_function<'a>(wanted: Option<&str>, names: impl ExactSizeIterator<Item = &'a str>) -> Error {
+pub fn no_such_function<'a>(wanted: Option<&str>, names: impl ExactSizeIterator<Item = &'a str>) -> Error {
     const SHOWN: usize = 10;
     let more = if names.len() > SHOWN { ", ..." } else { "" };
     let names = names.take(SHOWN).map(|name| format!("'{name}'")).collect::<Vec<_>>().join(", ") + more;

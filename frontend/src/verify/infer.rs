@@ -37,6 +37,13 @@ pub(crate) fn infer(graph: &mut Graph, visit: &mut Visitor) -> Findings {
     walk.findings
 }
 
+/// [`infer`] for the last operator alone, which uses no variable.
+pub(super) fn infer_last(graph: &mut Graph) -> Vec<Fault> {
+    let mut walk = Walk { findings: Findings::default(), variables: FxHashMap::default(), visit: &mut |_, _, _| {} };
+    walk.step(graph, graph.ops().len() - 1, &mut FxHashMap::default(), 0);
+    walk.findings.faults
+}
+
 pub(super) struct Walk<'a, 'v> {
     pub findings: Findings,
     pub variables: FxHashMap<String, Type>,
@@ -45,20 +52,22 @@ pub(super) struct Walk<'a, 'v> {
 
 impl Walk<'_, '_> {
     pub(super) fn graph(&mut self, graph: &mut Graph, mut partial: FxHashMap<ValueId, Shape>, depth: usize) {
-        for index in 0..graph.ops().len() {
-            if self.check_form(Checker { graph, op: &graph.ops()[index], partial: &partial }).is_none() {
-                // Its users must not read data that may not be there.
-                graph.ops()[index].results.clone().into_iter().for_each(|result| graph.set_constant(result, None));
-                continue;
-            }
-            let outcome = match graph.ops()[index].kind {
-                OpKind::CondIf | OpKind::WhileLoop => self.control_flow(graph, index, &partial, depth),
-                OpKind::VariableRead | OpKind::VariableWrite => self.variable_access(graph, index),
-                _ => self.operator(graph, index, &mut partial),
-            };
-            self.note(&graph.ops()[index], outcome);
-            (self.visit)(graph, &graph.ops()[index], depth);
+        (0..graph.ops().len()).for_each(|index| self.step(graph, index, &mut partial, depth));
+    }
+
+    fn step(&mut self, graph: &mut Graph, index: usize, partial: &mut FxHashMap<ValueId, Shape>, depth: usize) {
+        if self.check_form(Checker { graph, op: &graph.ops()[index], partial }).is_none() {
+            // Its users must not read data that may not be there.
+            graph.ops()[index].results.clone().into_iter().for_each(|result| graph.set_constant(result, None));
+            return;
         }
+        let outcome = match graph.ops()[index].kind {
+            OpKind::CondIf | OpKind::WhileLoop => self.control_flow(graph, index, partial, depth),
+            OpKind::VariableRead | OpKind::VariableWrite => self.variable_access(graph, index),
+            _ => self.operator(graph, index, partial),
+        };
+        self.note(&graph.ops()[index], outcome);
+        (self.visit)(graph, &graph.ops()[index], depth);
     }
 
     pub(super) fn note<T>(&mut self, op: &Op, rule: Rule<T>) -> Option<T> {

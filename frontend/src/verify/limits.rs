@@ -53,7 +53,7 @@ fn check_operators(graph: &Graph, stage: Stage) -> Result<(), Error> {
     Ok(())
 }
 
-fn check_operator(graph: &Graph, op: &Op, runnable: bool) -> Rule {
+pub(super) fn check_operator(graph: &Graph, op: &Op, runnable: bool) -> Rule {
     for &result in &op.results {
         check_type(graph.ty(result), runnable).map_err(|broken| broken.about("the result"))?;
     }

@@ -54,6 +54,14 @@ pub fn infer_shapes(mut graph: Graph) -> Result<Graph, Error> {
     Ok(graph)
 }
 
+/// Adds an operator on values of static types, verifies it, and gives its results the shapes that it implies.
+pub fn push_verified(graph: &mut Graph, op: Op, results: impl IntoIterator<Item = Type>) -> Result<&Op, Fault> {
+    graph.push(op, results);
+    infer::infer_last(graph).into_iter().next().map_or(Ok(()), Err)?;
+    let op = &graph.ops()[graph.ops().len() - 1];
+    limits::check_operator(graph, op, true).map(|()| op).map_err(|broken| broken.of(op))
+}
+
 /// Verifies a graph of static shapes once more, after the passes.
 pub(crate) fn verify_rewritten(mut graph: Graph) -> Result<Graph, Error> {
     first(infer(&mut graph, &mut |_, _, _| {}).faults)?;

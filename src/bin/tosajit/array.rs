@@ -49,6 +49,11 @@ impl fmt::Display for Number {
     }
 }
 
+/// What [`Array::dequantized`] makes of such a tensor.
+pub fn as_floats(info: &TensorInfo) -> Result<TensorInfo> {
+    Ok(if info.quantization().is_some() { internal::retyped(info, ElementType::F32)? } else { info.clone() })
+}
+
 impl Array {
     pub fn zeros(info: &TensorInfo) -> Result<Self> {
         let bytes = MmapMut::map_anon(info.byte_len()).with_context(|| format!("cannot allocate {info}"))?;
@@ -73,6 +78,24 @@ impl Array {
             };
             element.copy_from_slice(&bits.to_le_bytes()[..width]);
         }
+        Ok(array)
+    }
+
+    /// These floats as the integers of `info`.
+    pub fn quantized(&self, info: &TensorInfo) -> Result<Self> {
+        let mut array = Self::zeros(info)?;
+        info.quantize(&Vec::from_iter(self.numbers().map(|number| number.to_f64() as f32)), &mut array.bytes)?;
+        Ok(array)
+    }
+
+    /// As the floats that they stand for, if the elements are quantized.
+    pub fn dequantized(self) -> Result<Self> {
+        if self.info.quantization().is_none() {
+            return Ok(self);
+        }
+        let (mut array, mut floats) = (Self::zeros(&as_floats(&self.info)?)?, vec![0.0; self.info.element_count()]);
+        self.info.dequantize(&self.bytes, &mut floats)?;
+        array.bytes.as_chunks_mut().0.iter_mut().zip(floats).for_each(|(bytes, float)| *bytes = float.to_le_bytes());
         Ok(array)
     }
 

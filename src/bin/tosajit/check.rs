@@ -1,27 +1,27 @@
 //! `tosajit check`.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::io::Write;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use annotate_snippets::{self as snippets, AnnotationKind, Group, Origin, Renderer, Snippet};
 use anyhow::{Result, bail};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use tosajit::{ModelFile, internal};
 use tosajit_frontend::{
-    self as frontend, Conformance, Contents, Entry, Error, Escaped, Extension, Fault, FaultKind, Graph, Level,
-    Location, Profile, Summary, Type, Version,
+    self as frontend, Conformance, Contents, DeclaredPorts, Encoding, Entry, Error, Escaped, Extension, Fault,
+    FaultKind, Graph, Level, Location, Profile, Quantization, Summary, Type, Version,
 };
 
 use crate::verdict::Verdict;
 
 #[derive(Args)]
 pub struct Check {
-    /// A TOSA flatbuffer (.tosa), MLIR text (.mlir) or MLIR bytecode (.mlirbc)
+    /// TensorFlow Lite (.tflite), a TOSA flatbuffer (.tosa), MLIR text (.mlir) or MLIR bytecode (.mlirbc)
     model: PathBuf,
-    /// The function to take, if not `main` or the only one
+    /// The function or signature to take, if not `main` or the only one
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
     /// The version of the specification; 1.1 is a draft
@@ -58,14 +58,22 @@ impl Check {
         };
         let conformance =
             Conformance { version: self.spec, profiles: self.profiles.clone(), extensions, level: self.level };
-        let (entries, is_default) = match frontend::read_contents(&self.model, self.function.as_deref()) {
+        let file = ModelFile::read(&self.model)?;
+        let is_tflite = frontend::is_tflite(file.bytes());
+        let (entries, is_default) = match internal::contents(&file, self.function.as_deref()) {
+            // No signature is the main one.
+            Ok(Contents { chosen: Ok(entry), others, .. })
+                if is_tflite && self.function.is_none() && !others.is_empty() =>
+            {
+                ([entry].into_iter().chain(others).collect(), false)
+            }
             Ok(Contents { chosen: Ok(entry), .. }) => (vec![entry], true),
             Ok(Contents { mut others, .. }) if others.iter().any(|entry| entry.public) => {
                 others.retain(|entry| entry.public);
                 (others, false)
             }
             Ok(Contents { chosen: Err(error), .. }) | Err(error) => {
-                return self.report(&[Report::of_error(error)?], false);
+                return self.report(&file, &[Report::of_error(error)?], false);
             }
         };
         let (mut reports, mut all_run) = (Vec::new(), true);
@@ -73,25 +81,27 @@ impl Check {
             if !is_default {
                 writeln!(out, "function    '{}', which --function chooses", Escaped(&entry.name))?;
             }
-            let verdict = describe(entry, &conformance, out, &mut reports)?;
+            let is_open = is_tflite && entry.declared.inputs.iter().any(|input| !input.ty.is_static());
+            let open = is_open.then(|| Verdict::of(tosajit::Graph::from_file(&file, Some(&entry.name))));
+            let verdict = describe(entry, open, &conformance, out, &mut reports)?;
             verdict.print(out)?;
             all_run &= matches!(verdict, Verdict::Yes(_));
         }
         out.flush()?;
-        self.report(&reports.into_iter().collect::<Result<Vec<_>, _>>()?, all_run)
+        self.report(&file, &reports.into_iter().collect::<Result<Vec<_>, _>>()?, all_run)
     }
 
     /// Shows the faults, and fails if there are any.
-    fn report(&self, reports: &[Report], runs: bool) -> Result<()> {
+    fn report(&self, file: &ModelFile, reports: &[Report], runs: bool) -> Result<()> {
         if reports.is_empty() {
             return Ok(());
         }
         let quotes = reports.iter().any(|report| matches!(report.location, Some(Location::Text { .. })));
-        let text = if quotes { read_again(&self.model) } else { Vec::new() };
+        let text = if quotes { file.bytes() } else { &[] };
         let path = Escaped(&self.model.to_string_lossy()).to_string();
         for report in reports {
             // The status tells of the faults even if nobody reads this.
-            let _ = writeln!(anstream::stderr(), "{}\n", report.render(&path, &text));
+            let _ = writeln!(anstream::stderr(), "{}\n", report.render(&path, text));
         }
         let plural = if reports.len() == 1 { "" } else { "s" };
         let comfort = if runs { " by the specification, but tosajit can run it" } else { "" };
@@ -100,8 +110,10 @@ impl Check {
 }
 
 /// Prints what is known of a function, and adds its faults to `reports`. An error that has no place is added as it is.
+/// If its operators depend on the shapes of its inputs, the graph is that for the usual ones, and `open` judges it.
 fn describe(
     entry: Entry,
+    open: Option<Verdict>,
     conformance: &Conformance,
     out: &mut dyn Write,
     reports: &mut Vec<Result<Report, Error>>,
@@ -109,34 +121,64 @@ fn describe(
     let graph = match entry.graph {
         Ok(graph) => graph,
         Err(error) => {
-            for (role, ports) in [("input", entry.declared.inputs), ("output", entry.declared.outputs)] {
-                ports.iter().try_for_each(|port| print_port(out, role, &port.name, &port.ty))?;
-            }
-            let verdict = Verdict::No(vec![error.to_string()]);
-            reports.push(Report::of_error(error));
+            print_declared(out, &entry.declared)?;
+            let verdict = open.unwrap_or_else(|| Verdict::No(vec![error.to_string()]));
+            reports.extend(matches!(verdict, Verdict::No(_)).then(|| Report::of_error(error)));
             return Ok(verdict);
         }
     };
-    match frontend::validate(&graph, conformance) {
-        Ok(summary) => print_summary(out, &summary)?,
-        Err(faults) => {
-            print_graph(out, frontend::infer_shapes(graph.clone()).as_ref().unwrap_or(&graph))?;
-            reports.extend(faults.into_iter().map(Report::of_fault).map(Ok));
+    let summary = frontend::validate(&graph, conformance);
+    let inferred =
+        summary.as_ref().map(|summary| summary.graph.clone()).or_else(|_| frontend::infer_shapes(graph.clone()));
+    let inferred = inferred.as_ref().unwrap_or(&graph);
+    if open.is_some() {
+        print_declared(out, &entry.declared)?
+    } else {
+        print_ports(out, inferred)?
+    }
+    print_contents(out, inferred)?;
+    match summary {
+        Ok(summary) => print_needs(out, &summary)?,
+        Err(faults) => reports.extend(faults.into_iter().map(Report::of_fault).map(Ok)),
+    }
+    Ok(open.unwrap_or_else(|| Verdict::of(internal::graph(graph))))
+}
+
+fn print_port(
+    out: &mut dyn Write,
+    role: &str,
+    name: &str,
+    ty: &Type,
+    quantization: Option<Quantization>,
+) -> Result<()> {
+    let describe = |given: Quantization| format!(", scale {}, zero point {}", given.scale.0 as f32, given.zero_point);
+    Ok(writeln!(out, "{role:<12}'{}' {ty}{}", Escaped(name), quantization.map(describe).unwrap_or_default())?)
+}
+
+fn print_declared(out: &mut dyn Write, ports: &DeclaredPorts) -> Result<()> {
+    for (role, ports) in [("input", &ports.inputs), ("output", &ports.outputs)] {
+        for port in ports {
+            print_port(out, role, &port.name, &port.ty, port.quantized.as_deref().and_then(Quantization::from_mlir))?;
         }
     }
-    Ok(Verdict::of(graph))
+    Ok(())
 }
 
-fn print_port(out: &mut dyn Write, role: &str, name: &str, ty: &Type) -> Result<()> {
-    Ok(writeln!(out, "{role:<12}'{}' {ty}", Escaped(name))?)
-}
-
-fn print_graph(out: &mut dyn Write, graph: &Graph) -> Result<()> {
+fn print_ports(out: &mut dyn Write, graph: &Graph) -> Result<()> {
     for (role, ports) in [("input", graph.inputs()), ("output", graph.outputs())] {
-        ports.iter().try_for_each(|port| print_port(out, role, &port.name, graph.ty(port.value)))?;
+        for port in ports {
+            let ty = graph.ty(port.value);
+            let ty =
+                if port.unsigned && !ty.is_unsigned() { &ty.clone().with_encoding(Encoding::Unsigned) } else { ty };
+            print_port(out, role, &port.name, ty, port.quantization)?;
+        }
     }
+    Ok(())
+}
+
+fn print_contents(out: &mut dyn Write, graph: &Graph) -> Result<()> {
     for variable in graph.variables() {
-        print_port(out, "variable", &variable.name, &variable.ty)?;
+        print_port(out, "variable", &variable.name, &variable.ty, None)?;
     }
     let mut counts = BTreeMap::new();
     count_operators(graph, &mut counts);
@@ -147,8 +189,7 @@ fn print_graph(out: &mut dyn Write, graph: &Graph) -> Result<()> {
     Ok(())
 }
 
-fn print_summary(out: &mut dyn Write, Summary { graph, needs, level }: &Summary) -> Result<()> {
-    print_graph(out, graph)?;
+fn print_needs(out: &mut dyn Write, Summary { needs, level, .. }: &Summary) -> Result<()> {
     let list = |names: Vec<&str>, empty: &str| if names.is_empty() { empty.into() } else { names.join(",") };
     writeln!(out, "version     {}", needs.version.name())?;
     writeln!(out, "profiles    {}", list(needs.profiles.iter().map(|p| p.name()).collect(), "pro_int or pro_fp"))?;
@@ -161,11 +202,6 @@ fn count_operators(graph: &Graph, counts: &mut BTreeMap<&str, usize>) {
         *counts.entry(op.kind.name()).or_default() += 1;
         op.regions.iter().for_each(|region| count_operators(region, counts));
     }
-}
-
-/// The model's bytes again, to quote from, or none. A pipe cannot be read twice.
-fn read_again(path: &Path) -> Vec<u8> {
-    if path.is_file() { fs::read(path).unwrap_or_default() } else { Vec::new() }
 }
 
 /// One fault, ready to be shown. Its text is escaped.

@@ -59,9 +59,9 @@ enum Command {
 /// A model, and how to compile it.
 #[derive(Args)]
 struct Source {
-    /// A TOSA flatbuffer (.tosa), MLIR text (.mlir) or MLIR bytecode (.mlirbc)
+    /// TensorFlow Lite (.tflite), a TOSA flatbuffer (.tosa), MLIR text (.mlir) or MLIR bytecode (.mlirbc)
     model: PathBuf,
-    /// The function to take, if not `main` or the only one
+    /// The function or signature to take, if not `main` or the only one
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
     #[command(flatten)]

@@ -55,6 +55,14 @@ impl File {
         shape
     }
 
+    pub fn float_type(&self) -> Option<ElementType> {
+        let DType::Plain(dtype) = self.header.dtype() else { return None };
+        let floats = [ElementType::F16, ElementType::F32, ElementType::F64];
+        floats
+            .into_iter()
+            .find(|float| dtype.type_char() == TypeChar::Float && dtype.num_bytes() == Some(float.bytes()))
+    }
+
     /// The bits of each element, if several share a byte. Arm's tools save FP4 and FP6 so, as `uint8`.
     fn packed_bits(&self, info: &TensorInfo) -> Option<usize> {
         narrow_bits(info)

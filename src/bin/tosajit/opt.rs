@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, ensure};
 use clap::builder::styling::AnsiColor;
 use clap::{Args, ValueEnum};
-use tosajit::internal;
+use tosajit::{ModelFile, internal};
 use tosajit_frontend::{
     self as frontend, CanonicalizeOptions, Conformance, Contents, DeclaredPorts, Escaped, Function, Graph, Syntax,
     Version, WriteError,
@@ -17,7 +17,7 @@ use crate::tensors::Shapes;
 
 #[derive(Args)]
 pub struct Opt {
-    /// A TOSA flatbuffer (.tosa), MLIR text (.mlir) or MLIR bytecode (.mlirbc)
+    /// TensorFlow Lite (.tflite), a TOSA flatbuffer (.tosa), MLIR text (.mlir) or MLIR bytecode (.mlirbc)
     model: PathBuf,
     /// Write only this function, as `main`
     #[arg(long, value_name = "NAME")]
@@ -60,9 +60,15 @@ impl Opt {
             SyntaxName::Generic => Syntax::Generic,
         };
 
-        let contents = frontend::read_contents(&self.model, self.function.as_deref())?;
+        let file = ModelFile::read(&self.model)?;
+        let mut contents = internal::contents(&file, self.function.as_deref())?;
         let in_place = self.output.as_ref().is_some_and(|output| output::is_same_file(output, &self.model));
-        let (functions, losses) = self.convert(contents, flatbuffer, in_place)?;
+        let mut losses = Losses::default();
+        if frontend::is_tflite(file.bytes()) {
+            ensure!(!in_place, "'{}' would no longer be a TensorFlow Lite file: write another", self.model.display());
+            self.fix_shapes(&file, &mut contents, &mut losses)?;
+        }
+        let (functions, losses) = self.convert(contents, flatbuffer, in_place, losses)?;
         let all: Vec<_> = losses.surprising.iter().chain(&losses.expected).map(String::as_str).collect();
         ensure!(
             !in_place || all.is_empty(),
@@ -85,11 +91,31 @@ impl Opt {
         Ok(())
     }
 
+    /// The operators of a TensorFlow Lite model depend on the shapes of its inputs, so none can stay dynamic.
+    fn fix_shapes(&self, file: &ModelFile, contents: &mut Contents, losses: &mut Losses) -> Result<()> {
+        let Ok(entry) = &mut contents.chosen else { return Ok(()) };
+        let open =
+            Vec::from_iter(entry.declared.inputs.iter().filter(|port| !port.ty.is_static()).map(|port| &port.name));
+        if !self.shapes.is_empty() {
+            entry.graph = Ok(self.shapes.apply(&tosajit::Graph::from_file(file, Some(&entry.name))?)?);
+        } else if !open.is_empty() {
+            losses
+                .surprising
+                .push(format!("the dynamic sizes of {}, which --shape chooses", listed("input", open.into_iter())));
+        }
+        Ok(())
+    }
+
     /// The functions to write, of which there is at least one, and what they lack of the `contents`.
-    fn convert(&self, contents: Contents, flatbuffer: bool, in_place: bool) -> Result<(Vec<Function>, Losses)> {
+    fn convert(
+        &self,
+        contents: Contents,
+        flatbuffer: bool,
+        in_place: bool,
+        mut losses: Losses,
+    ) -> Result<(Vec<Function>, Losses)> {
         let Contents { chosen, others, annotations, has_inner_quantization } = contents;
-        let (mut functions, mut losses) = (Vec::new(), Losses::default());
-        let mut no_default = None;
+        let (mut functions, mut no_default) = (Vec::new(), None);
         match chosen {
             Ok(entry) => {
                 let mut function = entry.into_function()?;
@@ -134,8 +160,8 @@ impl Opt {
         if self.shapes.is_empty() {
             return Ok(function);
         }
-        let open = &internal::graph(function.graph)?;
-        let (graph, open) = (self.shapes.apply(open)?, internal::frontend_graph(open));
+        let open = function.graph;
+        let graph = self.shapes.apply(&internal::graph(open.clone())?)?;
         let fixed = graph.inputs().iter().filter(|port| graph.ty(port.value) != open.ty(port.value));
         losses.expected.extend(fixed.map(|port| format!("the dynamic sizes of '{}'", port.name)));
         Ok(Function { graph, ..function })

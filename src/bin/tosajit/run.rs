@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use tosajit_runtime::Side;
 
-use crate::array::Array;
+use crate::array::{self, Array};
 use crate::compare::Tolerance;
 use crate::states::States;
 use crate::tensors::{Files, Shapes};
@@ -17,12 +17,15 @@ use crate::{Source, npy, output};
 #[derive(Args)]
 pub struct Run {
     /// An input, in the model's order or by name, or a .npz file of them. An integer tensor takes signed or unsigned data of
-    /// its width, unless the graph would misread a value
+    /// its width, unless the graph would misread a value. A quantized one also takes floats
     #[arg(long = "input", value_name = "[NAME=]X.npy")]
     inputs: Vec<PathBuf>,
     /// Write output_0.npy, output_1.npy and so on to this folder, instead of printing a summary
     #[arg(long, value_name = "DIR")]
     output_dir: Option<PathBuf>,
+    /// Give quantized outputs as the floats that they stand for
+    #[arg(long)]
+    dequantize: bool,
     /// Fail unless an output agrees with this. By default integers must be equal, and each float within 1e-4 of the
     /// sum of its expected magnitude and a typical one
     #[arg(long = "expect", value_name = "[NAME=]Y.npy")]
@@ -52,7 +55,8 @@ impl Run {
         let paths: Vec<PathBuf> = self.output_dir.as_ref().map(names).unwrap_or_default();
         spare_all(&paths, &read)?;
         let inputs: Vec<Array> = files.decode(&loaded.inputs)?.into_iter().flatten().collect();
-        let expected = expected.decode(&loaded.outputs)?;
+        let shown = |info| if self.dequantize { array::as_floats(info) } else { Ok(info.clone()) };
+        let expected = expected.decode(&loaded.outputs.iter().map(shown).collect::<Result<Vec<_>>>()?)?;
 
         let mut outputs = loaded.model.outputs().iter().map(Array::zeros).collect::<Result<Vec<_>>>()?;
         let mut session = loaded.model.session()?;
@@ -61,7 +65,8 @@ impl Run {
             &inputs.iter().map(Array::as_input).collect::<Vec<_>>(),
             &mut outputs.iter_mut().map(Array::as_output).collect::<Vec<_>>(),
         )?;
-        let outputs = loaded.finish(&session, outputs)?;
+        let shown = |array: Array| if self.dequantize { array.dequantized() } else { Ok(array) };
+        let outputs = loaded.finish(&session, outputs)?.into_iter().map(shown).collect::<Result<Vec<_>>>()?;
 
         if let Some(folder) = &self.output_dir {
             fs::create_dir_all(folder).with_context(|| format!("cannot create '{}'", folder.display()))?;

@@ -1,11 +1,13 @@
 //! Matches the files on the command line to a model's inputs or outputs.
 
+use std::iter::zip;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
-use tosajit::{Graph, TensorInfo, internal};
+use tosajit::internal::{self, Operators};
+use tosajit::{Graph, TensorInfo};
 use tosajit_frontend::{self as frontend, Type};
 use tosajit_runtime::Side;
 
@@ -57,7 +59,13 @@ impl Files {
     /// `tensors` are static.
     pub fn decode(self, tensors: &[TensorInfo]) -> Result<Vec<Option<Array>>> {
         let decode = |(index, (file, info)): (usize, (Option<npy::File>, &TensorInfo))| {
-            file.map(|file| file.decode(info)).transpose().map_err(about(self.side, index, info))
+            let decode = |file: npy::File| match file.float_type() {
+                Some(float) if self.side == Side::Input && info.quantization().is_some() => {
+                    file.decode(&internal::retyped(info, float)?)?.quantized(info)
+                }
+                _ => file.decode(info),
+            };
+            file.map(decode).transpose().map_err(about(self.side, index, info))
         };
         self.files.into_iter().zip(tensors).enumerate().map(decode).collect()
     }
@@ -112,9 +120,15 @@ impl Shapes {
     }
 
     /// A static shape for each input. If an input has dynamic dimensions, its file decides, if it has one among `files`;
-    /// else its `--shape`; else what the other inputs imply; else they are 1.
+    /// else its `--shape`; else those that its TensorFlow Lite file has, or what the other inputs imply; else they are 1.
     pub fn resolve(&self, graph: &Graph, files: &[Option<npy::File>]) -> Result<Vec<Vec<usize>>> {
-        let (given, ports) = (self.given(graph, files)?, internal::frontend_graph(graph));
+        let given = self.given(graph, files)?;
+        let ports = match internal::operators(graph) {
+            Operators::Tosa(ports) => ports,
+            Operators::Open(usual) => {
+                return Ok(zip(given, usual).map(|(given, usual)| given.unwrap_or(usual.clone())).collect());
+            }
+        };
         let mut shapes = Vec::new();
         for (port, values) in ports.inputs().iter().zip(frontend::complete_shapes(ports, &of_ports(ports, &given))) {
             let ty = Type::new(ports.element(port.value), &values);
@@ -127,10 +141,13 @@ impl Shapes {
         Ok(shapes)
     }
 
-    /// The graph with the shapes that `--shape` gives. The other inputs stay as they are.
+    /// The graph with the shapes that `--shape` gives. The other inputs stay as they are, if the operators allow that.
     pub fn apply(&self, graph: &Graph) -> Result<frontend::Graph> {
-        let (given, ports) = (self.given(graph, &[])?, internal::frontend_graph(graph));
-        frontend::with_input_shapes(ports, &of_ports(ports, &given)).context("--shape does not suit the model")
+        let given = match internal::operators(graph) {
+            Operators::Tosa(_) => self.given(graph, &[])?,
+            Operators::Open(_) => self.resolve(graph, &[])?.into_iter().map(Some).collect(),
+        };
+        fixed(graph, &given).context("--shape does not suit the model")
     }
 
     /// For each input, the shape of its file or its `--shape`.
@@ -165,10 +182,18 @@ fn of_ports<'a>(graph: &frontend::Graph, shapes: &'a [Option<Vec<usize>>]) -> Ve
     graph.inputs().iter().map(values).collect()
 }
 
+fn fixed(graph: &Graph, given: &[Option<Vec<usize>>]) -> Result<frontend::Graph> {
+    Ok(match internal::operators(graph) {
+        Operators::Tosa(ports) => frontend::with_input_shapes(ports, &of_ports(ports, given))?,
+        Operators::Open(_) => {
+            internal::operators_for(graph, &Vec::from_iter(given.iter().flatten().map(Vec::as_slice)))?
+        }
+    })
+}
+
 /// The graph whose inputs have these `shapes`.
 pub fn with_shapes(graph: &Graph, shapes: &[Vec<usize>]) -> Result<Graph> {
-    let (given, ports): (Vec<_>, _) = (shapes.iter().cloned().map(Some).collect(), internal::frontend_graph(graph));
-    let fixed = frontend::with_input_shapes(ports, &of_ports(ports, &given));
+    let fixed = fixed(graph, &Vec::from_iter(shapes.iter().cloned().map(Some)));
     Ok(internal::graph(fixed.with_context(|| format!("the input shapes {shapes:?} do not suit the model"))?)?)
 }
 

@@ -3,8 +3,8 @@
 use std::io::Write;
 
 use anyhow::Result;
-use tosajit::{Options, internal};
-use tosajit_frontend::{Escaped, Graph};
+use tosajit::{Error, Graph, Options, internal};
+use tosajit_frontend::Escaped;
 
 use crate::tensors::{self, Shapes};
 
@@ -18,12 +18,15 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    pub fn of(graph: Graph) -> Self {
-        Self::try_compiling(graph).unwrap_or_else(|error| Self::No(vec![error.to_string()]))
+    pub fn of(graph: Result<Graph, Error>) -> Self {
+        graph
+            .map_err(Into::into)
+            .and_then(Self::try_compiling)
+            .unwrap_or_else(|error| Self::No(vec![error.to_string()]))
     }
 
     fn try_compiling(graph: Graph) -> Result<Self> {
-        let (graph, options) = (internal::graph(graph)?, Options::new());
+        let options = Options::new();
         let support = graph.support(&options);
         if !support.is_supported() {
             return Ok(Self::No(support.reasons().iter().map(ToString::to_string).collect()));

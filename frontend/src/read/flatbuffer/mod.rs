@@ -5,7 +5,7 @@
 mod attributes;
 mod block;
 pub(crate) mod schema;
-mod table;
+pub mod table;
 mod tensor;
 
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -7,7 +7,7 @@ use crate::graph::ElementType;
 
 /// A field of a table: its position among the table's fields, and names for messages.
 #[derive(Clone, Copy)]
-pub(crate) struct Field {
+pub struct Field {
     pub table: &'static str,
     pub name: &'static str,
     pub slot: usize,

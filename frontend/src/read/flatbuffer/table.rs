@@ -5,16 +5,16 @@
 
 use std::ops::Range;
 
-use super::schema::Field;
+pub use super::schema::Field;
 use crate::error::Error;
 
 /// A value, or what is wrong with its bytes.
-type Decoded<T> = Result<T, &'static str>;
+pub type Decoded<T> = Result<T, &'static str>;
 
 const PAST_THE_END: &str = "an offset points outside the file";
 
 /// What a field or an item of a vector can be.
-pub(super) trait Decode<'a>: Sized {
+pub trait Decode<'a>: Sized {
     /// From the field or item that is at byte `at` of the file.
     fn decode(file: &'a [u8], at: usize) -> Decoded<Self>;
 }
@@ -29,7 +29,7 @@ macro_rules! scalars {
     )*};
 }
 
-scalars!(u8, u16, u32, u64, i32);
+scalars!(u8, u16, u32, u64, i8, i32, i64, f32);
 
 impl Decode<'_> for bool {
     fn decode(file: &[u8], at: usize) -> Decoded<Self> {
@@ -42,8 +42,9 @@ fn follow(file: &[u8], at: usize) -> Decoded<usize> {
     at.checked_add(u32::decode(file, at)? as usize).ok_or(PAST_THE_END)
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Table<'a> {
+/// The default one leaves out every field.
+#[derive(Clone, Copy, Default)]
+pub struct Table<'a> {
     file: &'a [u8],
     start: usize,
     /// For each field, its distance from `start`, or 0 if it is left out.
@@ -51,11 +52,11 @@ pub(super) struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    pub(super) fn root(file: &'a [u8]) -> Result<Self, Error> {
+    pub fn root(file: &'a [u8]) -> Result<Self, Error> {
         Self::decode(file, 0).map_err(|cause| Error::Truncated(format!("in the root table: {cause}")))
     }
 
-    pub(super) fn get<T: Decode<'a>>(self, field: Field) -> Result<Option<T>, Error> {
+    pub fn get<T: Decode<'a>>(self, field: Field) -> Result<Option<T>, Error> {
         let distance = self.distances.get(field.slot).map_or(0, |&bytes| usize::from(u16::from_le_bytes(bytes)));
         (distance != 0).then(|| T::decode(self.file, self.start + distance)).transpose().map_err(|cause| {
             let name = field.name.to_lowercase();
@@ -64,7 +65,7 @@ impl<'a> Table<'a> {
     }
 
     /// A writer leaves out a scalar that is zero and a vector that is empty.
-    pub(super) fn get_or_default<T: Decode<'a> + Default>(self, field: Field) -> Result<T, Error> {
+    pub fn get_or_default<T: Decode<'a> + Default>(self, field: Field) -> Result<T, Error> {
         Ok(self.get(field)?.unwrap_or_default())
     }
 }
@@ -84,28 +85,34 @@ impl<'a> Decode<'a> for Table<'a> {
 
 /// A vector whose items take `STRIDE` bytes each, all of them within the file.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Vector<'a, const STRIDE: usize> {
+pub struct Vector<'a, const STRIDE: usize> {
     file: &'a [u8],
     start: usize,
     len: usize,
 }
 
-pub(super) type Bytes<'a> = Vector<'a, 1>;
+pub type Bytes<'a> = Vector<'a, 1>;
 /// A vector of `int32`, of strings or of tables.
-pub(super) type List<'a> = Vector<'a, 4>;
+pub type List<'a> = Vector<'a, 4>;
 
 impl<'a, const STRIDE: usize> Vector<'a, STRIDE> {
     /// Where the items are in the file.
-    pub(super) fn range(self) -> Range<usize> {
+    pub fn range(self) -> Range<usize> {
         self.start..self.start + self.len * STRIDE
     }
 
-    pub(super) fn iter<T: Decode<'a>>(self) -> impl Iterator<Item = Result<T, Error>> {
-        (0..self.len).map(move |index| {
-            T::decode(self.file, self.start + index * STRIDE).map_err(|cause| {
-                Error::Truncated(format!("in item {index} of the vector at byte {}: {cause}", self.start))
-            })
-        })
+    pub fn count(self) -> usize {
+        self.len
+    }
+
+    pub fn get<T: Decode<'a>>(self, index: usize) -> Option<Result<T, Error>> {
+        let corrupt =
+            |cause| Error::Truncated(format!("in item {index} of the vector at byte {}: {cause}", self.start));
+        (index < self.len).then(|| T::decode(self.file, self.start + index * STRIDE).map_err(corrupt))
+    }
+
+    pub fn iter<T: Decode<'a>>(self) -> impl Iterator<Item = Result<T, Error>> {
+        (0..self.len).filter_map(move |index| self.get(index))
     }
 }
 

@@ -3,7 +3,7 @@
 use super::Decoder;
 use super::cursor::Cursor;
 use crate::error::Error;
-use crate::graph::ElementType;
+use crate::graph::{ElementType, Quantization};
 use crate::read::mlir::syntax::{Element, MlirType, QuantizedText};
 
 const ANY: u64 = 1;
@@ -62,9 +62,7 @@ impl Decoder<'_> {
     }
 }
 
-/// `scale:zero_point`, from the bits of the scale. A float of MLIR must have a point.
+/// From the bits of the scale.
 fn pair(scale: i64, zero_point: i64) -> String {
-    let scale = format!("{:?}", f64::from_bits(scale as u64));
-    let scale = if scale.contains('.') { scale } else { scale.replace('e', ".0e") };
-    if zero_point == 0 { scale } else { format!("{scale}:{zero_point}") }
+    Quantization::pair(f64::from_bits(scale as u64), zero_point)
 }

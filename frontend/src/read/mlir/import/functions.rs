@@ -6,11 +6,12 @@ use super::{malformed, unsupported_operator, upgrade, value_type};
 use crate::error::Error;
 use crate::graph::{DeclaredPort, DeclaredPorts};
 use crate::read::budget::Budget;
-use crate::read::mlir::syntax::{Attribute, Block, FunctionType, MlirType, Module, Operation};
+use crate::read::mlir::syntax::{Attribute, Block, Dictionary, FunctionType, MlirType, Module, Operation};
 use crate::read::no_such_function;
 
 /// The attributes that name a port, and all the ports of a function.
 pub(super) const TENSOR_NAME: &str = "tosa.tensor_name";
+pub(super) const SIGNATURE_NAME: &str = "tf_saved_model.index_path";
 pub(super) const ENTRY_FUNCTION: &str = "tf.entry_function";
 
 pub(super) struct Function<'a> {
@@ -97,8 +98,8 @@ impl<'a> Function<'a> {
         Ok(DeclaredPorts { inputs: ports("input", &self.ty.operands)?, outputs: ports("output", &self.ty.results)? })
     }
 
-    /// The names of the `count` inputs or outputs, as `role` says: from `tosa.tensor_name` on each, else from the
-    /// function's `tf.entry_function`, else `input_0` and so on.
+    /// The names of the `count` inputs or outputs, as `role` says: from `tosa.tensor_name` on each, else from its
+    /// `tf_saved_model.index_path`, else from the function's `tf.entry_function`, else `input_0` and so on.
     pub(super) fn port_names(&self, role: &str, count: usize, budget: &Budget) -> Result<Vec<String>, Error> {
         let attributes = &self.operation.attributes;
         let listed = match attributes.get(ENTRY_FUNCTION) {
@@ -112,7 +113,7 @@ impl<'a> Function<'a> {
         };
         let name = |index: usize| {
             let own = match ports.get(index) {
-                Some(Attribute::Dictionary(port)) => budget.spend(port.0.len()).map(|()| port.text(TENSOR_NAME))?,
+                Some(Attribute::Dictionary(port)) => budget.spend(port.0.len()).map(|()| own_name(port))?,
                 _ => None,
             };
             let from_list = || (listed.len() == count).then(|| listed[index].to_owned());
@@ -121,4 +122,11 @@ impl<'a> Function<'a> {
         };
         (0..count).map(name).collect()
     }
+}
+
+fn own_name(port: &Dictionary) -> Option<String> {
+    port.text(TENSOR_NAME).or_else(|| match port.get(SIGNATURE_NAME)? {
+        Attribute::Array(path) if path.len() == 1 => path[0].text(),
+        _ => None,
+    })
 }

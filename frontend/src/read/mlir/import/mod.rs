@@ -48,6 +48,7 @@ fn import_function<'a>(
     let mut graph = importer.nest.finish();
     importer.variables.into_iter().for_each(|variable| graph.add_variable(variable));
     graph.location = Some(location.clone());
+    graph.declare_ports(&function.declared_ports(budget)?);
     Ok((graph, importer.callees))
 }
 

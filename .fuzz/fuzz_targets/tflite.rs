@@ -1,0 +1,10 @@
+//! TensorFlow Lite files.
+#![no_main]
+
+mod pipeline;
+
+use libfuzzer_sys::{Corpus, fuzz_target};
+
+fuzz_target!(|file: &[u8]| -> Corpus {
+    if file.get(4..8) == Some(b"TFL3") { pipeline::exercise(file) } else { Corpus::Reject }
+});
