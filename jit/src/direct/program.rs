@@ -93,7 +93,11 @@ pub struct OpenLoop {
 impl<Op> Program<Op> {
     /// With room for the instructions of `kernel`, which are about two for each of its values.
     pub fn for_kernel(kernel: &Kernel) -> Self {
-        let (room, loops, constants) = (2 * kernel.types.len(), Vec::new(), FxHashMap::default());
+        Self::with_capacity(2 * kernel.types.len())
+    }
+
+    pub(super) fn with_capacity(room: usize) -> Self {
+        let (loops, constants) = (Vec::new(), FxHashMap::default());
         let (insts, regs) = (Vec::with_capacity(room), Vec::with_capacity(room));
         let mut program = Program { insts, regs, loops, parameters: [Reg(0); 3], constants };
         program.parameters = [(); 3].map(|()| program.new_reg(Class::Int));

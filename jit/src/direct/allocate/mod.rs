@@ -109,8 +109,9 @@ impl<Op: Clone> Allocator<'_, Op> {
         regs.iter().for_each(|&(reg, _)| self.lives.pass(reg, self.now));
         let mut freed = 0;
         for (&(reg, _), real) in regs.iter().zip(&reals).filter(|((reg, _), _)| !is_written(*reg)) {
-            self.unlock(reg);
+            // One that dies stays locked: the result may take its register, but no value that makes room beforehand.
             self.release_if_dead(reg);
+            self.unlock(reg);
             freed |= u32::from(self.class(reg) == self.class(regs[0].0)) << real;
         }
         for (real, &(reg, _)) in reals.iter_mut().zip(regs).filter(|(_, (_, role))| *role != Role::Read) {
@@ -167,4 +168,36 @@ fn share_slots<Op>(code: &mut [Allocated<Op>], lives: &Lives) -> [usize; 2] {
         uses.iter_mut().for_each(|(_, slot)| **slot = shared);
     }
     taken_until.map(|ends| ends.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_that_makes_room_spares_the_operands() {
+        let mut program = Program::with_capacity(0);
+        let [kept, dying, result] = [(); 3].map(|()| program.new_reg(Class::Vector));
+        program.restrict(result, 1 << 0);
+        program.push("kept", [(kept, Role::Write)]);
+        program.push("dying", [(dying, Role::Write)]);
+        program.push("result", [(result, Role::Write), (dying, Role::Read)]);
+        program.push("store", [(kept, Role::Read), (result, Role::Read)]);
+
+        let (mut holds, mut slot, mut read) = ([""; 2], "", Vec::new());
+        for inst in allocate(&program, [&[0, 1, 2], &[0, 1]]).ok().unwrap().code {
+            match inst {
+                Allocated::Op("store", reals) => read.extend(reals.iter().map(|&real| holds[usize::from(real)])),
+                Allocated::Op(name, reals) => {
+                    read.extend(reals[1..].iter().map(|&real| holds[usize::from(real)]));
+                    holds[usize::from(reals[0])] = name;
+                }
+                Allocated::Move { to, from, .. } => holds[usize::from(to)] = holds[usize::from(from)],
+                Allocated::Spill { reg, .. } => slot = holds[usize::from(reg)],
+                Allocated::Reload { reg, .. } => holds[usize::from(reg)] = slot,
+                _ => unreachable!(),
+            }
+        }
+        assert_eq!(read, ["dying", "kept", "result"]);
+    }
 }

@@ -166,8 +166,9 @@ impl<Op: Clone> Allocator<'_, Op> {
         let (real, holder) =
             holders.max_by_key(idleness).ok_or(Declined("an instruction names more registers than there are"))?;
         // A register that is free here is one that `reg` cannot have.
-        match file.order.iter().copied().find(|&to| file.holders[usize::from(to)].is_none() && self.suits(holder, to)) {
-            Some(to) if file.locked & 1 << to == 0 && self.next_use(holder).is_some() => {
+        let is_free = |to: u8| file.holders[usize::from(to)].is_none() && file.locked & 1 << to == 0;
+        match file.order.iter().copied().find(|&to| is_free(to) && self.suits(holder, to)) {
+            Some(to) if self.next_use(holder).is_some() => {
                 self.code.push(Allocated::Move { class: self.class(holder), to, from: real });
                 self.vacate(holder);
                 self.put(holder, to);
