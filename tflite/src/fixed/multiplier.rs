@@ -33,6 +33,11 @@ impl Multiplier {
         }
     }
 
+    /// From the product of some scales to another scale.
+    pub fn between<const COUNT: usize>(from: [f32; COUNT], to: f32) -> Self {
+        Self::new(from.into_iter().map(f64::from).product::<f64>() / f64::from(to))
+    }
+
     pub fn shifted(self, left: i64) -> Self {
         Self { exponent: self.exponent + left, ..self }
     }

@@ -47,7 +47,7 @@ pub fn relu<'a>(node: &Node<'a>, bounds: [f32; 2]) -> Result<Val<'a>> {
     if !x.is_quantized()? {
         return bounded(x.val, bounds, out);
     }
-    let multiplier = Multiplier::new(x.scale()? / out.affine()?.scale);
+    let multiplier = Multiplier::between([x.scale()?], out.affine()?.scale);
     bounded(x.requantize(x.zero()?, multiplier, x.element(), out.zero()?)?, bounds, out)
 }
 
@@ -71,7 +71,7 @@ pub fn prelu<'a>(node: &Node<'a>) -> Result<Val<'a>> {
 /// The quantized operand, but `sloped * scale` where it is negative.
 fn with_slope<'a>(node: &Node<'a>, sloped: Val<'a>, scale: f32) -> Result<Val<'a>> {
     let (x, to) = (node.arg(0)?, node.out()?.affine()?);
-    let [plain, slope] = [x.scale()? / to.scale, x.scale()? * scale / to.scale].map(Multiplier::new);
+    let [plain, slope] = [Multiplier::between([x.scale()?], to.scale), Multiplier::between([x.scale()?, scale], to.scale)];
     let above = x.requantize(x.zero()?, plain, x.element(), to.zero_point)?;
     above.unless(x.lt(x.zero()?)?, sloped.requantize(0, slope, x.element(), to.zero_point)?)
 }

@@ -91,7 +91,7 @@ pub fn mul<'a>(node: &Node<'a>) -> Result<Vec<Slot<'a>>> {
     let (a, b, out) = (node.arg(0)?, node.arg(1)?, node.out()?);
     let product = match a.is_quantized()? {
         true => {
-            let multiplier = Multiplier::new(a.scale()? * b.scale()? / out.affine()?.scale);
+            let multiplier = Multiplier::between([a.scale()?, b.scale()?], out.affine()?.scale);
             a.centered()?.mul(b.centered()?)?.requantize(0, multiplier, out.element()?, out.zero()?)?
         }
         false => plain(node, OpKind::Mul)?,
@@ -103,11 +103,11 @@ pub fn div<'a>(node: &Node<'a>) -> Result<Val<'a>> {
     let (a, b, out) = (node.arg(0)?, node.arg(1)?, node.out()?);
     let quotient = match a.is_quantized()? {
         true => {
-            let multiplier = Multiplier::new(a.scale()? / (b.scale()? * out.affine()?.scale));
+            let multiplier = Multiplier::new(f64::from(a.scale()?) / (f64::from(b.scale()?) * f64::from(out.affine()?.scale)));
             let (above, below) = (a.centered()?, b.centered()?);
             let above = above.unless(below.lt(0)?, above.neg()?)?;
             let (inverse, power) = below.abs()?.fixed_reciprocal(31)?;
-            // The bits by which it can rise. LiteRT counts one more for a negative power of two.
+            // The bits by which it can rise.
             let room = above.xor(above.shr(31)?)?.clz()?.sub(1)?;
             let exponent = power.add(room)?.sub_from(multiplier.exponent)?;
             let scaled = above.shl(room)?.fixed_mul(inverse)?.times_computed(multiplier.fraction, exponent)?;

@@ -19,7 +19,7 @@ pub fn quantize<'a>(node: &Node<'a>) -> Result<Val<'a>> {
     let (x, out) = (node.arg(0)?, node.out()?);
     if !x.is_float() {
         let (from, to) = (x.affine()?, out.affine()?);
-        let multiplier = Multiplier::new(f64::from(from.scale) / f64::from(to.scale));
+        let multiplier = Multiplier::between([from.scale], to.scale);
         return narrowed(x.requantize(from.zero_point, multiplier, out.element()?, to.zero_point)?, out);
     } else if out.element()? == I8 && out.table.quantization()?.scale()?.count() == 1 {
         return narrowed(to_bytes(x.cast(F32)?, out.affine()?)?, out);

@@ -6,7 +6,7 @@ use tosajit_frontend::{AttrName, Attributes, OpKind};
 use super::activation::fused;
 use super::weights::{self, PerChannel};
 use crate::error::Result;
-use crate::file::schema::tensor_type::{INT32, UINT8};
+use crate::file::schema::tensor_type::INT32;
 use crate::fixed::{Multiplier, Rounding};
 use crate::legalize::{Arg, Node};
 use crate::tosa::Val;
@@ -71,10 +71,7 @@ impl<'a> Layer<'a> {
         let bias = self.bias(if input.element() == I16 { I48 } else { I32 })?;
         let sums = convolve(Sum { input: input.val, weights: weights.val, bias, zeros: [input.zero()?, zero] })?;
         let (from, to) = (input.scale()?, out.affine()?);
-        let real = |&scale: &f32| match (input.declared.kind, self.rounding) {
-            (UINT8, Rounding::Twice) => f64::from(from * scale) / f64::from(to.scale),
-            _ => f64::from(from) * f64::from(scale) / f64::from(to.scale),
-        };
+        let real = |&scale: &f32| f64::from(from) * f64::from(scale) / f64::from(to.scale);
         let (sums, dropped) = self.within_32_bits(sums)?;
         let multiplier = |real: f64| match self.rounding {
             Rounding::Once if out.element().is_ok_and(|element| element == I8) => {

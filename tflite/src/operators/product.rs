@@ -69,7 +69,7 @@ pub fn batch_matmul<'a>(node: &Node<'a>) -> Result<Val<'a>> {
     if a.is_float() || out.element()? == I32 {
         return sums.cast(out.element()?);
     }
-    let multiplier = Multiplier::new(f64::from(a.scale()? * b.scale()?) / f64::from(out.affine()?.scale));
+    let multiplier = Multiplier::between([a.scale()?, b.scale()?], out.affine()?.scale);
     sums.requantize(0, multiplier, out.element()?, out.zero()?)
 }
 

@@ -78,7 +78,7 @@ pub fn mean<'a>(node: &Node<'a>) -> Result<Val<'a>> {
 
 fn quantized_mean<'a>(node: &Node<'a>, axes: &Axes, divisor: i64) -> Result<Val<'a>> {
     let (x, to) = (node.arg(0)?, node.out()?.affine()?);
-    let Multiplier { fraction, exponent } = Multiplier::new(f64::from(x.scale()?) / f64::from(to.scale));
+    let Multiplier { fraction, exponent } = Multiplier::between([x.scale()?], to.scale);
     let shift = i64::from(divisor.ilog2()).min(31 + exponent).min(32);
     let multiplier = Multiplier { fraction: (fraction << shift) / divisor, exponent: exponent - shift };
     let total = axes.reduce(x.cast(I32)?, Combiner::Sum)?.sub(I32.wrap(x.zero()? * axes.terms() as i64))?;

@@ -48,7 +48,7 @@ pub fn abs<'a>(node: &Node<'a>) -> Result<Val<'a>> {
         return x.abs();
     }
     let to = node.out()?.affine()?;
-    x.centered()?.abs()?.requantize(0, Multiplier::new(x.scale()? / to.scale), x.element(), to.zero_point)
+    x.centered()?.abs()?.requantize(0, Multiplier::between([x.scale()?], to.scale), x.element(), to.zero_point)
 }
 
 pub fn neg<'a>(node: &Node<'a>) -> Result<Val<'a>> {
@@ -57,7 +57,7 @@ pub fn neg<'a>(node: &Node<'a>) -> Result<Val<'a>> {
         return x.neg();
     }
     let to = node.out()?.affine()?;
-    x.centered()?.neg()?.requantize(0, Multiplier::new(x.scale()? / to.scale), x.element(), to.zero_point)
+    x.centered()?.neg()?.requantize(0, Multiplier::between([x.scale()?], to.scale), x.element(), to.zero_point)
 }
 
 pub fn square<'a>(node: &Node<'a>) -> Result<Val<'a>> {

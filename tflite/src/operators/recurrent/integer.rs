@@ -6,7 +6,7 @@ use super::lstm::{CELL, FORGET, Gate, INPUT, Lstm, OUTPUT};
 use super::{linear, over_time};
 use crate::error::Result;
 use crate::file::Affine;
-use crate::fixed::Multiplier;
+use crate::fixed::{Multiplier, Rounding};
 use crate::fixed::tables::{Sigmoid, sigmoid_gate};
 use crate::legalize::{Arg, Node};
 use crate::tosa::{Combiner, Val, Vals};
@@ -69,10 +69,12 @@ fn step<'a>(lstm: &Lstm<'a>, node: &Node<'a>, sums: &[Val<'a>], last: Val<'a>, c
     let cell = clipped(held(forget.mul(cell)?.divide_by_power(15)?.add(new)?)?, lstm.clips[0] / unit)?;
     let output = gate(OUTPUT, cell, Sigmoid::Logistic)?.mul(sigmoid_gate(cell, 15 + power, Sigmoid::Tanh)?)?;
     let multiplier = Multiplier::new((2f64.powi(-30) / f64::from(hidden.scale)) as f32);
-    let mut output = output.requantize(0, multiplier, I8, hidden.zero_point)?;
+    // Before a projection LiteRT negates the zero point, which shows only in where the bytes saturate.
+    let zero = if lstm.projection.is_some() { (-hidden.zero_point).min(127) } else { hidden.zero_point };
+    let mut output = output.requantize(0, multiplier, I8, zero)?;
     if let Some(weights) = lstm.projection {
         let multiplier = Multiplier::new(weights.scale()? * hidden.scale / kept.scale);
-        let sums = linear(node, (output, hidden.zero_point), weights, lstm.projection_bias)?;
+        let sums = linear(node, (output, zero), weights, lstm.projection_bias)?;
         output =
             clipped(sums.requantize(0, multiplier, I8, kept.zero_point)?, (lstm.clips[1] / kept.scale).min(127.0))?;
     }
@@ -95,7 +97,7 @@ fn normalized<'a>(x: Val<'a>, weights: Arg<'a>, bias: Option<Arg<'a>>) -> Result
 
 /// In Q3.
 pub fn basic_sums<'a>(sums: Val<'a>, bias: Arg) -> Result<Val<'a>> {
-    sums.requantize(0, Multiplier::new(bias.scale()? / GATE_SCALE), I16, 0)
+    sums.rescale(0, (&[Multiplier::between([bias.scale()?], GATE_SCALE)], Rounding::Once), I16, 0)
 }
 
 /// The output, in 128ths, and the cell, in Q4.

@@ -19,7 +19,7 @@ pub fn svdf<'a>(node: &Node<'a>) -> Result<Val<'a>> {
     if !x.is_float() {
         newest = newest.requantize(
             0,
-            Multiplier::new(x.scale()? * weights.scale()? / state.scale()?),
+            Multiplier::between([x.scale()?, weights.scale()?], state.scale()?),
             state.element(),
             state.zero()?,
         )?;
@@ -39,5 +39,5 @@ pub fn svdf<'a>(node: &Node<'a>) -> Result<Val<'a>> {
     if x.is_float() {
         return of_layer(sums, options.fused_activation_function()?, out);
     }
-    sums.requantize(0, Multiplier::new(state.scale()? * filters.scale()? / out.affine()?.scale), I8, out.zero()?)
+    sums.requantize(0, Multiplier::between([state.scale()?, filters.scale()?], out.affine()?.scale), I8, out.zero()?)
 }
