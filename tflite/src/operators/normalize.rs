@@ -47,7 +47,7 @@ fn byte_powers<'a>(x: Arg<'a>, beta: f32) -> Result<(Val<'a>, Val<'a>)> {
 
 fn softmax_of_halves<'a>(x: Arg<'a>, beta: f32) -> Result<Val<'a>> {
     // The tables cover -10 to 0, and 0 to 1. Their results are in Q0.
-    let multiplier = Multiplier::new(f64::from(x.scale()? * beta) / (10.0 / 65535.0));
+    let multiplier = Multiplier::new(f64::from(x.scale()?) * f64::from(beta) / (10.0 / 65535.0));
     let scaled = lowered(x.val)?.requantize(0, multiplier, I16, 32767)?;
     let powers = tables::interpolated(scaled, |half| (half as f64 * 10.0 / 1024.0 - 10.0).exp() * 32768.0)?;
     let sums = powers.reduce_last(Combiner::Sum)?;
