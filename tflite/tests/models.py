@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 
 import flatbuffers
 import numpy as np
+import tosajit
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-
-import tosajit
 
 f32, i8, u8, i16, i32, i64 = np.float32, np.int8, np.uint8, np.int16, np.int32, np.int64
 QUANTIZED = [i8, u8, i16]
@@ -54,7 +53,9 @@ def quantization(dtype, reach=4.0):
 
 
 def given(value, dtype=None, **fields):
-    value = np.asarray(value, dtype or (i32 if np.asarray(value).dtype == i64 and not hasattr(value, "dtype") else None))
+    value = np.asarray(
+        value, dtype or (i32 if np.asarray(value).dtype == i64 and not hasattr(value, "dtype") else None)
+    )
     return Tensor(value.dtype.type, value.shape, value, **fields)
 
 
@@ -145,7 +146,9 @@ def _operator(model, op, index_of):
     code.version = 2 if op.name == "BROADCAST_TO" else 1
     made.opcodeIndex = len(model.operatorCodes)
     model.operatorCodes.append(code)
-    made.inputs, made.outputs, made.intermediates = (list(map(index_of, xs)) for xs in (op.inputs, op.outputs, op.intermediates))
+    made.inputs, made.outputs, made.intermediates = (
+        list(map(index_of, xs)) for xs in (op.inputs, op.outputs, op.intermediates)
+    )
     table = type(op.options).__name__.removesuffix("T")
     if code.builtinCode == schema.BuiltinOperator.CUSTOM:
         code.customCode, made.customOptions = op.name, np.frombuffer(op.options or b"", u8)
@@ -169,7 +172,10 @@ def _subgraph(model, graph):
                 blocks, quantization = schema.BlockwiseQuantizationT(), schema.QuantizationParametersT()
                 blocks.scales, blocks.zeroPoints = parts[0], -1
                 blocks.blockSize = x.value.size // np.prod(made.tensors[parts[0]].shape)
-                quantization.detailsType, quantization.details = schema.QuantizationDetails.BlockwiseQuantization, blocks
+                quantization.detailsType, quantization.details = (
+                    schema.QuantizationDetails.BlockwiseQuantization,
+                    blocks,
+                )
                 made.tensors[-1].quantization = quantization
         return indices[x]
 

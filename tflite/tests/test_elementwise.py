@@ -2,7 +2,27 @@
 
 import numpy as np
 import pytest
-from models import *
+from models import (
+    QUANTIZED,
+    Tensor,
+    alike,
+    check,
+    constant,
+    f32,
+    given,
+    i8,
+    i16,
+    i32,
+    i64,
+    like,
+    noise,
+    options,
+    quantization,
+    random,
+    result,
+    rng,
+    u8,
+)
 
 each = pytest.mark.parametrize
 
@@ -40,7 +60,10 @@ def test_prelu(dtype, shape):
 @each("scale", [None, 2**-12, 2**-11])
 def test_sigmoids(dtype, scale):
     x = every(dtype, **({"scale": scale} if scale and dtype is i16 else {}))
-    for name, scales in [("LOGISTIC", {i8: (2**-8, -128), u8: (2**-8, 0)}), ("TANH", {i8: (2**-7, 0), u8: (2**-7, 128)})]:
+    for name, scales in [
+        ("LOGISTIC", {i8: (2**-8, -128), u8: (2**-8, 0)}),
+        ("TANH", {i8: (2**-7, 0), u8: (2**-7, 128)}),
+    ]:
         scale, zero = {f32: (None, 0), i16: (2**-15, 0), **scales}[dtype]
         check(name, [x], Tensor(dtype, scale=scale, zero=zero))
 
@@ -59,12 +82,23 @@ def test_elu(dtype):
 @each("dtype", [f32, *QUANTIZED])
 @each("approximate", [False, True])
 def test_gelu(dtype, approximate):
-    check("GELU", [every(dtype)], result(dtype), options("Gelu", approximate=approximate), within=int(dtype is i16) or None)
+    check(
+        "GELU",
+        [every(dtype)],
+        result(dtype),
+        options("Gelu", approximate=approximate),
+        within=int(dtype is i16) or None,
+    )
 
 
 @each(("name", "dtype"), [(name, dtype) for name in ["ABS", "EXP"] for dtype in [f32, i8, i16]])
 def test_functions_of_any_number(name, dtype):
-    check(name, [every(dtype)], result(dtype, 50 if name == "EXP" else 3), within=int(name == "EXP" and dtype is i16) or None)
+    check(
+        name,
+        [every(dtype)],
+        result(dtype, 50 if name == "EXP" else 3),
+        within=int(name == "EXP" and dtype is i16) or None,
+    )
 
 
 @each("dtype", [f32, i8, i16])
@@ -109,11 +143,16 @@ def nonzero(x):
 @each("shapes", BROADCASTS)
 @each("dtype", [f32, i32, *QUANTIZED])
 def test_div(dtype, shapes):
-    operands = [random(dtype, *shapes[0]), nonzero(random(dtype, *shapes[1], **({"low": -9, "high": 9} if dtype is i32 else {})))]
+    operands = [
+        random(dtype, *shapes[0]),
+        nonzero(random(dtype, *shapes[1], **({"low": -9, "high": 9} if dtype is i32 else {}))),
+    ]
     if dtype in QUANTIZED:
         # For a quotient near 0, LiteRT shifts by more than 31, which is undefined.
         x = operands[0]
-        x.value = np.where(abs(x.value.astype(i32) - x.zero) < np.iinfo(dtype).max // 8, x.zero + np.iinfo(dtype).max // 3, x.value).astype(dtype)
+        x.value = np.where(
+            abs(x.value.astype(i32) - x.zero) < np.iinfo(dtype).max // 8, x.zero + np.iinfo(dtype).max // 3, x.value
+        ).astype(dtype)
     check("DIV", operands, result(dtype, 8), options("Div", fused_activation_function=int(dtype is f32)))
 
 
@@ -190,14 +229,21 @@ def test_select(dtype):
 
 @each("dtype", [f32, i32, i64])
 def test_bucketize(dtype):
-    check("BUCKETIZE", [given(noise(i32, (3, 20), -9, 9), dtype)], Tensor(i32), options("Bucketize", boundaries=[-3, 0, 0.5, 4]))
+    check(
+        "BUCKETIZE",
+        [given(noise(i32, (3, 20), -9, 9), dtype)],
+        Tensor(i32),
+        options("Bucketize", boundaries=[-3, 0, 0.5, 4]),
+    )
 
 
 @each("dtype", QUANTIZED)
 def test_quantize_at_every_tie(dtype):
     out = result(dtype)
     ties = ((np.arange(-300, 300) + 0.5) * f32(out.scale)).astype(f32)
-    values = np.concatenate([np.nextafter(ties, f32(-np.inf)), ties, np.nextafter(ties, f32(np.inf)), noise(f32, 500, -9, 9)])
+    values = np.concatenate(
+        [np.nextafter(ties, f32(-np.inf)), ties, np.nextafter(ties, f32(np.inf)), noise(f32, 500, -9, 9)]
+    )
     check("QUANTIZE", [given(values)], out, within=int(dtype is i16))
 
 
@@ -220,7 +266,13 @@ def test_dequantize(dtype):
 
 @each(("low", "high", "bits"), [(-1.0, 2.0, 8), (0.1, 3.0, 4), (-3.0, 3.0, 16)])
 def test_fake_quant(low, high, bits):
-    check("FAKE_QUANT", [random(f32, 99)], Tensor(f32), options("FakeQuant", min=low, max=high, num_bits=bits), within=1e-4)
+    check(
+        "FAKE_QUANT",
+        [random(f32, 99)],
+        Tensor(f32),
+        options("FakeQuant", min=low, max=high, num_bits=bits),
+        within=1e-4,
+    )
 
 
 CASTS = [f32, np.float16, bool, i8, u8, i16, np.uint16, i32, np.uint32, i64]
@@ -231,7 +283,9 @@ CASTS = [f32, np.float16, bool, i8, u8, i16, np.uint16, i32, np.uint32, i64]
 def test_cast(source, target):
     if np.dtype(source).kind == "f":
         reach = 4 if target in CASTS[:3] else min(np.iinfo(target).max, np.finfo(source).max) * 0.99
-        values = noise(source, 70, 0 if np.dtype(target).kind == "u" else -reach, reach) * (rng.random(70) ** 9).astype(source)
+        values = noise(source, 70, 0 if np.dtype(target).kind == "u" else -reach, reach) * (rng.random(70) ** 9).astype(
+            source
+        )
     else:
         values = (noise(i64, 70, -(2**62), 2**62) >> noise(i64, 70, 0, 63)).astype(source)
     check("CAST", [given(values)], Tensor(target))

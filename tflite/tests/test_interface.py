@@ -6,8 +6,32 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tosajit
 from flatbuffers import flexbuffers
-from models import *
+from models import (
+    QUANTIZED,
+    Op,
+    Peer,
+    Subgraph,
+    Tensor,
+    assert_agree,
+    check,
+    constant,
+    f32,
+    given,
+    i8,
+    i32,
+    like,
+    noise,
+    options,
+    random,
+    result,
+    rng,
+    schema,
+    serialize,
+    subgraph,
+    u8,
+)
 
 each = pytest.mark.parametrize
 
@@ -19,8 +43,12 @@ def doubling(dtype, shape=(2, 3), **fields):
 
 def test_signatures_are_functions_and_name_their_tensors():
     x = random(f32, 3)
-    both = subgraph(Op("SPLIT", [constant(0), x], [Tensor(f32, (1,)) for _ in range(3)], options("Split", num_splits=3)))
-    file = serialize(doubling(f32), both, signatures=[("parts", 1, ["whole"], "cab"), ("twice", 0, ["once"], ["doubled"])])
+    both = subgraph(
+        Op("SPLIT", [constant(0), x], [Tensor(f32, (1,)) for _ in range(3)], options("Split", num_splits=3))
+    )
+    file = serialize(
+        doubling(f32), both, signatures=[("parts", 1, ["whole"], "cab"), ("twice", 0, ["once"], ["doubled"])]
+    )
     assert repr(tosajit.load(file)) == "<tosajit.Model ('once') -> ('doubled')>"
     parts = tosajit.load(file, function="parts")
     assert [info.name for info in parts.outputs] == ["c", "a", "b"]
@@ -73,7 +101,10 @@ def test_shape_arithmetic_on_dynamic_dimensions():
 
 def test_a_state_beside_a_dynamic_input():
     x, total, sums = random(f32, 1, 3, extra={"shapeSignature": [-1, 3]}), random(f32, 3), Tensor(f32, (3,))
-    ops = [Op("SUM", [x, constant([0])], [sums], options("Reducer")), Op("ADD", [total, sums], [Tensor(f32, (3,))], options("Add"))]
+    ops = [
+        Op("SUM", [x, constant([0])], [sums], options("Reducer")),
+        Op("ADD", [total, sums], [Tensor(f32, (3,))], options("Add")),
+    ]
     model = tosajit.load(serialize(subgraph(*ops)), states={0: 1})
     for rows in [2, 5]:
         assert model(np.ones((rows, 3), f32)) == []
@@ -83,14 +114,24 @@ def test_a_state_beside_a_dynamic_input():
 @each("dtype", [f32, u8])
 @each(("regular", "each_box"), [(False, 1), (False, 2), (True, 1)])
 def test_detection(dtype, regular, each_box):
-    fields = {"max_detections": 6, "max_classes_per_detection": each_box, "use_regular_nms": regular, "detections_per_class": 2}
+    fields = {
+        "max_detections": 6,
+        "max_classes_per_detection": each_box,
+        "use_regular_nms": regular,
+        "detections_per_class": 2,
+    }
     fields |= {"nms_score_threshold": 0.2, "nms_iou_threshold": 0.3, "num_classes": 11}
     fields |= {"y_scale": 10.0, "x_scale": 9.0, "h_scale": 5.0, "w_scale": 4.0}
     anchors = random(f32, 20, 4, low=0.2, high=1) if dtype is f32 else random(u8, 20, 4, low=50, scale=2**-8, zero=0)
     # Scores that differ, since LiteRT orders equal ones as it likes.
     scores = given(rng.permutation(240).reshape(1, 20, 12), dtype, **({"scale": 2**-8} if dtype is u8 else {}))
     outputs = [Tensor(f32) for _ in range(4)]
-    check("TFLite_Detection_PostProcess", [random(dtype, 1, 20, 4), scores, anchors], outputs, bytes(flexbuffers.Dumps(fields)))
+    check(
+        "TFLite_Detection_PostProcess",
+        [random(dtype, 1, 20, 4), scores, anchors],
+        outputs,
+        bytes(flexbuffers.Dumps(fields)),
+    )
 
 
 def test_other_custom_operators_go_to_their_handlers():
@@ -129,7 +170,9 @@ def test_each_operator_is_refused_or_else_tested_and_documented(name):
 def test_a_damaged_file_gives_an_error_or_a_model():
     x = random(i8, 1, 4, 4, 2)
     weights, bias = constant(noise(i8, (3, 2, 2, 2)), scale=[0.01] * 3), constant([1, 2, 3], scale=[1e-4] * 3)
-    file = serialize(subgraph(Op("CONV_2D", [x, weights, bias], [result(i8)], options("Conv2D", stride_h=1, stride_w=1))))
+    file = serialize(
+        subgraph(Op("CONV_2D", [x, weights, bias], [result(i8)], options("Conv2D", stride_h=1, stride_w=1)))
+    )
     damaged = [file[:length] for length in range(8, len(file), 4)]
     damaged += [file[:at] + bytes([byte]) + file[at + 1 :] for at in range(8, len(file)) for byte in (0, 255)]
     refusals = 0

@@ -4,7 +4,33 @@ import struct
 
 import numpy as np
 import pytest
-from models import *
+import tosajit
+from models import (
+    QUANTIZED,
+    Op,
+    Peer,
+    Tensor,
+    assert_agree,
+    check,
+    compare,
+    constant,
+    f32,
+    given,
+    i8,
+    i16,
+    i32,
+    i64,
+    like,
+    noise,
+    options,
+    random,
+    result,
+    rng,
+    schema,
+    serialize,
+    subgraph,
+    u8,
+)
 
 each = pytest.mark.parametrize
 
@@ -17,7 +43,9 @@ def layer(form, input_shape, weights_shape, axis=0, has_bias=True):
     channels, terms = weights_shape[axis], np.prod(weights_shape) // weights_shape[axis]
     dtype = {"float": f32, "dynamic range": f32, "uint8": u8}.get(form, i16 if "16x8" in form else i8)
     x, out = random(dtype, *input_shape), result(dtype, 3 * terms**0.5)
-    scales = rng.uniform(0.5, 1, 1 if form in ("int8 per tensor", "uint8") else channels) / (8 if form == "int4" else 128)
+    scales = rng.uniform(0.5, 1, 1 if form in ("int8 per tensor", "uint8") else channels) / (
+        8 if form == "int4" else 128
+    )
     if form == "float":
         weights = random(f32, *weights_shape, low=-1, high=1, constant=True)
     elif form == "uint8":
@@ -36,7 +64,11 @@ WINDOWS = [((1, 1), (1, 1), (1, 1)), ((3, 3), (2, 2), (1, 1)), ((2, 5), (3, 1), 
 
 
 def window(table, padding, strides, dilations, **more):
-    fields = {"dilation_h_factor": dilations[0], "dilation_w_factor": dilations[1], "fused_activation_function": int(rng.integers(4))}
+    fields = {
+        "dilation_h_factor": dilations[0],
+        "dilation_w_factor": dilations[1],
+        "fused_activation_function": int(rng.integers(4)),
+    }
     return options(table, padding=padding, stride_h=strides[0], stride_w=strides[1], **fields, **more)
 
 
@@ -72,8 +104,12 @@ def test_depthwise_conv_2d(form, multiplier, taps, strides, dilations):
 @each("form", ["float", "int8", "uint8", "16x8"])
 def test_transpose_conv(form, padding, taps, strides):
     (x, weights, bias), out, _ = layer(form, (2, 5, 4, 6), (7, *taps, 6), has_bias=padding == SAME)
-    sizes = [size * s if padding == SAME else (size - 1) * s + k for size, s, k in zip((5, 4), strides, taps, strict=True)]
-    how = options("TransposeConv", padding=padding, stride_h=strides[0], stride_w=strides[1], fused_activation_function=1)
+    sizes = [
+        size * s if padding == SAME else (size - 1) * s + k for size, s, k in zip((5, 4), strides, taps, strict=True)
+    ]
+    how = options(
+        "TransposeConv", padding=padding, stride_h=strides[0], stride_w=strides[1], fused_activation_function=1
+    )
     check("TRANSPOSE_CONV", [[2, *sizes, 7], weights, x, *([bias] if bias else [])], out, how)
 
 
@@ -110,7 +146,12 @@ def test_fully_connected(form, has_bias, shape, keeps):
 
 
 def test_fully_connected_on_weights_that_arrive_at_run_time():
-    check("FULLY_CONNECTED", [random(f32, 3, 9), random(f32, 5, 9), random(f32, 5)], Tensor(f32), options("FullyConnected"))
+    check(
+        "FULLY_CONNECTED",
+        [random(f32, 3, 9), random(f32, 5, 9), random(f32, 5)],
+        Tensor(f32),
+        options("FullyConnected"),
+    )
 
 
 @each("rows", [1, 9])
@@ -131,7 +172,10 @@ def test_sparse_weights():
     axes[0].denseSize, axes[1].format, axes[2].denseSize = 8, schema.DimensionType.SPARSE_CSR, 4
     axes[1].arraySegmentsType, axes[1].arraySegments = schema.SparseIndexVector.Int32Vector, schema.Int32VectorT()
     axes[1].arrayIndicesType, axes[1].arrayIndices = schema.SparseIndexVector.Uint8Vector, schema.Uint8VectorT()
-    axes[1].arraySegments.values, axes[1].arrayIndices.values = np.searchsorted(rows, range(9)).astype(i32), blocks.astype(u8)
+    axes[1].arraySegments.values, axes[1].arrayIndices.values = (
+        np.searchsorted(rows, range(9)).astype(i32),
+        blocks.astype(u8),
+    )
     stored, full = constant(dense[dense != 0], extra={"sparsity": sparsity, "shape": [8, 12]}), Tensor(f32, (8, 12))
     product = Op("FULLY_CONNECTED", [random(f32, 3, 12), full, None], [Tensor(f32)], options("FullyConnected"))
     compare(subgraph(Op("DENSIFY", [stored], [full]), product))
@@ -141,7 +185,10 @@ def test_sparse_weights():
 @each("adjoint", [(False, False), (True, False), (False, True)])
 @each("dtype", [f32, i8, i16])
 def test_batch_matmul(dtype, adjoint, batches):
-    a, b = (random(dtype, *batch, *sizes[:: -1 if flip else 1]) for batch, sizes, flip in zip(batches, [(5, 19), (19, 7)], adjoint, strict=True))
+    a, b = (
+        random(dtype, *batch, *sizes[:: -1 if flip else 1])
+        for batch, sizes, flip in zip(batches, [(5, 19), (19, 7)], adjoint, strict=True)
+    )
     check("BATCH_MATMUL", [a, b], result(dtype, 60), options("BatchMatMul", adj_x=adjoint[0], adj_y=adjoint[1]))
 
 
@@ -158,11 +205,17 @@ def test_enough_sums_to_show_the_last_bit_of_a_multiplier(seed):
 
 @each(("taps", "strides"), [((2, 2), (2, 2)), ((3, 4), (2, 1)), ((9, 11), (1, 1)), ((1, 2), (3, 4))])
 @each("padding", [SAME, VALID])
-@each(("name", "dtype"), [(name, dtype) for name in ["AVERAGE_POOL_2D", "MAX_POOL_2D"] for dtype in [f32, *QUANTIZED]] + [("L2_POOL_2D", f32)])
+@each(
+    ("name", "dtype"),
+    [(name, dtype) for name in ["AVERAGE_POOL_2D", "MAX_POOL_2D"] for dtype in [f32, *QUANTIZED]]
+    + [("L2_POOL_2D", f32)],
+)
 def test_pools(name, dtype, padding, taps, strides):
     fields = {"filter_height": taps[0], "filter_width": taps[1], "stride_h": strides[0], "stride_w": strides[1]}
     x = random(dtype, 2, 9, 11, 19)
-    check(name, [x], like(x), options("Pool2D", padding=padding, fused_activation_function=int(rng.integers(2)), **fields))
+    check(
+        name, [x], like(x), options("Pool2D", padding=padding, fused_activation_function=int(rng.integers(2)), **fields)
+    )
 
 
 @each("sizes", [(10, 14), (20, 28), (13, 3), (1, 1), (5, 7), (97, 61), (2, 200)])
@@ -172,7 +225,13 @@ def test_pools(name, dtype, padding, taps, strides):
 def test_resize(name, dtype, corners, centers, sizes):
     x, table = random(dtype, 2, 5, 7, 3), name.title().replace("_", "")
     within = 1 if (name, dtype) == ("RESIZE_BILINEAR", u8) and (corners or sizes[0] % 5) else None
-    check(name, [x, list(sizes)], like(x), options(table, align_corners=corners, half_pixel_centers=centers), within=within)
+    check(
+        name,
+        [x, list(sizes)],
+        like(x),
+        options(table, align_corners=corners, half_pixel_centers=centers),
+        within=within,
+    )
 
 
 @each("dtype", [f32, i8])
@@ -191,7 +250,9 @@ AXES = [([1, 2], True), ([-1], False), ([0, 2, 2], False), ([0, 1, 2, 3], False)
 def test_reductions(name, dtype, axes, keeps):
     x = random(dtype, 2, 5, 7, 19)
     out = like(x) if "REDUCE" in name or not axes else result(dtype, 40 if name == "SUM" else 1)
-    check(name, [x, constant(axes, i32)], out, options("Reducer", keep_dims=keeps), within=1e-4 if dtype is f32 else None)
+    check(
+        name, [x, constant(axes, i32)], out, options("Reducer", keep_dims=keeps), within=1e-4 if dtype is f32 else None
+    )
 
 
 @each("axes", [[0], [2], [0, 2]])
@@ -219,14 +280,24 @@ def test_positions(name, dtype, axis):
 @each("dtype", [f32, i32, i64])
 def test_cumsum(dtype, exclusive, reverse):
     for axis in range(3):
-        check("CUMSUM", [random(dtype, 1, 13, 8), axis], Tensor(dtype), options("Cumsum", exclusive=exclusive, reverse=reverse))
+        check(
+            "CUMSUM",
+            [random(dtype, 1, 13, 8), axis],
+            Tensor(dtype),
+            options("Cumsum", exclusive=exclusive, reverse=reverse),
+        )
 
 
 @each("reach", [0.3, 4, 60])
 @each("width", [1, 10, 333])
 @each(("source", "target"), [(f32, f32), (i8, i8), (u8, u8), (i8, i16), (i16, i16)])
 def test_softmax(source, target, width, reach):
-    scale, zero = {f32: (None, 0), i8: (2**-8, -128), u8: (2**-8, 0), i16: (2**-15, 0) if source is i16 else (2**-16, -32768)}[target]
+    scale, zero = {
+        f32: (None, 0),
+        i8: (2**-8, -128),
+        u8: (2**-8, 0),
+        i16: (2**-15, 0) if source is i16 else (2**-16, -32768),
+    }[target]
     how = options("Softmax", beta=1.0 if reach == 4 else 0.6)
     check("SOFTMAX", [random(source, 3, 20, width, reach=reach)], Tensor(target, scale=scale, zero=zero), how)
 
@@ -244,7 +315,12 @@ def test_log_softmax(dtype, width, reach):
 def test_l2_normalization(dtype, width):
     x = random(dtype, 3, 40, width)
     x.value[0, 0] = x.zero
-    check("L2_NORMALIZATION", [x], Tensor(f32) if dtype is f32 else Tensor(dtype, scale=2**-7, zero=128 * (dtype is u8)), options("L2Norm"))
+    check(
+        "L2_NORMALIZATION",
+        [x],
+        Tensor(f32) if dtype is f32 else Tensor(dtype, scale=2**-7, zero=128 * (dtype is u8)),
+        options("L2Norm"),
+    )
 
 
 @each("radius", [0, 2, 30])
@@ -258,5 +334,8 @@ def test_local_response_normalization(radius):
 @each("name", ["REAL", "IMAG", "COMPLEX_ABS"])
 def test_spectra(name, shape, lengths):
     spectrum, squared, flat = (Tensor(np.complex64) for _ in range(3))
-    ops = [Op("RFFT2D", [random(f32, *shape), constant(lengths)], [spectrum]), Op("MUL", [spectrum] * 2, [squared], options("Mul"))]
+    ops = [
+        Op("RFFT2D", [random(f32, *shape), constant(lengths)], [spectrum]),
+        Op("MUL", [spectrum] * 2, [squared], options("Mul")),
+    ]
     compare(subgraph(*ops, Op("RESHAPE", [squared, constant([-1])], [flat]), Op(name, [flat], [Tensor(f32)])))

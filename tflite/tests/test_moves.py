@@ -2,7 +2,31 @@
 
 import numpy as np
 import pytest
-from models import *
+import tosajit
+from models import (
+    Op,
+    Subgraph,
+    Tensor,
+    alike,
+    check,
+    compare,
+    constant,
+    f32,
+    given,
+    i8,
+    i16,
+    i32,
+    i64,
+    like,
+    noise,
+    options,
+    random,
+    result,
+    rng,
+    serialize,
+    subgraph,
+    u8,
+)
 
 each = pytest.mark.parametrize
 
@@ -32,7 +56,9 @@ def test_changes_of_shape(dtype):
 @each("axis", [0, 1, -1])
 def test_joining_and_splitting(dtype, axis):
     x = random(dtype, 6, 6, 6)
-    moved("CONCATENATION", x, alike(x, 6, 6, 6), alike(x, 6, 6, 6, constant=True), how=options("Concatenation", axis=axis))
+    moved(
+        "CONCATENATION", x, alike(x, 6, 6, 6), alike(x, 6, 6, 6, constant=True), how=options("Concatenation", axis=axis)
+    )
     moved("PACK", x, alike(x, 6, 6, 6), how=options("Pack", axis=axis, values_count=2))
     check("SPLIT", [axis, x], [like(x) for _ in range(3)], options("Split", num_splits=3))
     check("SPLIT_V", [x, [1, -1, 2], axis], [like(x) for _ in range(3)], options("SplitV", num_splits=3))
@@ -41,7 +67,9 @@ def test_joining_and_splitting(dtype, axis):
 
 
 def test_concatenation_across_scales():
-    check("CONCATENATION", [random(u8, 3, size) for size in (500, 700, 1)], result(u8), options("Concatenation", axis=1))
+    check(
+        "CONCATENATION", [random(u8, 3, size) for size in (500, 700, 1)], result(u8), options("Concatenation", axis=1)
+    )
 
 
 def test_concatenation_of_many_and_of_nothing():
@@ -112,7 +140,11 @@ def test_strided_slice(seed):
     x = random([f32, i8, i32][seed % 3], 5, 6, 7, 4)
     while True:
         count = int(rng.integers(1, 5))
-        begin, end, steps = noise(i32, count, -4, 3), noise(i32, count, -9, 9), rng.choice(i32([1, 1, 2, 3, -1, -2]), count)
+        begin, end, steps = (
+            noise(i32, count, -4, 3),
+            noise(i32, count, -9, 9),
+            rng.choice(i32([1, 1, 2, 3, -1, -2]), count),
+        )
         kinds = rng.choice(["begin", "end", "new_axis", "shrink_axis", "ellipsis", "plain"], count)
         steps[kinds == "shrink_axis"] = 1
         keys = {"begin": lambda b, e, s: slice(None, e, s), "end": lambda b, e, s: slice(b, None, s), "plain": slice}
@@ -122,7 +154,9 @@ def test_strided_slice(seed):
             break
     masks = {f"{kind}_mask": int(((kinds == kind) << np.arange(count)).sum()) for kind in set(kinds) - {"plain"}}
     bounds = [given(bound, constant=seed % 2 == 0) for bound in (begin, end)]
-    [y] = check("STRIDED_SLICE", [x, *bounds, steps], like(x, shape=x.value[key].shape), options("StridedSlice", **masks))
+    [y] = check(
+        "STRIDED_SLICE", [x, *bounds, steps], like(x, shape=x.value[key].shape), options("StridedSlice", **masks)
+    )
     np.testing.assert_array_equal(y, x.value[key])
 
 
@@ -154,12 +188,22 @@ def test_gather_nd(dtype, depth):
 def test_embedding_lookup(form):
     scales, limit = rng.uniform(0.01, 0.1, 1 if form == "per tensor" else 50), 7 if form == "int4" else 127
     table = constant(noise(i8, (50, 32), -limit, limit), scale=scales, kind="INT4" if form == "int4" else None)
-    check("EMBEDDING_LOOKUP", [random(i32, 9, low=0, high=49), random(f32, 50, 32) if form == "float" else table], Tensor(f32))
+    check(
+        "EMBEDDING_LOOKUP",
+        [random(i32, 9, low=0, high=49), random(f32, 50, 32) if form == "float" else table],
+        Tensor(f32),
+    )
 
 
 @each("combiner", range(3))
 def test_embedding_lookup_sparse(combiner):
-    operands = [given([1, 3, 0, 3]), given([[0, 0], [0, 1], [2, 0], [2, 1]]), [3, 2], random(f32, 4, low=1), random(f32, 4, 3, 2)]
+    operands = [
+        given([1, 3, 0, 3]),
+        given([[0, 0], [0, 1], [2, 0], [2, 1]]),
+        [3, 2],
+        random(f32, 4, low=1),
+        random(f32, 4, 3, 2),
+    ]
     check("EMBEDDING_LOOKUP_SPARSE", operands, Tensor(f32), options("EmbeddingLookupSparse", combiner=combiner))
 
 
@@ -175,7 +219,9 @@ def test_scatter_nd(dtype, count, depth):
 
 
 def test_a_scatter_outside_its_tensor_fails_the_run():
-    model = tosajit.load(serialize(subgraph(Op("SCATTER_ND", [given([[0, 0]]), random(f32, 1), constant([3, 3])], [Tensor(f32)]))))
+    model = tosajit.load(
+        serialize(subgraph(Op("SCATTER_ND", [given([[0, 0]]), random(f32, 1), constant([3, 3])], [Tensor(f32)])))
+    )
     with pytest.raises(tosajit.IndexOutOfRangeError):
         model(i32([[0, 3]]), f32([1]))
 
@@ -192,7 +238,12 @@ def test_segments(dtype):
     check("SEGMENT_SUM", [random(dtype, 5, 3), [0, 0, 1, 2, 2]], Tensor(dtype), reference=False)
     for name in ["UNSORTED_SEGMENT_SUM", "UNSORTED_SEGMENT_PROD", "UNSORTED_SEGMENT_MAX", "UNSORTED_SEGMENT_MIN"]:
         for count in [4, 9]:
-            check(name, [random(dtype, 6, 3, low=-4, high=4), given([3, 0, -1, 3, 1, 3]), count], Tensor(dtype), within=1e-44 if "_M" in name else None)
+            check(
+                name,
+                [random(dtype, 6, 3, low=-4, high=4), given([3, 0, -1, 3, 1, 3]), count],
+                Tensor(dtype),
+                within=1e-44 if "_M" in name else None,
+            )
 
 
 @each("dtype", [f32, i32, bool])
@@ -204,7 +255,12 @@ def test_one_hot(dtype, axis):
 
 @each(("batch", "time"), [(0, 1), (1, 0), (2, 1)])
 def test_reverse_sequence(batch, time):
-    moved("REVERSE_SEQUENCE", random(f32, 4, 4, 4), given([0, 4, 2, 3]), how=options("ReverseSequence", batch_dim=batch, seq_dim=time))
+    moved(
+        "REVERSE_SEQUENCE",
+        random(f32, 4, 4, 4),
+        given([0, 4, 2, 3]),
+        how=options("ReverseSequence", batch_dim=batch, seq_dim=time),
+    )
 
 
 @any_type
@@ -224,7 +280,17 @@ def test_non_max_suppression(softness, wanted):
         check("NON_MAX_SUPPRESSION_V5", [*operands, f32(softness)], [Tensor(i32), Tensor(f32), Tensor(i32)])
 
 
-@each("name", ["STABLEHLO_ADD", "STABLEHLO_MULTIPLY", "STABLEHLO_MAXIMUM", "STABLEHLO_MINIMUM", "STABLEHLO_AND", "STABLEHLO_SHIFT_LEFT"])
+@each(
+    "name",
+    [
+        "STABLEHLO_ADD",
+        "STABLEHLO_MULTIPLY",
+        "STABLEHLO_MAXIMUM",
+        "STABLEHLO_MINIMUM",
+        "STABLEHLO_AND",
+        "STABLEHLO_SHIFT_LEFT",
+    ],
+)
 def test_stablehlo_arithmetic(name):
     moved(name, random(i32, 3, 9), random(i32, 3, 9, low=0, high=12), reference=False)
 
@@ -241,9 +307,18 @@ def body(name):
 
 @each(("name", "initial"), [("STABLEHLO_ADD", 0.5), ("STABLEHLO_MAXIMUM", -np.inf)])
 def test_stablehlo_reduce_window(name, initial):
-    fields = {"window_dimensions": [1, 3, 2], "window_strides": [1, 2, 3], "base_dilations": [1, 1, 2], "window_dilations": [1, 2, 1]}
+    fields = {
+        "window_dimensions": [1, 3, 2],
+        "window_strides": [1, 2, 3],
+        "base_dilations": [1, 1, 2],
+        "window_dilations": [1, 2, 1],
+    }
     how = options("StablehloReduceWindow", padding=[0, 0, 1, 2, -1, 1], body_subgraph_index=1, **fields)
-    compare(subgraph(Op("STABLEHLO_REDUCE_WINDOW", [random(f32, 2, 9, 7), constant(initial, f32)], [Tensor(f32)], how)), body(name), reference=False)
+    compare(
+        subgraph(Op("STABLEHLO_REDUCE_WINDOW", [random(f32, 2, 9, 7), constant(initial, f32)], [Tensor(f32)], how)),
+        body(name),
+        reference=False,
+    )
 
 
 @each(("sizes", "offsets"), [([1, 2, 2], [2, 3]), ([1, 4, 2], [2, 3]), ([1, 2, 1], [1, 3])])
@@ -256,7 +331,12 @@ def test_stablehlo_gather(sizes, offsets):
 
 @each("name", [None, "STABLEHLO_ADD", "STABLEHLO_MINIMUM"])
 def test_stablehlo_scatter(name):
-    fields = {"update_window_dims": [2, 3], "inserted_window_dims": [0], "scatter_dims_to_operand_dims": [1, 0], "index_vector_dim": 2}
+    fields = {
+        "update_window_dims": [2, 3],
+        "inserted_window_dims": [0],
+        "scatter_dims_to_operand_dims": [1, 0],
+        "index_vector_dim": 2,
+    }
     how = options("StablehloScatter", update_computation_subgraph_index=1, **fields)
     operands = [random(f32, 3, 4, 2), random(i64, 2, 3, 2, low=0, high=2), random(f32, 2, 3, 2, 2)]
     compare(subgraph(Op("STABLEHLO_SCATTER", operands, [Tensor(f32)], how)), body(name), reference=False)

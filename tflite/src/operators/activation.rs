@@ -71,7 +71,8 @@ pub fn prelu<'a>(node: &Node<'a>) -> Result<Val<'a>> {
 /// The quantized operand, but `sloped * scale` where it is negative.
 fn with_slope<'a>(node: &Node<'a>, sloped: Val<'a>, scale: f32) -> Result<Val<'a>> {
     let (x, to) = (node.arg(0)?, node.out()?.affine()?);
-    let [plain, slope] = [Multiplier::between([x.scale()?], to.scale), Multiplier::between([x.scale()?, scale], to.scale)];
+    let [plain, slope] =
+        [Multiplier::between([x.scale()?], to.scale), Multiplier::between([x.scale()?, scale], to.scale)];
     let above = x.requantize(x.zero()?, plain, x.element(), to.zero_point)?;
     above.unless(x.lt(x.zero()?)?, sloped.requantize(0, slope, x.element(), to.zero_point)?)
 }

@@ -103,7 +103,8 @@ pub fn div<'a>(node: &Node<'a>) -> Result<Val<'a>> {
     let (a, b, out) = (node.arg(0)?, node.arg(1)?, node.out()?);
     let quotient = match a.is_quantized()? {
         true => {
-            let multiplier = Multiplier::new(f64::from(a.scale()?) / (f64::from(b.scale()?) * f64::from(out.affine()?.scale)));
+            let multiplier =
+                Multiplier::new(f64::from(a.scale()?) / (f64::from(b.scale()?) * f64::from(out.affine()?.scale)));
             let (above, below) = (a.centered()?, b.centered()?);
             let above = above.unless(below.lt(0)?, above.neg()?)?;
             let (inverse, power) = below.abs()?.fixed_reciprocal(31)?;

@@ -6,8 +6,8 @@ use super::lstm::{CELL, FORGET, Gate, INPUT, Lstm, OUTPUT};
 use super::{linear, over_time};
 use crate::error::Result;
 use crate::file::Affine;
-use crate::fixed::{Multiplier, Rounding};
 use crate::fixed::tables::{Sigmoid, sigmoid_gate};
+use crate::fixed::{Multiplier, Rounding};
 use crate::legalize::{Arg, Node};
 use crate::tosa::{Combiner, Val, Vals};
 
