@@ -14,6 +14,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from sklearn.datasets import load_digits
+from tflite_file import Chain
 from tosa_text import Graph, Value
 
 CHANNELS = 16
@@ -83,6 +84,19 @@ def train(pixels: NDArray[Any], labels: NDArray[Any], random: np.random.Generato
     return weights
 
 
+def quantize_layer(weights: Arrays, name: str, scale: float) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """The filters, the bias and each channel's scale, for an input of `scale`."""
+    real = weights[name].reshape(10, 1, 1, FEATURES) if name == "dense" else weights[name]
+    weight_scales = np.abs(real).reshape(len(real), -1).max(axis=1) / 127
+    bias = np.round(weights[f"{name}_bias"] / (scale * weight_scales)).astype(np.int32)
+    return np.round(real.T / weight_scales).T.astype(np.int8), bias, weight_scales
+
+
+def scale_of(calibration: Arrays, name: str) -> float:
+    """A ReLU's result has the zero point -128."""
+    return float(np.abs(calibration[name]).max()) / (127 if name == "dense" else 255)
+
+
 def quantize(weights: Arrays, calibration: Arrays, batch: int) -> Graph:
     """The network with symmetric per-channel weights, and activations that span what they did in calibration."""
     graph = Graph("images", (batch, 8, 8, 1), "i8")
@@ -90,10 +104,7 @@ def quantize(weights: Arrays, calibration: Arrays, batch: int) -> Graph:
 
     def layer(name: str, value: Value, scale: float, zero_point: Value) -> tuple[Value, float]:
         """One convolution and its rescale, and the scale of the result."""
-        real = weights[name].reshape(10, 1, 1, FEATURES) if name == "dense" else weights[name]
-        weight_scales = np.abs(real).reshape(len(real), -1).max(axis=1) / 127
-        filters = np.round(real.T / weight_scales).T.astype(np.int8)
-        bias = np.round(weights[f"{name}_bias"] / (scale * weight_scales)).astype(np.int32)
+        filters, bias, weight_scales = quantize_layer(weights, name, scale)
         operator = "conv2d"
         if name == "depthwise":
             operator, filters = "depthwise_conv2d", filters.transpose(1, 2, 0)[..., np.newaxis]
@@ -104,11 +115,11 @@ def quantize(weights: Arrays, calibration: Arrays, batch: int) -> Graph:
             "i32",
             acc_type="i32",
             dilation=(1, 1),
-            pad=(real.shape[1] // 2,) * 4,
+            pad=(filters.shape[1] // 2,) * 4,
             stride=(1, 1),
         )
         relu = name != "dense"
-        result_scale = float(np.abs(calibration[name]).max()) / (255 if relu else 127)
+        result_scale = scale_of(calibration, name)
         result = graph.rescale(sums, scale * weight_scales / result_scale, zero32, lowest if relu else zero)
         if relu:
             result = graph.op("clamp", [result], result.shape, "i8", min_val="-128 : i8", max_val="127 : i8")
@@ -120,6 +131,32 @@ def quantize(weights: Arrays, calibration: Arrays, batch: int) -> Graph:
     value, _ = layer("dense", graph.reshape(value, (batch, 1, 1, FEATURES), "i8"), scale, lowest)
     graph.op("argmax", [graph.reshape(value, (batch, 10), "i8")], (batch,), "i32", axis="1 : i32")
     return graph
+
+
+def as_tflite(weights: Arrays, calibration: Arrays, batch: int) -> bytes:
+    """The same network. The signature `scores` stops before the argmax."""
+    chain = Chain("images", (batch, 8, 8, 1), PIXEL_SCALE)
+    conv, depthwise, dense = (scale_of(calibration, name) for name in ("conv", "depthwise", "dense"))
+
+    def constants(name: str, scale: float) -> list[int]:
+        filters, bias, scales = quantize_layer(weights, name, scale)
+        filters = {"conv": filters, "depthwise": np.moveaxis(filters, 0, -1)[None], "dense": filters.squeeze()}[name]
+        return [chain.constant(filters, scales, 3 if name == "depthwise" else 0), chain.constant(bias, scale * scales)]
+
+    def picture(side: int, scale: float) -> int:
+        return chain.tensor((batch, side, side, CHANNELS), np.int8, scale, -128)
+
+    relu = {"strideW": 1, "strideH": 1, "fusedActivationFunction": 1}
+    chain.op("CONV_2D", constants("conv", PIXEL_SCALE), picture(8, conv), "Conv2D", **relu)
+    chain.op("DEPTHWISE_CONV_2D", constants("depthwise", conv), picture(8, depthwise), "DepthwiseConv2D", **relu)
+    chain.op("MAX_POOL_2D", [], picture(4, depthwise), "Pool2D", strideW=2, strideH=2, filterWidth=2, filterHeight=2)
+    scores = chain.tensor((batch, 10), np.int8, dense)
+    chain.op("FULLY_CONNECTED", constants("dense", depthwise), scores, "FullyConnected")
+    chain.sign("scores")
+    axis = chain.constant(np.array(1, np.int32))
+    chain.op("ARG_MAX", [axis], chain.tensor((batch,), np.int32), "ArgMax", outputType=2)
+    chain.sign("digits")
+    return chain.serialized()
 
 
 def main() -> None:
@@ -140,10 +177,11 @@ def main() -> None:
         "Reads ten handwritten digits of 8x8 pixels, each from 0 to 16. Written by ../train_digits.py.\n"
         f"On Arm's reference model it gets {int8_score} of {HELD_OUT} held-out digits right."
     )
-    graph = quantize(weights, calibration, len(shown))
+    graph, folder = quantize(weights, calibration, len(shown)), Path(__file__).parent / "digits"
+    (folder / "model.tflite").write_bytes(as_tflite(weights, calibration, len(shown)))
     print(
         "the first held-out 0 to 9 read as",
-        graph.save(Path(__file__).parent / "digits", comment, "digits", pixels[shown]),
+        graph.save(folder, comment, "digits", pixels[shown]),
     )
 
 

@@ -78,6 +78,23 @@ static void describes_a_model(void) {
     CHECK(strchr(tosajit_version(), '.'));
 }
 
+static void converts_the_floats_of_a_quantized_tensor(void) {
+    tosajit_model *model;
+    OK(tosajit_model_create_from_file("examples/digits/model.tflite", NULL, &model));
+    const tosajit_tensor *images = tosajit_model_input(model, 0), *digits = tosajit_model_output(model, 0);
+    CHECK(tosajit_tensor_scale(images) == 0.0625f && tosajit_tensor_zero_point(images) == 0);
+    CHECK(tosajit_tensor_scale(digits) == 0);
+    float floats[3] = {0.51f, -1, 100};
+    int8_t steps[3];
+    OK(tosajit_tensor_quantize(images, floats, 3, steps, 3));
+    CHECK(steps[0] == 8 && steps[1] == -16 && steps[2] == 127);
+    OK(tosajit_tensor_dequantize(images, steps, 3, floats, 3));
+    CHECK(floats[0] == 0.5f && floats[1] == -1 && floats[2] == 7.9375f);
+    FAILS(tosajit_tensor_quantize(images, floats, 3, steps, 2), TOSAJIT_ERROR_BUFFER, "do not take 2 bytes");
+    FAILS(tosajit_tensor_dequantize(digits, steps, 3, floats, 3), TOSAJIT_ERROR_BUFFER, "is not quantized");
+    tosajit_model_destroy(model);
+}
+
 static void refuses_bad_models_and_arguments(void) {
     tosajit_model *model = (tosajit_model *)&model;
     FAILS(tosajit_model_create_from_file("none.tosa", NULL, &model), TOSAJIT_ERROR_IO, "none.tosa");
@@ -263,6 +280,7 @@ static void stops_an_endless_loop_in_a_hosts_arena(void) {
 
 int main(void) {
     describes_a_model();
+    converts_the_floats_of_a_quantized_tensor();
     refuses_bad_models_and_arguments();
     refuses_bad_buffers();
     keeps_and_resets_variables();

@@ -161,10 +161,11 @@ fn support_gives_every_reason_and_agrees_with_compiling() {
         panic!("{support:?}")
     };
     assert!(!support.is_supported() && second.to_string().contains("'second'"));
-    assert_eq!(first.to_string(), graph.compile(&Options::new()).unwrap_err().to_string());
+    assert!(graph.compile(&Options::new()).unwrap_err().to_string().ends_with("'first' of 'demo', 'second' of 'demo'"));
+    let options = Options::new().custom_operator("demo", "second", |_| Ok(()));
+    assert_eq!(first.to_string(), graph.compile(&options).unwrap_err().to_string());
 
-    let options =
-        Options::new().custom_operator("demo", "first", |_| Ok(())).custom_operator("demo", "second", |_| Ok(()));
+    let options = options.custom_operator("demo", "first", |_| Ok(()));
     assert!(graph.support(&options).is_supported() && graph.compile(&options).is_ok());
 }
 

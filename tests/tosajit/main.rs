@@ -15,6 +15,7 @@ mod limits;
 mod operators_page;
 mod opt;
 mod passes;
+mod quantized;
 mod refmodel;
 mod signs;
 mod state;

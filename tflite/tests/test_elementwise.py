@@ -282,7 +282,7 @@ CASTS = [f32, np.float16, bool, i8, u8, i16, np.uint16, i32, np.uint32, i64]
 @each("source", CASTS)
 def test_cast(source, target):
     if np.dtype(source).kind == "f":
-        reach = 4 if target in CASTS[:3] else min(np.iinfo(target).max, np.finfo(source).max) * 0.99
+        reach = 4 if target in CASTS[:3] else min(np.iinfo(target).max, float(np.finfo(source).max)) * 0.99
         values = noise(source, 70, 0 if np.dtype(target).kind == "u" else -reach, reach) * (rng.random(70) ** 9).astype(
             source
         )
