@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Fills fuzz/corpus with the test graphs in every format: seed.sh TOSAJIT [MODEL...]. Bytecode needs mlir-opt-22.
+# Fills .fuzz/corpus with the test graphs in every format: seed.sh TOSAJIT [MODEL...]. Bytecode needs mlir-opt-22.
 set -euo pipefail
 tosajit=$(realpath "$1")
 root=$(dirname "$(realpath "$0")")/..
-corpus=$root/fuzz/corpus
+corpus=$root/.fuzz/corpus
 mkdir -p "$corpus"/{text,bytecode,flatbuffer,tflite}
 cp "$root"/frontend/tests/fixtures/*.mlirbc "$corpus/bytecode"
 

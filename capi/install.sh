@@ -1,16 +1,21 @@
 #!/usr/bin/env bash
-# Installs the header, the libraries and the pkg-config file, on Linux.
+# Installs the header, the libraries, the pkg-config file and the CMake package, on Linux.
 #
 #   capi/install.sh PREFIX          builds for release first
 #   capi/install.sh PREFIX FOLDER   takes the libraries that cargo has built in FOLDER, such as target/debug
 #
-# DESTDIR is put before PREFIX, for packagers.
+# With --runtime-only first, the libraries are those without the compiler. DESTDIR is put before PREFIX, for packagers.
 set -euo pipefail
-[ $# = 1 ] || [ $# = 2 ] || { echo "usage: $0 PREFIX [FOLDER]" >&2; exit 2; }
+features=() definition=
+if [ "${1:-}" = --runtime-only ]; then
+    features=(--no-default-features --features runtime-only) definition=TOSAJIT_RUNTIME_ONLY
+    shift
+fi
+[ $# = 1 ] || [ $# = 2 ] || { echo "usage: $0 [--runtime-only] PREFIX [FOLDER]" >&2; exit 2; }
 capi=$(cd "$(dirname "$0")" && pwd)
 prefix=$(realpath -ms "$1")
 built=${2:-${CARGO_TARGET_DIR:-$capi/../target}/release}
-[ $# = 2 ] || cargo build --locked --release --manifest-path "$capi/Cargo.toml" --target-dir "$built/.."
+[ $# = 2 ] || cargo build --locked --release --manifest-path "$capi/Cargo.toml" --target-dir "$built/.." "${features[@]}"
 
 root=${DESTDIR:-}$prefix
 install -D -m 644 "$capi/include/tosajit.h" "$root/include/tosajit.h"
@@ -19,8 +24,14 @@ install -D -m 755 "$built/libtosajit_capi.so" "$root/lib/libtosajit.so.0"
 ln -sf libtosajit.so.0 "$root/lib/libtosajit.so"
 
 version=$(sed -n 's/^version = "\(.*\)"$/\1/p' "$capi/../Cargo.toml")
-mkdir -p "$root/lib/pkgconfig"
+fill() {
+    sed "s/@VERSION@/$version/; s/@DEFINITION@/$definition/; s/ @FLAG@/${definition:+ -D$definition}/" "$capi/package/$1.in"
+}
+mkdir -p "$root/lib/pkgconfig" "$root/lib/cmake/tosajit"
 {
     echo "prefix=${prefix// /\\ }"
-    sed "s/@VERSION@/$version/" "$capi/tosajit.pc.in"
+    fill tosajit.pc
 } > "$root/lib/pkgconfig/tosajit.pc"
+for file in tosajitConfig.cmake tosajitConfigVersion.cmake; do
+    fill $file > "$root/lib/cmake/tosajit/$file"
+done

@@ -189,7 +189,7 @@ pub fn check_unsigned(bytes: &[u8], info: &TensorInfo) -> Result<(), String> {
 pub(crate) fn check_values(bytes: &[u8], info: &TensorInfo) -> Result<(), String> {
     match info.element_type() {
         narrow @ (ElementType::Bool | ElementType::F4E2M1 | ElementType::F6E2M3 | ElementType::F6E3M2)
-            if bytes.iter().fold(0, |bits, byte| bits | byte) >> narrow.to_frontend().bits() != 0 =>
+            if bytes.iter().fold(0, |bits, byte| bits | byte) >> narrow.bits() != 0 =>
         {
             find_stray(bytes, info)
         }
@@ -206,7 +206,7 @@ pub(crate) fn check_values(bytes: &[u8], info: &TensorInfo) -> Result<(), String
 
 #[cold]
 fn find_stray(bytes: &[u8], info: &TensorInfo) -> Result<(), String> {
-    let (least, greatest) = info.element_type().to_frontend().int_range();
+    let (least, greatest) = info.element_type().int_range();
     let values = bytes.chunks_exact(info.element_type().bytes());
     let values = values.map(|bytes| bytes.try_into().map_or((bytes[0] as i8).into(), i64::from_le_bytes));
     match values.enumerate().find(|(_, value)| !(least..=greatest).contains(value)) {

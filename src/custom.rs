@@ -1,16 +1,13 @@
 //! The embedder's implementations of `tosa.custom`.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use tosajit_frontend::{Escaped, Type};
-use tosajit_lower::plan;
+use tosajit_image::Tensor;
 use tosajit_runtime::{Buffers, Cause, Handler};
 
-use crate::body::{Body, CustomOperator};
 use crate::buffer::check_values;
-use crate::{Error, Options, TensorInfo};
+use crate::{Options, TensorInfo, detection};
 
 pub(crate) type Implementation = Arc<dyn Fn(&mut CustomCall<'_>) -> Result<(), Cause> + Send + Sync>;
 
@@ -70,40 +67,16 @@ impl fmt::Debug for CustomCall<'_> {
 }
 
 /// The embedder's, or else tosajit's own.
-fn implementation(options: &Options, domain: &str, name: &str) -> Option<Implementation> {
+pub(crate) fn implementation(options: &Options, domain: &str, name: &str) -> Option<Implementation> {
     let given = options.custom_operators.get(&(domain.to_owned(), name.to_owned())).cloned();
-    #[cfg(feature = "tflite")]
-    let given = given.or_else(|| crate::tflite::built_in(domain, name));
-    given
-}
-
-/// An error for each custom operator that has no implementation.
-pub(crate) fn missing(body: &Body, options: &Options) -> impl Iterator<Item = Error> {
-    let lacking =
-        body.custom_operators().into_iter().filter(|op| implementation(options, &op.domain, &op.name).is_none());
-    lacking.map(|CustomOperator { operator, domain, name }| {
-        Error::from_runtime(tosajit_runtime::Error::NoHandler { operator, domain, name })
-    })
-}
-
-/// One error for all of them, if they have several names.
-pub(crate) fn check_all_present(body: &Body, options: &Options) -> Result<(), Error> {
-    let lacking =
-        body.custom_operators().into_iter().filter(|op| implementation(options, &op.domain, &op.name).is_none());
-    let names = BTreeSet::from_iter(lacking.map(|op| format!("'{}' of '{}'", Escaped(&op.name), Escaped(&op.domain))));
-    if names.len() > 1 {
-        let message =
-            format!("no implementation was given for the custom operators {}", Vec::from_iter(names).join(", "));
-        return Err(Error::Unsupported { message });
-    }
-    missing(body, options).next().map_or(Ok(()), Err)
+    given.or_else(|| detection::built_in(domain, name))
 }
 
 /// Binds an implementation to one use of its operator.
-pub(crate) fn handler(call: &plan::CustomCall, options: &Options) -> Option<Handler> {
+pub(crate) fn handler(call: &tosajit_image::CustomCall, options: &Options) -> Option<Handler> {
     let implementation = implementation(options, &call.domain, &call.name)?;
-    let describe = |side: &str, types: &[Type]| {
-        let info = |(index, ty)| TensorInfo::new(format!("{side}_{index}"), ty, false).ok();
+    let describe = |side: &str, types: &[Tensor]| {
+        let info = |(index, ty)| TensorInfo::of_tensor(format!("{side}_{index}"), ty).ok();
         types.iter().enumerate().map(info).collect::<Option<Vec<_>>>()
     };
     let site = Site {

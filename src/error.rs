@@ -3,7 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
-use tosajit_frontend::Escaped;
+use tosajit_base::memory::OutOfMemory;
+use tosajit_base::{Escaped, FileError};
 
 /// Why a call failed. It displays as one line, in which text from the model has its control characters escaped.
 ///
@@ -15,6 +16,16 @@ pub enum Error {
     #[error("cannot read '{}': {cause}", Escaped(&path.to_string_lossy()))]
     #[non_exhaustive]
     Io {
+        /// The file.
+        path: PathBuf,
+        /// What the operating system said.
+        cause: io::Error,
+    },
+
+    /// A compiled model cannot be saved. Any file that was there is as it was.
+    #[error("cannot write '{}': {cause}", Escaped(&path.to_string_lossy()))]
+    #[non_exhaustive]
+    Save {
         /// The file.
         path: PathBuf,
         /// What the operating system said.
@@ -104,33 +115,24 @@ pub enum Error {
 
 /// These are not `From` conversions, which would make the inner crates' errors part of the public interface.
 impl Error {
-    pub(crate) fn from_frontend(error: tosajit_frontend::Error) -> Self {
-        use tosajit_frontend::Error as Frontend;
+    pub(crate) fn from_memory(error: OutOfMemory) -> Self {
+        Self::Resources { message: error.to_string() }
+    }
+
+    pub(crate) fn from_file(error: FileError) -> Self {
+        match error {
+            FileError::Io { path, cause } => Self::Io { path, cause },
+            FileError::Memory(error) => Self::from_memory(error),
+        }
+    }
+
+    pub(crate) fn from_image(error: tosajit_image::file::Error) -> Self {
+        use tosajit_image::file::Error as Image;
         let message = error.to_string();
         match error {
-            Frontend::Io { path, cause } => Self::Io { path, cause },
-            Frontend::Memory(_) => Self::Resources { message },
-            Frontend::UnsupportedOperator { .. } | Frontend::Unsupported(_) => Self::Unsupported { message },
-            _ => Self::InvalidModel { message },
-        }
-    }
-
-    pub(crate) fn from_lower(error: tosajit_lower::Error) -> Self {
-        let message = Escaped(&error.to_string()).to_string();
-        match error {
-            tosajit_lower::Error::Malformed { .. } => Self::Internal { message },
-            tosajit_lower::Error::Memory(_) => Self::Resources { message },
-            tosajit_lower::Error::Unsupported { .. } => Self::Unsupported { message },
-        }
-    }
-
-    pub(crate) fn from_jit(error: tosajit_jit::Error) -> Self {
-        use tosajit_jit::Error as Jit;
-        let message = Escaped(&error.to_string()).to_string();
-        match error {
-            Jit::UnknownCpu { .. } | Jit::UnsupportedHost | Jit::ForeignCpu { .. } => Self::Cpu { message },
-            Jit::Memory(_) => Self::Resources { message },
-            _ => Self::Internal { message },
+            Image::Unrecognized | Image::Truncated(_) | Image::Damaged(_) => Self::InvalidModel { message },
+            Image::Newer(_) => Self::Unsupported { message },
+            Image::Memory(_) => Self::Resources { message },
         }
     }
 
@@ -138,9 +140,8 @@ impl Error {
         use tosajit_runtime::Error as Runtime;
         let message = Escaped(&error.to_string()).to_string();
         match error {
-            Runtime::Memory { .. } | Runtime::Thread(_) => Self::Resources { message },
-            Runtime::StreamingLength => Self::Cpu { message },
-            Runtime::Plan { .. } => Self::Internal { message },
+            Runtime::Memory(_) | Runtime::Thread(_) | Runtime::Execute(_) => Self::Resources { message },
+            Runtime::StreamingLength | Runtime::ForeignCpu(_) => Self::Cpu { message },
             Runtime::BufferCount { .. }
             | Runtime::BufferLength { .. }
             | Runtime::ShortArena { .. }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use tosajit_frontend::FileBytes;
+use tosajit_base::SharedBytes;
 
 use crate::Error;
 
@@ -17,7 +17,7 @@ use crate::Error;
 /// # Ok::<(), tosajit::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct ModelFile(pub(crate) FileBytes);
+pub struct ModelFile(pub(crate) SharedBytes);
 
 impl ModelFile {
     /// Reads a file into memory. It may change or go afterwards.
@@ -25,19 +25,20 @@ impl ModelFile {
     /// # Errors
     /// [`Error::Io`], also if the file is written meanwhile, or [`Error::Resources`].
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
-        FileBytes::read(path.as_ref()).map(Self).map_err(Error::from_frontend)
+        SharedBytes::read(path.as_ref()).map(Self).map_err(Error::from_file)
     }
 
     /// Maps a file, which spares the copy, and lets the system page it out.
     ///
     /// # Safety
     /// The file must not change while this or a graph of it lives, or a model of such a graph that has dynamic inputs.
+    /// If it is a [compiled file](crate::CompiledFile), that goes for all of its models.
     ///
     /// # Errors
     /// [`Error::Io`] or [`Error::Resources`].
     pub unsafe fn map(path: impl AsRef<Path>) -> Result<Self, Error> {
-        // SAFETY: the caller's word. A model with static inputs keeps nothing of its graph.
-        unsafe { FileBytes::map(path.as_ref()) }.map(Self).map_err(Error::from_frontend)
+        // SAFETY: the caller's word. A model that is compiled for static inputs keeps nothing of its graph.
+        unsafe { SharedBytes::map(path.as_ref()) }.map(Self).map_err(Error::from_file)
     }
 
     /// Copies a model that is in memory.
@@ -45,7 +46,7 @@ impl ModelFile {
     /// # Errors
     /// [`Error::Resources`].
     pub fn copy(bytes: &[u8]) -> Result<Self, Error> {
-        FileBytes::copy(bytes).map(Self).map_err(Error::from_frontend)
+        SharedBytes::copy(bytes).map(Self).map_err(Error::from_memory)
     }
 
     /// The content.

@@ -1,23 +1,23 @@
 //! What the `tosajit` command needs beyond the public interface. None of it is stable: do not use it.
 
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use tosajit_frontend as frontend;
-use tosajit_jit::Generator;
+use tosajit_image::file::{Contents, Function};
+use tosajit_image::{Image, Port};
 use tosajit_lower::Target;
-use tosajit_lower::plan::{Plan, Step};
+use tosajit_lower::plan::Plan;
+use tosajit_runtime::Program;
 
-use crate::body::Body;
 pub use crate::buffer::check_unsigned;
-pub use crate::options::Machine;
-use crate::{ElementType, Error, Graph, Input, Model, ModelFile, Options, Session, TensorInfo, compile};
-
-/// A kernel in executable memory.
-pub struct LoadedKernel {
-    pub address: usize,
-    pub bytes: usize,
-    pub generator: Generator,
-}
+use crate::compiler::body::Body;
+pub use crate::compiler::machine::Machine;
+use crate::compiler::stages;
+use crate::{
+    CompiledFile, Compiler, ElementType, Error, Graph, Input, Model, ModelFile, Options, Session, System, TensorInfo,
+    compiled_file,
+};
 
 pub fn graph(graph: frontend::Graph) -> Result<Graph, Error> {
     Graph::verified(graph)
@@ -54,7 +54,7 @@ pub fn contents(ModelFile(file): &ModelFile, function: Option<&str>) -> Result<f
 
 /// A tensor of the same name and shape.
 pub fn retyped(info: &TensorInfo, element: ElementType) -> Result<TensorInfo, Error> {
-    TensorInfo::new(info.name().into(), &frontend::Type::new(element.to_frontend(), info.shape()), false)
+    TensorInfo::new(info.name(), &frontend::Type::new(element.to_frontend(), info.shape()))
 }
 
 pub fn element(element: ElementType) -> frontend::ElementType {
@@ -63,32 +63,54 @@ pub fn element(element: ElementType) -> frontend::ElementType {
 
 /// The canonical graph for these shapes, and the target that it would be lowered for.
 pub fn specialize(graph: &Graph, shapes: &[&[usize]], options: &Options) -> Result<(frontend::Graph, Target), Error> {
-    let (_, canonical, target) = compile::specialize(&graph.source(), shapes, options, &options.resolve()?)?;
+    let (_, canonical, target) = stages::specialize(&graph.source(), shapes, options, &options.resolve()?)?;
     Ok((canonical, target))
 }
 
 /// Compiles as far as the plan, for any CPU.
 pub fn lower(graph: &Graph, shapes: &[&[usize]], options: &Options) -> Result<(Plan, Machine), Error> {
     let machine = options.resolve()?;
-    Ok((compile::lower(&graph.source(), shapes, options, &machine)?.1, machine))
+    Ok((stages::lower(&graph.source(), shapes, options, &machine)?.1, machine))
 }
 
-/// None for a model with dynamic inputs.
-pub fn steps(model: &Model) -> &[Step] {
-    model.compiled().map_or(&[], |compiled| compiled.program.steps())
+/// That of a model with static inputs.
+pub fn program(model: &Model) -> &Program {
+    &model.loaded().expect("the model is static").program
 }
 
-/// None for a model with dynamic inputs.
-pub fn kernels(model: &Model) -> Vec<LoadedKernel> {
-    let Some(compiled) = model.compiled() else { return Vec::new() };
-    let address = |kernel| compiled.executable.entry(kernel) as usize;
-    let loaded = |(kernel, &(generator, bytes))| LoadedKernel { address: address(kernel), bytes, generator };
-    compiled.kernels.iter().enumerate().map(loaded).collect()
+pub fn info(port: &Port) -> Result<TensorInfo, Error> {
+    TensorInfo::of_port(port)
 }
 
-/// The address and the length of each.
-pub fn constants(model: &Model) -> Vec<(usize, usize)> {
-    model.compiled().iter().flat_map(|compiled| compiled.program.constants()).collect()
+pub fn compiled_contents(compiler: &mut Compiler) -> &mut Contents {
+    &mut compiler.contents
+}
+
+pub fn write_object(
+    compiler: &Compiler,
+    symbol: &str,
+    system: System,
+    out: &mut dyn Write,
+) -> Result<io::Result<()>, Error> {
+    compiler.write_object(symbol, system, out)
+}
+
+pub fn system_names() -> [&'static str; 5] {
+    System::NAMES.map(|(name, _)| name)
+}
+
+pub fn compiled_function<'a>(file: &'a CompiledFile, name: Option<&str>) -> Result<&'a Function, Error> {
+    file.function(name)
+}
+
+/// The images of each CPU, with one for each set of shapes.
+pub fn images_by_cpu(function: &Function) -> impl Iterator<Item = &[Image]> {
+    compiled_file::by_cpu(function)
+}
+
+/// Those that this machine would run.
+pub fn native_images(function: &Function) -> Result<&[Image], Error> {
+    compiled_file::images_for(function, "native")
 }
 
 /// The threads that a run on `inputs` uses.

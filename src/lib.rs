@@ -23,47 +23,52 @@
 //! A runtime that embeds tosajit can also [build](GraphBuilder) a graph, ask whether one is [supported](Graph::support),
 //! lend its own [threads](ThreadPool) and [memory](RunOptions::arena), and [stop](RunOptions) a run.
 //!
-//! The default feature `tflite` reads TensorFlow Lite files, and `cli` builds the `tosajit` command. A program that embeds
-//! the library can turn either off.
+//! A [`Compiler`] saves models, for any CPU, as a [`CompiledFile`] that starts without compiling.
+//!
+//! | Feature | Effect |
+//! |---|---|
+//! | `tflite` (default) | Reads TensorFlow Lite files |
+//! | `cli` (default) | Builds the `tosajit` command |
+//! | `runtime-only` | Leaves out [`Graph`], [`Compiler`] and all else that compiles, unless another feature is on |
+//! | `compiler` | Keeps them, even if another crate asks for `runtime-only` |
 #![warn(missing_docs)]
+#![cfg_attr(not(compiler), allow(rustdoc::broken_intra_doc_links))]
 
-mod body;
 mod buffer;
-mod builder;
-mod compile;
+mod compiled_file;
+#[cfg(compiler)]
+mod compiler;
 mod custom;
+mod detection;
+mod element;
 mod error;
 mod file;
-mod graph;
 mod host;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod internal;
+mod loaded;
 mod model;
 mod options;
 mod profile;
 mod quantization;
 mod recent;
 mod session;
-mod signs;
 mod staging;
-mod states;
-mod support;
 mod tensor;
-#[cfg(feature = "tflite")]
-mod tflite;
 
 pub use buffer::{Element, Input, Output};
-pub use builder::{Attribute, GraphBuilder, OperatorBuilder, Value};
+pub use compiled_file::{CompiledFile, LinkedFile};
+#[cfg(compiler)]
+pub use compiler::{Attribute, Compiler, Graph, GraphBuilder, OperatorBuilder, Support, System, Value};
 pub use custom::CustomCall;
+pub use element::ElementType;
 pub use error::Error;
 pub use file::ModelFile;
-pub use graph::Graph;
 pub use host::{Cancellation, RunOptions, ThreadPool};
 pub use model::Model;
 pub use options::{Backend, Options};
 pub use profile::{Profile, ProfileCall, ProfileStep};
 pub use quantization::Quantization;
 pub use session::Session;
-pub use support::Support;
-pub use tensor::{ElementType, TensorInfo};
+pub use tensor::TensorInfo;

@@ -3,12 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tosajit_runtime::with_default_float_mode;
+use tosajit_image::file::State;
 
-use crate::compile::{Compiled, Shared, Source, compile};
-use crate::recent::SharedRecent;
+use crate::loaded::{Loaded, Specializer};
 use crate::tensor::Interface;
-use crate::{Error, Graph, Options, Session, TensorInfo, custom};
+use crate::{Error, Options, Session, TensorInfo};
 
 /// Machine code and packed weights, ready to run.
 ///
@@ -43,28 +42,18 @@ pub struct Model {
 }
 
 #[derive(Clone)]
-enum Form {
-    Static(Arc<Compiled>),
-    Dynamic { graph: Graph, shared: Arc<Shared>, specializations: Arc<SharedRecent<Arc<Compiled>>> },
+pub(crate) enum Form {
+    Static(Arc<Loaded>),
+    Dynamic(Arc<Interface>, Arc<dyn Specializer>),
 }
 
 impl Model {
     /// What the address of a [host's arena](crate::RunOptions::arena) must be a multiple of.
-    pub const ARENA_ALIGNMENT: usize = tosajit_lower::plan::ALIGNMENT;
+    pub const ARENA_ALIGNMENT: usize = tosajit_image::abi::ALIGNMENT;
 
-    pub(crate) fn new(graph: &Graph, options: &Options) -> Result<Self, Error> {
-        custom::check_all_present(&graph.body, options)?;
-        let form = match graph.interface.static_shapes() {
-            Some(shapes) => Form::Static(Arc::new(compile(&graph.source(), &shapes, options)?)),
-            None => {
-                // What does not depend on the shapes is an error now, not at the first run.
-                options.check_cpu()?;
-                options.check_constants(graph.body.graph().map_or(0, |graph| graph.constant_bytes()))?;
-                let shared = Arc::new(Shared::new(&graph.body, options));
-                Form::Dynamic { graph: graph.clone(), shared, specializations: Arc::default() }
-            }
-        };
-        Ok(Self { form, options: Arc::new(options.clone()), states: graph.states.clone() })
+    pub(crate) fn new(form: Form, states: &[State], options: &Options) -> Result<Self, Error> {
+        let states = states.iter().map(|state| TensorInfo::of_port(&state.input)).collect::<Result<_, _>>()?;
+        Ok(Self { form, options: Arc::new(options.clone()), states })
     }
 
     /// The inputs, in the order that a run takes them.
@@ -77,35 +66,36 @@ impl Model {
         &self.interface().outputs
     }
 
-    /// The tensors that each session holds from run to run. [`Graph::with_states`] makes them.
+    /// The tensors that each session holds from run to run. [`Graph::with_states`](crate::Graph::with_states) makes them.
     pub fn states(&self) -> &[TensorInfo] {
         &self.states
     }
 
     /// The scratch memory that each session needs, in bytes; 0 while an input has dynamic dimensions.
     pub fn arena_bytes(&self) -> usize {
-        self.compiled().map_or(0, |compiled| compiled.program.arena_bytes())
+        self.loaded().map_or(0, |loaded| loaded.program.outline().arena_bytes)
     }
 
     /// The memory of the packed weights and other constants, in bytes; 0 while an input has dynamic dimensions.
     pub fn constant_bytes(&self) -> usize {
-        self.compiled().iter().flat_map(|compiled| compiled.program.constants()).map(|(_, bytes)| bytes).sum()
+        self.loaded().iter().flat_map(|loaded| loaded.program.constants()).map(|constant| constant.len()).sum()
     }
 
     /// Whether the model has variables or states, so that a run may depend on the session's earlier runs.
     pub fn has_variables(&self) -> bool {
         match &self.form {
-            Form::Static(compiled) => compiled.program.has_variables(),
-            Form::Dynamic { graph, .. } => graph.body.has_variables(),
+            Form::Static(loaded) => !loaded.program.outline().variables.is_empty(),
+            Form::Dynamic(_, specializer) => specializer.has_variables(),
         }
     }
 
     /// The model for inputs of these shapes, in which every shape is static.
     ///
-    /// The 32 most recently used are kept, and they share their packed weights.
+    /// The 32 most recently used are kept, and they share their packed weights. A model from a
+    /// [compiled file](crate::CompiledFile) has only the shapes that it was compiled for.
     ///
     /// # Errors
-    /// [`Error::Buffer`] if the shapes do not suit the inputs or the operators, or an error of [`Graph::compile`].
+    /// [`Error::Buffer`] if the shapes do not suit the inputs or the operators, or an error of [`Graph::compile`](crate::Graph::compile).
     ///
     /// ```
     /// use tosajit::{Graph, Options};
@@ -122,31 +112,8 @@ impl Model {
     /// ```
     pub fn specialize(&self, input_shapes: &[&[usize]]) -> Result<Model, Error> {
         self.interface().check_shapes(input_shapes)?;
-        let Form::Dynamic { graph, shared, specializations } = &self.form else { return Ok(self.clone()) };
-        let fits = |compiled: &Arc<Compiled>| {
-            compiled.interface.inputs.iter().map(TensorInfo::shape).eq(input_shapes.iter().copied())
-        };
-        let known = specializations.lock().and_then(|mut kept| kept.find(fits).cloned());
-        let compiled = match known {
-            Some(compiled) => compiled,
-            // The lock is not held meanwhile, so that other shapes need not wait.
-            None => {
-                let source = Source { body: &graph.body, shared: Some(shared) };
-                let compiled = with_default_float_mode(|| compile(&source, input_shapes, &self.options))
-                    .map(Arc::new)
-                    .map_err(|error| match error {
-                        Error::InvalidModel { message } => Error::Buffer {
-                            message: format!("the input shapes {input_shapes:?} do not suit the model: {message}"),
-                        },
-                        other => other,
-                    })?;
-                match specializations.lock() {
-                    Some(mut kept) => kept.find(fits).cloned().unwrap_or_else(|| kept.insert(compiled).clone()),
-                    None => compiled,
-                }
-            }
-        };
-        Ok(Self { form: Form::Static(compiled), options: self.options.clone(), states: self.states.clone() })
+        let Form::Dynamic(_, specializer) = &self.form else { return Ok(self.clone()) };
+        Ok(Self { form: Form::Static(specializer.for_shapes(input_shapes, &self.options)?), ..self.clone() })
     }
 
     /// Sets up the memory and the threads to run the model with.
@@ -166,18 +133,18 @@ impl Model {
     }
 
     /// None while an input has dynamic dimensions.
-    pub(crate) fn compiled(&self) -> Option<&Compiled> {
+    pub(crate) fn loaded(&self) -> Option<&Loaded> {
         match &self.form {
-            Form::Static(compiled) => Some(compiled),
-            Form::Dynamic { .. } => None,
+            Form::Static(loaded) => Some(loaded),
+            Form::Dynamic(..) => None,
         }
     }
 
     #[inline]
     fn interface(&self) -> &Interface {
         match &self.form {
-            Form::Static(compiled) => &compiled.interface,
-            Form::Dynamic { graph, .. } => &graph.interface,
+            Form::Static(loaded) => &loaded.interface,
+            Form::Dynamic(interface, _) => interface,
         }
     }
 }

@@ -1,11 +1,8 @@
 //! How a graph is compiled.
 
 use std::collections::BTreeMap;
-use std::num::NonZero;
+use std::fmt;
 use std::sync::Arc;
-use std::{fmt, thread};
-
-use tosajit_jit::Cpu;
 
 use crate::custom::Implementation;
 use crate::{CustomCall, Error, ThreadPool};
@@ -37,8 +34,8 @@ pub enum Backend {
 #[derive(Clone)]
 #[must_use]
 pub struct Options {
-    cpu: String,
-    backend: Backend,
+    pub(crate) cpu: String,
+    pub(crate) backend: Backend,
     threads: usize,
     pub(crate) fold_constants: bool,
     pub(crate) memory_limit: usize,
@@ -83,7 +80,7 @@ impl Options {
     /// Uses only the instructions of the CPU with this LLVM name, such as `x86-64-v3` or `cortex-a53`.
     ///
     /// Compiling fails with [`Error::Cpu`] if this machine cannot run them, or if the name is unknown, in which case
-    /// the error lists the names.
+    /// the error lists the names. Of a [compiled file](crate::CompiledFile), this takes the code that has the name.
     pub fn cpu(self, name: impl Into<String>) -> Self {
         Self { cpu: name.into(), ..self }
     }
@@ -93,7 +90,8 @@ impl Options {
         Self { backend, ..self }
     }
 
-    /// Compiles, and runs each session, on at most this many threads, the caller's among them. 0 means one per core.
+    /// Compiles, and runs each session, on at most this many threads, the caller's among them. 0 means one per core,
+    /// but for the little cores of a CPU that has big ones.
     ///
     /// Results do not depend on the number. A model too small to gain from threads starts none.
     pub fn threads(self, threads: usize) -> Self {
@@ -162,10 +160,20 @@ impl Options {
     pub(crate) fn run_threads(&self) -> usize {
         let threads = match (&self.thread_pool, self.threads) {
             (Some(pool), _) => pool.threads(),
-            (None, 0) => thread::available_parallelism().map_or(1, NonZero::get),
+            (None, 0) => tosajit_runtime::fast_cores(),
             (None, threads) => threads,
         };
         threads.clamp(1, MAX_THREADS)
+    }
+
+    /// `variables` are the sizes of each.
+    pub(crate) fn check_run(&self, arena: usize, variables: impl Iterator<Item = usize>) -> Result<(), Error> {
+        let needed = variables.fold(arena, usize::saturating_add);
+        if needed > self.memory_limit {
+            let message = format!("a run needs {needed} bytes of memory, but the limit is {}", self.memory_limit);
+            return Err(Error::Resources { message });
+        }
+        Ok(())
     }
 
     pub(crate) fn check_constants(&self, bytes: usize) -> Result<(), Error> {
@@ -175,27 +183,4 @@ impl Options {
         }
         Ok(())
     }
-
-    /// Whether this machine runs the CPU's code, and grants executable memory.
-    pub(crate) fn check_cpu(&self) -> Result<(), Error> {
-        tosajit_jit::Executable::new(&[], &self.resolve()?.cpu).map(drop).map_err(Error::from_jit)
-    }
-
-    pub(crate) fn resolve(&self) -> Result<Machine, Error> {
-        let backend = match self.backend {
-            Backend::Auto => tosajit_jit::Backend::Auto,
-            Backend::Cranelift => tosajit_jit::Backend::Cranelift,
-        };
-        let threads = if self.thread_pool.is_some() { 1 } else { self.run_threads() };
-        Ok(Machine { cpu: Cpu::named(&self.cpu).map_err(Error::from_jit)?, backend, threads })
-    }
-}
-
-/// The options, in the terms of the inner crates.
-#[doc(hidden)]
-pub struct Machine {
-    pub cpu: Cpu,
-    pub backend: tosajit_jit::Backend,
-    /// To compile on.
-    pub threads: usize,
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use crate::compile::Compiled;
+use tosajit_image::Outline;
 
 /// What [`Session::profile`](crate::Session::profile) measured. How operators are fused into steps may change with the
 /// CPU and the release, and so may the wording of their descriptions.
@@ -29,7 +29,7 @@ pub struct ProfileStep {
     /// What generated the kernel's machine code, such as `cranelift`.
     pub generator: &'static str,
     /// If the direct back end left the kernel to Cranelift, what it could not take.
-    pub declined: Option<&'static str>,
+    pub declined: Option<String>,
     /// The multiply-accumulates of one pass through the step. By Winograd, a convolution has fewer than its definition.
     pub macs: u64,
     /// The bytes that one pass reads and writes, each counted once.
@@ -55,13 +55,13 @@ pub struct ProfileCall {
 }
 
 impl Profile {
-    pub(crate) fn new(measured: tosajit_runtime::Profile, compiled: &Compiled) -> Self {
-        let steps = compiled.program.steps().iter().zip(measured.steps).map(|(step, time)| ProfileStep {
+    pub(crate) fn new(measured: tosajit_runtime::Profile, outline: &Outline) -> Self {
+        let steps = outline.steps.iter().zip(measured.steps).map(|(step, time)| ProfileStep {
             operators: step.summary.operators.clone(),
             shapes: step.summary.shapes.clone(),
             kernel: step.kernel,
-            generator: compiled.kernels[step.kernel].0.name(),
-            declined: compiled.kernels[step.kernel].0.declined(),
+            generator: outline.kernels[step.kernel].generator.name(),
+            declined: outline.kernels[step.kernel].declined.clone(),
             macs: step.summary.macs,
             bytes: step.summary.bytes,
             time,

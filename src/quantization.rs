@@ -72,7 +72,7 @@ impl TensorInfo {
         if count * self.element_type().bytes() != bytes {
             return refuse(format!("{count} elements of {self} do not take {bytes} bytes"));
         }
-        let (least, greatest) = self.element_type().to_frontend().int_range();
+        let (least, greatest) = self.element_type().int_range();
         let (least, greatest) = if self.is_unsigned() { (0, greatest - least) } else { (least, greatest) };
         Ok(Steps { scale, zero_point, least, greatest })
     }

@@ -190,7 +190,7 @@ impl Session {
         let measured = prepared.staging.around(&prepared.model, (inputs, outputs), |inputs, outputs| {
             runtime.profile(&mut prepared.script, inputs, outputs, options.0).map_err(Error::from_runtime)
         })?;
-        Ok(Profile::new(measured, prepared.model.compiled().expect("a prepared model is static")))
+        Ok(Profile::new(measured, prepared.model.loaded().expect("a prepared model is static").program.outline()))
     }
 
     /// Finds or makes what runs these inputs.
@@ -205,7 +205,7 @@ impl Session {
             zip(inputs, zip(prepared.model.inputs(), declared))
                 .all(|(input, (info, declared))| input.has_shape_of(info, declared))
         };
-        if self.model.compiled().is_none() && self.prepared.find(fits).is_none() {
+        if self.model.loaded().is_none() && self.prepared.find(fits).is_none() {
             self.specialize(inputs)?;
         }
         Ok((&mut self.runtime, self.prepared.latest().expect("it was found or added")))
@@ -222,8 +222,8 @@ impl Session {
 
     /// Prepares `model`, if it is static.
     fn add(&mut self, model: Model) -> Result<(), Error> {
-        if let Some(compiled) = model.compiled() {
-            let script = self.runtime.prepare(compiled.program.clone()).map_err(Error::from_runtime)?;
+        if let Some(loaded) = model.loaded() {
+            let script = self.runtime.prepare(loaded.program.clone()).map_err(Error::from_runtime)?;
             self.prepared.insert(Prepared { script, staging: Staging::new(&model), model });
         }
         Ok(())

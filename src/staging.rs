@@ -2,7 +2,7 @@
 
 use std::iter::zip;
 
-use tosajit_frontend::memory::OutOfMemory;
+use tosajit_base::memory;
 
 use crate::{Error, Input, Model, Output, TensorInfo};
 
@@ -55,8 +55,7 @@ impl Staging {
 
 fn reserved<'a>(room: &'a mut Vec<u8>, info: &TensorInfo) -> Result<&'a mut [u8], Error> {
     if room.is_empty() {
-        *room = tosajit_frontend::memory::collect(std::iter::repeat_n(0, info.byte_len()))
-            .map_err(|error: OutOfMemory| Error::from_frontend(error.into()))?;
+        *room = memory::zeros(info.byte_len()).map_err(Error::from_memory)?;
     }
     Ok(room)
 }

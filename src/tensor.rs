@@ -2,92 +2,11 @@
 
 use std::fmt;
 
-use tosajit_frontend as frontend;
-use tosajit_lower::plan::bytes_of;
+use tosajit_base::Escaped;
+use tosajit_image::{Port, Tensor};
 use tosajit_runtime::Side;
 
-use crate::{Error, Quantization, signs};
-
-macro_rules! element_types {
-    ($($(#[$doc:meta])* $variant:ident,)*) => {
-        /// The type of a tensor's elements. Integers are signless, as in TOSA: each operator says how it reads them.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        #[non_exhaustive]
-        pub enum ElementType {
-            $($(#[$doc])* $variant,)*
-        }
-
-        impl ElementType {
-            fn from_frontend(element: frontend::ElementType) -> Option<Self> {
-                match element {
-                    frontend::ElementType::Shape => Some(Self::I64),
-                    $(frontend::ElementType::$variant => Some(Self::$variant),)*
-                    _ => None,
-                }
-            }
-
-            pub(crate) fn to_frontend(self) -> frontend::ElementType {
-                match self {
-                    $(Self::$variant => frontend::ElementType::$variant,)*
-                }
-            }
-        }
-    };
-}
-
-element_types! {
-    /// A byte that is 0 or 1.
-    Bool,
-    /// A 4-bit integer, sign-extended to a byte.
-    I4,
-    /// An 8-bit integer.
-    I8,
-    /// A 16-bit integer.
-    I16,
-    /// A 32-bit integer.
-    I32,
-    /// A 48-bit integer, sign-extended to 8 bytes.
-    I48,
-    /// A 64-bit integer, or an entry of a shape.
-    I64,
-    /// An 8-bit float with 4 bits of exponent and no infinity.
-    F8E4M3,
-    /// An 8-bit float with 5 bits of exponent.
-    F8E5M2,
-    /// An IEEE 754 half-precision float.
-    F16,
-    /// The upper half of an `F32`.
-    BF16,
-    /// An IEEE 754 single-precision float.
-    F32,
-    /// An IEEE 754 double-precision float.
-    F64,
-    /// The scale of a block of 32 values: a byte that is 127 more than the exponent of a power of two, or 255 for NaN.
-    /// This type and those after it follow the draft of TOSA 1.1.
-    F8E8M0,
-    /// A 6-bit float with 2 bits of exponent, zero-extended to a byte.
-    F6E2M3,
-    /// A 6-bit float with 3 bits of exponent, zero-extended to a byte.
-    F6E3M2,
-    /// A 4-bit float, zero-extended to a byte.
-    F4E2M1,
-    /// A signed byte that counts 64ths.
-    MxInt8,
-}
-
-impl ElementType {
-    /// The bytes that one element takes in a buffer.
-    pub fn bytes(self) -> usize {
-        self.to_frontend().bytes()
-    }
-}
-
-/// The name in MLIR, such as `i8`.
-impl fmt::Display for ElementType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.to_frontend().name())
-    }
-}
+use crate::{ElementType, Error, Quantization};
 
 /// The name, type and shape of an input or output. Its elements are dense, row-major and little-endian.
 ///
@@ -98,36 +17,36 @@ pub struct TensorInfo {
     element_type: ElementType,
     unsigned: bool,
     read_as_signed: bool,
-    quantization: Option<frontend::Quantization>,
+    /// The bits of the scale, and the zero point.
+    quantization: Option<(u32, i64)>,
     shape: Option<Vec<usize>>,
     byte_len: usize,
 }
 
 impl TensorInfo {
     /// Stands in a shape for a dimension that depends on the inputs.
-    pub const DYNAMIC: usize = frontend::Type::DYNAMIC;
+    pub const DYNAMIC: usize = usize::MAX;
 
-    /// `ty` is of a verified graph.
-    pub(crate) fn new(name: String, ty: &frontend::Type, unsigned: bool) -> Result<Self, Error> {
-        let element_type = ElementType::from_frontend(ty.element()).ok_or_else(|| Error::Unsupported {
-            message: format!("'{}' has the unsupported type {}", frontend::Escaped(&name), ty.element()),
+    pub(crate) fn of_tensor(name: String, tensor: &Tensor) -> Result<Self, Error> {
+        let element_type = ElementType::from_name(&tensor.element).ok_or_else(|| Error::Unsupported {
+            message: format!("'{}' has the unsupported type {}", Escaped(&name), Escaped(&tensor.element)),
         })?;
-        let byte_len = if ty.is_static() { bytes_of(ty) } else { 0 };
+        let (shape, byte_len) = (Some(tensor.shape.clone()), tensor.bytes);
+        Ok(Self { name, element_type, unsigned: false, read_as_signed: false, quantization: None, shape, byte_len })
+    }
+
+    pub(crate) fn of_port(port: &Port) -> Result<Self, Error> {
         Ok(Self {
-            name,
-            element_type,
-            unsigned,
-            read_as_signed: false,
-            quantization: None,
-            shape: ty.rank().map(|_| ty.shape().to_vec()),
-            byte_len,
+            unsigned: port.unsigned,
+            read_as_signed: port.read_as_signed,
+            quantization: port.scale.map(|scale| (scale.step.to_bits(), scale.zero_point)),
+            ..Self::of_tensor(port.name.clone(), &port.tensor)?
         })
     }
 
-    /// Only integers of up to 32 bits keep it.
-    fn with_quantization(self, quantization: Option<frontend::Quantization>) -> Self {
-        use ElementType::*;
-        Self { quantization: quantization.filter(|_| matches!(self.element_type, I4 | I8 | I16 | I32)), ..self }
+    /// The same, with a shape that is not static.
+    pub(crate) fn opened(self, shape: Option<Vec<usize>>) -> Self {
+        Self { shape, byte_len: 0, ..self }
     }
 
     /// The name in the model, unescaped, or one such as `input_0` if it has none.
@@ -154,7 +73,7 @@ impl TensorInfo {
     /// What the integers stand for, if the model gives the whole tensor one scale. TensorFlow Lite files and MLIR's
     /// quantized types do. A TOSA flatbuffer cannot.
     pub fn quantization(&self) -> Option<Quantization> {
-        self.quantization.map(|given| Quantization { scale: given.scale.0 as f32, zero_point: given.zero_point })
+        self.quantization.map(|(scale, zero_point)| Quantization { scale: f32::from_bits(scale), zero_point })
     }
 
     #[inline]
@@ -195,7 +114,7 @@ impl fmt::Display for TensorInfo {
         let shape =
             self.shape.as_ref().map_or("*".into(), |shape| shape.iter().map(dimension).collect::<Vec<_>>().join(", "));
         let sign = if self.unsigned { "u" } else { "" };
-        write!(f, "'{}' {sign}{}[{shape}]", frontend::Escaped(&self.name), self.element_type)
+        write!(f, "'{}' {sign}{}[{shape}]", Escaped(&self.name), self.element_type)
     }
 }
 
@@ -206,42 +125,6 @@ pub(crate) struct Interface {
 }
 
 impl Interface {
-    /// That of `graph`, which is `source` or a rewritten form of it. Rewrites keep only what the bits mean, so `source`
-    /// says how the inputs are read.
-    pub(crate) fn of(graph: &frontend::Graph, source: &frontend::Graph) -> Result<Self, Error> {
-        let describe = |(port, scales): (&frontend::Port, Option<String>)| {
-            let ty = graph.ty(port.value);
-            let values = TensorInfo::new(port.name.clone(), &ty.with_element(ty.element().values()), port.unsigned)
-                .map(|info| info.with_quantization(port.quantization));
-            [values].into_iter().chain(scales.map(|name| TensorInfo::new(name, &ty.scales(), false)))
-        };
-        let list = |ports: &[frontend::Port]| {
-            ports.iter().zip(frontend::names_of_scales(graph, ports)).flat_map(describe).collect::<Result<_, _>>()
-        };
-        let mut inputs: Vec<TensorInfo> = list(graph.inputs())?;
-        let mut position = 0;
-        for (port, signed) in source.inputs().iter().zip(signs::read_as_signed(source)) {
-            inputs[position].read_as_signed = signed;
-            position += 1 + usize::from(source.element(port.value).is_scaled());
-        }
-        Ok(Self { inputs, outputs: list(graph.outputs())? })
-    }
-
-    /// That of a function whose operators are not known yet. It may read any signed input as signed.
-    #[cfg(feature = "tflite")]
-    pub(crate) fn declared(ports: &frontend::DeclaredPorts) -> Result<Self, Error> {
-        let describe = |port: &frontend::DeclaredPort| {
-            let info = TensorInfo::new(port.name.clone(), &port.ty, port.ty.is_unsigned())?;
-            Ok(info.with_quantization(port.quantized.as_deref().and_then(frontend::Quantization::from_mlir)))
-        };
-        let mut inputs = ports.inputs.iter().map(describe).collect::<Result<Vec<_>, Error>>()?;
-        for input in &mut inputs {
-            use ElementType::*;
-            input.read_as_signed = !input.unsigned && matches!(input.element_type, I8 | I16 | I32 | I64);
-        }
-        Ok(Self { inputs, outputs: ports.outputs.iter().map(describe).collect::<Result<_, _>>()? })
-    }
-
     /// Whether the inputs can have these shapes.
     pub(crate) fn check_shapes(&self, shapes: &[&[usize]]) -> Result<(), Error> {
         check_count(Side::Input, self.inputs.len(), shapes.len())?;
@@ -254,11 +137,6 @@ impl Interface {
             }
         }
         Ok(())
-    }
-
-    /// The shapes of the inputs, if all are static.
-    pub(crate) fn static_shapes(&self) -> Option<Vec<&[usize]>> {
-        self.inputs.iter().map(|input| input.is_static().then(|| input.shape())).collect()
     }
 }
 

@@ -4,7 +4,12 @@
 //! shares, and on which each `unsafe` block here rests, open that header; they are in `cbindgen.toml`.
 
 mod buffer;
+mod compiled;
+#[cfg(not(feature = "runtime-only"))]
+mod compiler;
 mod custom;
+#[cfg(not(feature = "runtime-only"))]
+mod graph;
 mod model;
 mod options;
 mod pointers;

@@ -93,7 +93,7 @@ pub unsafe extern "C" fn tosajit_options_set_cpu(options: Option<&mut Options>, 
     change(options, |options| Ok(options.cpu(unsafe { text(name, "name") }?)))
 }
 
-/// Compiles, and runs each session, on at most this many threads, the caller's among them. 0 means one per core.
+/// Compiles, and runs each session, on at most this many threads, the caller's among them. 0 means one per big core.
 #[unsafe(no_mangle)]
 pub extern "C" fn tosajit_options_set_threads(options: Option<&mut Options>, threads: usize) -> Status {
     change(options, |options| Ok(options.threads(threads)))

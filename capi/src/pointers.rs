@@ -1,6 +1,8 @@
 //! C's pointers as Rust's references. Each may be NULL, which is caught; the rest is the caller's word.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, OsStr, c_char, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::{ptr, slice};
 
 use crate::status::{Failure, Status, guard};
@@ -95,4 +97,11 @@ impl Context {
     pub(crate) fn pointer(self) -> *mut c_void {
         self.0
     }
+}
+
+/// # Safety
+/// That of [`string`].
+pub(crate) unsafe fn file_name<'a>(path: *const c_char) -> Result<&'a Path, Failure> {
+    // SAFETY: the caller's word.
+    Ok(Path::new(OsStr::from_bytes(unsafe { string(path, "path") }?.to_bytes())))
 }

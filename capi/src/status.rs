@@ -14,7 +14,7 @@ pub enum Status {
     TOSAJIT_OK = 0,
     /// A pointer that must not be NULL is, or a string is not UTF-8.
     TOSAJIT_ERROR_ARGUMENT = 1,
-    /// The model's file cannot be read.
+    /// The model's file cannot be read or written.
     TOSAJIT_ERROR_IO = 2,
     /// The model is truncated or malformed, or breaks a rule of TOSA.
     TOSAJIT_ERROR_INVALID_MODEL = 3,
@@ -44,7 +44,7 @@ pub(crate) struct Failure {
 impl From<&Error> for Failure {
     fn from(error: &Error) -> Self {
         let status = match error {
-            Error::Io { .. } => Status::TOSAJIT_ERROR_IO,
+            Error::Io { .. } | Error::Save { .. } => Status::TOSAJIT_ERROR_IO,
             Error::InvalidModel { .. } => Status::TOSAJIT_ERROR_INVALID_MODEL,
             Error::Unsupported { .. } => Status::TOSAJIT_ERROR_UNSUPPORTED,
             Error::Cpu { .. } => Status::TOSAJIT_ERROR_CPU,

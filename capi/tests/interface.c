@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <tosajit.h>
+#include <unistd.h>
 
 #define CHECK(condition) ((condition) ? (void)0 : fail(__LINE__, #condition))
 #define OK(call) CHECK((call) == TOSAJIT_OK)
@@ -278,6 +279,48 @@ static void stops_an_endless_loop_in_a_hosts_arena(void) {
     tosajit_model_destroy(model);
 }
 
+static void saves_and_loads_a_compiled_model(void) {
+    char path[] = "/tmp/tosajit-interface-XXXXXX";
+    CHECK(close(mkstemp(path)) == 0);
+    tosajit_compiler *compiler;
+    tosajit_options *options;
+    FAILS(tosajit_compiler_create(NULL, (const char *[]){"pentium"}, 1, &compiler), TOSAJIT_ERROR_CPU, "unknown CPU");
+    OK(tosajit_compiler_create(NULL, (const char *[]){"cortex-a53", "x86-64-v2"}, 2, &compiler));
+    OK(tosajit_options_create(&options));
+    OK(tosajit_options_add_state(options, 1, 1));
+    OK(tosajit_compiler_add(compiler, "total", TOTAL, strlen(TOTAL), options, NULL, 0));
+    tosajit_input shapes[] = {{.shape = (size_t[]){1, 2}, .rank = 2}, {.shape = (size_t[]){3, 2}, .rank = 2}};
+    FAILS(tosajit_compiler_add(compiler, "main", NEGATION, strlen(NEGATION), NULL, NULL, 0), TOSAJIT_ERROR_BUFFER, "dynamic");
+    OK(tosajit_compiler_add(compiler, "main", NEGATION, strlen(NEGATION), NULL, shapes, 2));
+    FAILS(tosajit_compiler_save_object(compiler, path, "model", "plan9"), TOSAJIT_ERROR_ARGUMENT, "unknown system");
+    FAILS(tosajit_compiler_save_object(compiler, path, "model", "ios"), TOSAJIT_ERROR_UNSUPPORTED, "architectures differ");
+    FAILS(tosajit_compiler_save(compiler, "none/model.tjit"), TOSAJIT_ERROR_IO, "cannot write");
+    OK(tosajit_compiler_save(compiler, path));
+    tosajit_compiler_destroy(compiler);
+
+    tosajit_model *model;
+    tosajit_session *session;
+    tosajit_compiled *compiled;
+    FAILS(tosajit_model_create_from_file(path, NULL, &model), TOSAJIT_ERROR_INVALID_MODEL, "native code");
+    FAILS(tosajit_compiled_copy_trusted(SUM, strlen(SUM), &compiled), TOSAJIT_ERROR_INVALID_MODEL, "not a compiled model");
+    FAILS(tosajit_compiled_link_trusted(NULL, &compiled), TOSAJIT_ERROR_ARGUMENT, "'object' is NULL");
+    for (int mapped = 0; mapped < 2; mapped++) {
+        OK((mapped ? tosajit_compiled_map_trusted : tosajit_compiled_read_trusted)(path, &compiled));
+        CHECK(!strcmp(tosajit_compiled_function_name(compiled, 0), "total") && !tosajit_compiled_function_name(compiled, 2));
+        FAILS(tosajit_model_create_from_compiled(compiled, options, &model), TOSAJIT_ERROR_ARGUMENT, "states");
+        OK(tosajit_model_create_from_compiled(compiled, NULL, &model));
+        tosajit_compiled_destroy(compiled);
+        OK(tosajit_session_create(model, &session));
+        tosajit_model_destroy(model);
+        int32_t values[6] = {0, 1, 2, 3, 4, 5}, negated[6];
+        CHECK(run(session, values, 24, negated, 24, NULL) == TOSAJIT_OK && negated[5] == ~5);
+        FAILS(run(session, values, 16, negated, 16, NULL), TOSAJIT_ERROR_BUFFER, "only for [[1, 2]], [[3, 2]]");
+        tosajit_session_destroy(session);
+    }
+    tosajit_options_destroy(options);
+    CHECK(unlink(path) == 0);
+}
+
 int main(void) {
     describes_a_model();
     converts_the_floats_of_a_quantized_tensor();
@@ -288,6 +331,7 @@ int main(void) {
     calls_a_custom_operator();
     runs_dynamic_shapes_on_a_hosts_pool();
     stops_an_endless_loop_in_a_hosts_arena();
+    saves_and_loads_a_compiled_model();
     puts("the C interface passed");
     return 0;
 }

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use tosajit_base::FileError;
+
 use crate::memory::OutOfMemory;
 use crate::source::{Escaped, Location};
 
@@ -56,4 +58,13 @@ pub enum Error {
     /// Constants, or the values that evaluation met, for which the specification leaves the result unpredictable.
     #[error("{name} at {location} breaks a REQUIRE of the specification: {}", Escaped(rule))]
     Require { name: &'static str, location: Location, rule: String },
+}
+
+impl From<FileError> for Error {
+    fn from(error: FileError) -> Self {
+        match error {
+            FileError::Io { path, cause } => Self::Io { path, cause },
+            FileError::Memory(refused) => Self::Memory(refused),
+        }
+    }
 }

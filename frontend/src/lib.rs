@@ -5,7 +5,7 @@
 //! an operator, declare it in `operators/table.rs`; the compiler then asks for its result shape in `verify` and its
 //! meaning in `evaluate`.
 
-#![deny(unsafe_code)]
+#![forbid(unsafe_code)]
 
 /// Returns the error, which is made only then, unless the condition holds.
 macro_rules! ensure {
@@ -47,7 +47,6 @@ mod canonicalize;
 mod error;
 mod evaluate;
 mod graph;
-pub mod memory;
 mod normalize;
 mod operators;
 mod read;
@@ -65,9 +64,9 @@ pub use error::Error;
 pub use evaluate::{Evaluator, evaluate, fold};
 pub use graph::{
     Attr, AttrName, Attributes, BLOCK, BlockSize, Capture, DeclaredPort, DeclaredPorts, ElementType, Encoding,
-    FloatBits, FloatFormat, Function, Graph, Identity, Location, MAX_NESTING, NanMode, Nest, NestedValue, Op, Port,
-    Quantization, ResizeMode, RoundingMode, Specials, Tensor, TensorNames, Type, ValueId, Variable, float_from_bits,
-    float_to_bits, overflow_threshold, pack_bits, unpack_bits,
+    FloatBits, FloatFormat, Function, Graph, Location, MAX_NESTING, NanMode, Nest, NestedValue, Op, Port, Quantization,
+    ResizeMode, RoundingMode, Specials, Tensor, TensorNames, Type, ValueId, Variable, float_from_bits, float_to_bits,
+    overflow_threshold, pack_bits, unpack_bits,
 };
 pub use operators::{
     Element, Extension, Level, OpKind, Parameter, Presence, Profile, Rank, Requirement, Row, Signature, TENSOR_TYPES,
@@ -75,11 +74,12 @@ pub use operators::{
 };
 pub use read::flatbuffer::table as flatbuffer;
 pub use read::{
-    Budget, Contents, Entry, FileBytes, is_tflite, no_such_function, read, read_bytes, read_bytes_function,
-    read_contents, read_file, read_file_function,
+    Budget, Contents, Entry, is_tflite, no_such_function, read, read_bytes, read_bytes_function, read_contents,
+    read_file, read_file_function,
 };
 pub use requires::{Guards, check_constants, guards};
 pub use source::Escaped;
+pub use tosajit_base::{SharedBytes, memory};
 pub use validate::{Conformance, Smallest, Summary, validate};
 pub use verify::{
     Fault, FaultKind, MAX_RANK, MAX_TENSOR_BYTES, complete_shapes, infer_shapes, push_verified, verify,

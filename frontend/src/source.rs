@@ -1,8 +1,10 @@
-//! How a message points into a model, and quotes it.
+//! How a message points into a model.
 
-use std::fmt::{self, Write};
+use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
+
+pub use tosajit_base::Escaped;
 
 /// Where an operator stands in its source.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,17 +34,5 @@ impl fmt::Display for Location {
             }
             Self::Binary { index, .. } | Self::Built { index } => write!(f, "operator {index}"),
         }
-    }
-}
-
-/// Displays text from a model with its control characters escaped, so that it cannot steer a terminal.
-pub struct Escaped<'a>(pub &'a str);
-
-impl fmt::Display for Escaped<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|c| match c {
-            '\'' | '"' | '\\' => f.write_char(c),
-            _ => write!(f, "{}", c.escape_debug()),
-        })
     }
 }

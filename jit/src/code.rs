@@ -1,28 +1,8 @@
 //! The machine code of one kernel.
 
+use tosajit_image::Generator;
+
 use crate::cpu::Arch;
-
-/// What compiled a kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Generator {
-    Direct,
-    /// If the direct back end was asked first, `declined` is what it could not take.
-    Cranelift {
-        declined: Option<&'static str>,
-    },
-}
-
-impl Generator {
-    pub const NAMES: [&str; 2] = ["direct", "cranelift"];
-
-    pub fn name(self) -> &'static str {
-        Self::NAMES[usize::from(self != Generator::Direct)]
-    }
-
-    pub fn declined(self) -> Option<&'static str> {
-        if let Generator::Cranelift { declined } = self { declined } else { None }
-    }
-}
 
 /// Position-independent code without relocations: instructions from the first byte to the only return, then constants.
 #[derive(Clone, Debug)]
@@ -31,6 +11,7 @@ pub struct MachineCode {
     #[cfg_attr(not(feature = "disassemble"), expect(dead_code))]
     pub(crate) arch: Arch,
     pub(crate) generator: Generator,
+    pub(crate) declined: Option<&'static str>,
 }
 
 impl MachineCode {
@@ -40,5 +21,10 @@ impl MachineCode {
 
     pub fn generator(&self) -> Generator {
         self.generator
+    }
+
+    /// If the direct back end left it to Cranelift, what that could not take.
+    pub fn declined(&self) -> Option<&'static str> {
+        self.declined
     }
 }

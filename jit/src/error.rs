@@ -1,4 +1,4 @@
-//! Why there is no code, or it cannot run.
+//! Why there is no code.
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -6,10 +6,10 @@ pub enum Error {
     UnknownCpu { name: String, known: Vec<&'static str> },
     #[error("this machine is neither aarch64 nor x86-64 with SSE4.2")]
     UnsupportedHost,
-    #[error("this machine cannot run code for {cpu}")]
-    ForeignCpu { cpu: &'static str },
     #[error("cannot generate code: {0}")]
     Codegen(String),
-    #[error("cannot make code executable: {0}")]
-    Memory(String),
+    #[error(transparent)]
+    Memory(#[from] tosajit_base::Refused),
+    #[error("an object file cannot {0}")]
+    Object(String),
 }

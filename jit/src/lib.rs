@@ -1,4 +1,4 @@
-//! Compiles loop IR to machine code, and makes that code executable.
+//! Compiles loop IR to machine code, and links that with its plan into an image.
 //!
 //! [`walk`] takes a kernel apart into loops, pointers and single registers. A [`machine::Machine`] picks the
 //! instructions: [`cranelift`] for every kernel and CPU, or the [`direct`] back end where it does better.
@@ -6,25 +6,28 @@
 //! Internal to `tosajit`: nothing here is a stable interface.
 
 mod code;
+mod constants;
 mod cpu;
 mod cranelift;
 mod direct;
 #[cfg(feature = "disassemble")]
 mod disassemble;
 mod error;
-mod executable;
+mod link;
 mod machine;
+mod object_file;
 mod walk;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tosajit_lower::ir::Kernel;
 
-pub use code::{Generator, MachineCode};
+pub use code::MachineCode;
 pub use cpu::{Backend, Cpu};
 pub use cranelift::clif;
 pub use error::Error;
-pub use executable::Executable;
+pub use link::{link, place_kernels};
+pub use object_file::{System, write_object};
 
 /// Compiles `kernels` on up to `threads` threads. The code does not depend on their number.
 pub fn compile(kernels: &[Kernel], cpu: &Cpu, backend: Backend, threads: usize) -> Result<Vec<MachineCode>, Error> {

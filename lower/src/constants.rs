@@ -4,7 +4,8 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
-use tosajit_frontend::{Identity, Tensor};
+use tosajit_base::{Identity, SharedBytes};
+use tosajit_frontend::Tensor;
 
 use crate::pack::{Packing, Plane, SLACK, Source};
 
@@ -12,9 +13,6 @@ use crate::pack::{Packing, Plane, SLACK, Source};
 const MIN_RESIDENT: usize = 4 << 20;
 /// A constant is compared with so many that look like it.
 const MAX_ALIKE: usize = 16;
-
-/// The bytes of a constant, in memory that no longer depends on its model.
-pub type Resident = Tensor;
 
 /// What a constant is made from, and how. It keeps nothing alive, and equal ones make equal bytes.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -55,6 +53,11 @@ impl Constant {
         Constant(Content::Elements(Source(tensor)))
     }
 
+    /// What is repeated to make `tensor`.
+    pub fn pattern_of(tensor: &Tensor) -> Constant {
+        if tensor.is_splat() { tensor.stored_bytes().to_vec().into() } else { Constant::elements(tensor.clone()) }
+    }
+
     pub(crate) fn packed(packing: Packing) -> Constant {
         Constant(Content::Packed(packing))
     }
@@ -76,8 +79,8 @@ impl Constant {
         (!tensor.is_splat()).then(|| tensor.stored_bytes())
     }
 
-    /// All its bytes, if they need no copy.
-    pub fn resident(&self) -> Option<Resident> {
+    /// All its bytes, if they need no copy, in memory that no longer depends on its model.
+    pub fn resident(&self) -> Option<SharedBytes> {
         let Content::Elements(Source(tensor)) = &self.0 else { return None };
         (tensor.stored_bytes().len() >= MIN_RESIDENT).then(|| tensor.kept(SLACK))?
     }

@@ -81,7 +81,8 @@ pub fn lower_with(graph: &Graph, target: &Target, memo: &Memo) -> Result<Plan, E
     let tensors = tensors_after(PASSES, graph, target, &budget)?;
     let variables: Vec<Variable> = graph.variables().iter().map(Variable::of).collect();
     let plan = plan_region(tensors, &variables, target, &budget)?;
-    Ok(Plan { variables, ..plan })
+    let plan = Plan { variables, ..plan };
+    plan.check_bounds().map(|()| plan)
 }
 
 /// The tensor IR of a specialized graph after the first `passes` of [`PASSES`], as text.

@@ -4,7 +4,8 @@ use std::any::Any;
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
-use tosajit_frontend::{ElementType, Identity, Tensor};
+use tosajit_base::Identity;
+use tosajit_frontend::{ElementType, Tensor};
 
 /// Smaller constants are as quickly read as looked up.
 const MIN_BYTES: usize = 4096;

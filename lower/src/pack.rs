@@ -7,7 +7,7 @@ use tosajit_frontend::Tensor;
 use crate::layout::Layout;
 
 /// Bytes after each buffer of our own, so that a back end can read a whole register where fewer lanes are asked for.
-pub const SLACK: usize = 64;
+pub const SLACK: usize = tosajit_image::abi::OVERREAD;
 /// So many lanes of each channel are filled together, while their part of the panel stays in the L1.
 const LANES_AT_ONCE: usize = 64;
 

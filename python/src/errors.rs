@@ -16,7 +16,7 @@ pub fn to_python(error: Native) -> PyErr {
     let message = error.to_string();
     match error {
         // The number chooses the subclass, such as FileNotFoundError.
-        Native::Io { path, cause, .. } => match cause.raw_os_error() {
+        Native::Io { path, cause, .. } | Native::Save { path, cause, .. } => match cause.raw_os_error() {
             Some(number) => {
                 let reason = cause.to_string().replace(&format!(" (os error {number})"), "");
                 PyOSError::new_err((number, reason, path.into_os_string()))

@@ -33,17 +33,27 @@ impl File {
     }
 
     #[staticmethod]
+    fn map(path: PathBuf) -> PyResult<Self> {
+        // SAFETY: `load_trusted` asks its caller for that.
+        unsafe { ModelFile::map(path) }.map(Self).map_err(to_python)
+    }
+
+    #[staticmethod]
     fn copy(data: &[u8]) -> PyResult<Self> {
         ModelFile::copy(data).map(Self).map_err(to_python)
     }
 
     fn content<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
-        // `PyBytes::new` panics if there is no memory.
-        PyBytes::new_with(py, self.0.bytes().len(), |room| {
-            room.copy_from_slice(self.0.bytes());
-            Ok(())
-        })
+        to_bytes(py, self.0.bytes())
     }
+}
+
+/// `PyBytes::new` panics if there is no memory.
+pub fn to_bytes<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
+    PyBytes::new_with(py, bytes.len(), |room| {
+        room.copy_from_slice(bytes);
+        Ok(())
+    })
 }
 
 /// A file that is held open, so that it may be deleted or replaced by another.

@@ -2,6 +2,7 @@
 //! `tosajit/_native.pyi` declares what is here.
 
 mod buffer;
+mod compiler;
 mod dlpack;
 mod errors;
 mod file;
@@ -12,7 +13,8 @@ mod session;
 mod _native {
     #[pymodule_export]
     use crate::{
-        dlpack::relabel_as_unsigned, file::File, file::OpenFile, model::Graph, model::Model, session::Session,
+        compiler::Compiler, dlpack::relabel_as_unsigned, file::File, file::OpenFile, model::Graph, model::Model,
+        session::Session,
     };
 
     #[pymodule_export]

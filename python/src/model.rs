@@ -1,4 +1,4 @@
-//! Compiling a model.
+//! Compiling a model, or loading a compiled one.
 
 use std::error::Error;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes};
 use pyo3::{PyTraverseError, PyVisit};
-use tosajit::{CustomCall, Options, TensorInfo};
+use tosajit::{CompiledFile, CustomCall, Options, TensorInfo};
 
 use crate::errors::to_python;
 use crate::file::File;
@@ -16,7 +16,7 @@ use crate::session::{InputType, Session};
 type Description = (String, String, Option<Vec<Option<usize>>>, Option<(f32, i64)>);
 
 #[pyclass(frozen, module = "tosajit._native")]
-pub struct Graph(tosajit::Graph);
+pub struct Graph(pub tosajit::Graph);
 
 #[pymethods]
 impl Graph {
@@ -41,29 +41,44 @@ pub struct Model {
     handlers: Vec<Arc<Py<PyAny>>>,
 }
 
-#[pymethods]
+/// The threads, the CPU, the memory limit, and each custom operator after its domain and its name.
+type Settings = (usize, String, Option<usize>, Vec<(String, String, Py<PyAny>)>);
+
+pub fn options(threads: usize, memory_limit: Option<usize>) -> Options {
+    memory_limit.into_iter().fold(Options::new().threads(threads), Options::memory_limit)
+}
+
 impl Model {
-    #[new]
-    fn new(
+    fn made(
         py: Python<'_>,
-        graph: &Graph,
-        states: Vec<(usize, usize)>,
-        threads: usize,
-        cpu: &str,
-        memory_limit: Option<usize>,
-        custom_operators: Vec<(String, String, Py<PyAny>)>,
+        (threads, cpu, memory_limit, custom_operators): Settings,
+        make: impl FnOnce(&Options) -> Result<tosajit::Model, tosajit::Error> + Send,
     ) -> PyResult<Self> {
-        let mut options =
-            memory_limit.into_iter().fold(Options::new().threads(threads).cpu(cpu), Options::memory_limit);
-        let mut handlers = Vec::new();
+        let (mut options, mut handlers) = (options(threads, memory_limit).cpu(cpu), Vec::new());
         for (domain, name, implementation) in custom_operators {
             let implementation = Arc::new(implementation);
             handlers.push(implementation.clone());
             let invoke = move |call: &mut CustomCall<'_>| Python::attach(|py| invoke(implementation.bind(py), call));
             options = options.custom_operator(domain, name, invoke);
         }
-        let model = py.detach(|| graph.0.with_states(&states)?.compile(&options)).map_err(to_python)?;
-        Ok(Self { model, handlers })
+        Ok(Self { model: py.detach(|| make(&options)).map_err(to_python)?, handlers })
+    }
+}
+
+#[pymethods]
+impl Model {
+    #[new]
+    fn new(py: Python<'_>, graph: &Graph, states: Vec<(usize, usize)>, settings: Settings) -> PyResult<Self> {
+        Self::made(py, settings, |options| graph.0.with_states(&states)?.compile(options))
+    }
+
+    #[staticmethod]
+    fn trusted(py: Python<'_>, file: &File, function: Option<&str>, settings: Settings) -> PyResult<Self> {
+        Self::made(py, settings, |options| {
+            // SAFETY: `load_trusted` is the caller's word.
+            let compiled = unsafe { CompiledFile::from_trusted_file(&file.0) };
+            compiled?.model(function, options)
+        })
     }
 
     /// There is no `__clear__`: a handler is a Python function, and clearing that breaks the cycle.

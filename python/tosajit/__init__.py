@@ -8,6 +8,7 @@ model = tosajit.load("examples/digits/model.mlir")
 """
 
 from . import _native
+from ._compiler import Compiler
 from ._custom import CustomOperator
 from ._errors import (
     Error,
@@ -18,12 +19,13 @@ from ._errors import (
     RunTimeoutError,
     UnsupportedError,
 )
-from ._model import Model, load
+from ._model import Model, load, load_trusted
 from ._tensors import TensorInfo
 
 __version__: str = _native.VERSION
 
 __all__ = [
+    "Compiler",
     "CustomOperator",
     "Error",
     "IndexOutOfRangeError",
@@ -35,6 +37,7 @@ __all__ = [
     "TensorInfo",
     "UnsupportedError",
     "load",
+    "load_trusted",
 ]
 
 # Tracebacks and pickles name a class by its module, which must be the public one.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,15 +13,16 @@ from numpy.typing import NDArray
 from . import _native
 from ._custom import CustomOperator, handler
 from ._errors import InputError
-from ._tensors import TensorInfo, as_array, dequantized, info_of
+from ._source import Source, States, read, state_pairs
+from ._tensors import TensorInfo, as_array, dequantized, index_of, info_of, names_of
 from ._turns import SharedSession
 
 
 def load(
-    source: str | os.PathLike[str] | bytes | bytearray | memoryview,
+    source: Source,
     *,
     function: str | None = None,
-    states: Mapping[int | str, int | str] | None = None,
+    states: States | None = None,
     dequantize: bool = False,
     threads: int = 1,
     cpu: str = "native",
@@ -36,7 +37,7 @@ def load(
         states: For an output, the input that it becomes in the next call, each by index or by name. The model then
             holds that tensor and updates it in place, and a call neither takes nor returns it. It starts as zeros.
         dequantize: Return quantized outputs as the float32 that they stand for.
-        threads: The most threads to compile and to run on; 0 is one per core. Results do not depend on it.
+        threads: The most threads to compile and to run on; 0 is one per big core. Results do not depend on it.
         cpu: Use only the instructions of the CPU with this LLVM name, such as "x86-64-v3".
         memory_limit: Refuse a model whose run, or whose constants, need more bytes. The default is 8 GiB.
         custom_operators: The implementation of each tosa.custom, by its domain_name and operator_name. The
@@ -45,15 +46,9 @@ def load(
     Raises:
         OSError, InvalidModelError, UnsupportedError or ResourceError; InputError for a pair that cannot be a state.
     """
-    if isinstance(source, str | os.PathLike):
-        file, on_disk = _native.File.read(source)
-    else:
-        file, on_disk = _native.File.copy(source if isinstance(source, bytes) else bytes(memoryview(source))), None
+    file, on_disk = read(source)
     graph = _native.Graph(file, function)
-    inputs, outputs = (tuple(map(info_of, side)) for side in (graph.inputs(), graph.outputs()))
-    pairs = [(_index("output", outputs, out), _index("input", inputs, to)) for out, to in (states or {}).items()]
-    operators = dict(custom_operators or {})
-    handlers = [(domain, name, handler(name, operator)) for (domain, name), operator in operators.items()]
+    pairs = state_pairs(graph, states)
     options = {
         "function": function,
         "states": dict(pairs),
@@ -61,25 +56,72 @@ def load(
         "threads": threads,
         "cpu": cpu,
         "memory_limit": memory_limit,
-        "custom_operators": operators,
+        "custom_operators": dict(custom_operators or {}),
     }
-    return Model(_native.Model(graph, pairs, threads, cpu, memory_limit, handlers), on_disk or file, options)
+    return Model(_native.Model(graph, pairs, _settings(options)), on_disk or file, options, _unpickle)
+
+
+def load_trusted(
+    source: Source,
+    *,
+    function: str | None = None,
+    mapped: bool = False,
+    dequantize: bool = False,
+    threads: int = 1,
+    cpu: str = "native",
+    memory_limit: int | None = None,
+    custom_operators: Mapping[tuple[str, str], CustomOperator] | None = None,
+) -> Model:
+    """Loads a .tjit file, which `tosajit compile` or a `Compiler` has made.
+
+    It is native code, and can do whatever your program can: load only a file that you would run as a program. Its
+    checksums find damage, and not forgery. The other arguments and the errors are those of `load`.
+
+    Args:
+        mapped: Map the file at the path `source`, which must not change while the model lives. Its weights are then
+            used where they lie, all models and processes share them, and only 8 MiB of them are checked.
+        cpu: Take the code for the CPU of this name, and not the best that this machine can run.
+    """
+    if not mapped:
+        file, on_disk = read(source)
+    elif isinstance(source, str | os.PathLike):
+        file, on_disk = _native.File.map(source), None
+    else:
+        raise TypeError("only a path can be mapped")
+    options = {
+        "function": function,
+        "dequantize": dequantize,
+        "threads": threads,
+        "cpu": cpu,
+        "memory_limit": memory_limit,
+        "custom_operators": dict(custom_operators or {}),
+    }
+    return Model(_native.Model.trusted(file, function, _settings(options)), on_disk or file, options, _unpickle_trusted)
+
+
+def _settings(options: dict[str, Any]) -> _native.Settings:
+    handlers = [(domain, name, handler(name, call)) for (domain, name), call in options["custom_operators"].items()]
+    return options["threads"], options["cpu"], options["memory_limit"], handlers
 
 
 def _unpickle(data: bytes, options: dict[str, Any]) -> Model:
     return load(data, **options)
 
 
+def _unpickle_trusted(data: bytes, options: dict[str, Any]) -> Model:
+    return load_trusted(data, **options)
+
+
 class Model:
-    """A compiled model, which `load` makes.
+    """A compiled model, which `load` or `load_trusted` makes.
 
     Any number of threads may call it at once, and they run side by side, without the GIL. If it has variables or
     states they take turns instead; `copy.copy` gives a model with those of its own, and compiles nothing. A pickle
-    holds the model's file and options, and is compiled where it is loaded. In both, they have their initial values.
+    holds the model's file and options, from which it is loaded again. In both, they have their initial values.
     """
 
-    def __init__(self, native: _native.Model, file: _native.File | _native.OpenFile, options: dict[str, Any]) -> None:
-        self._native, self._file, self._options = native, file, options
+    def __init__(self, native: _native.Model, file: _native.File | _native.OpenFile, options: dict[str, Any], unpickle: Callable[[bytes, dict[str, Any]], Model]) -> None:
+        self._native, self._file, self._options, self._unpickle = native, file, options, unpickle
         self._inputs = tuple(map(info_of, native.inputs()))
         self._outputs = tuple(map(info_of, native.outputs()))
         self._states = tuple(map(info_of, native.states()))
@@ -136,7 +178,7 @@ class Model:
 
     def read_state(self, state: int | str) -> NDArray[Any]:
         """A copy of a state, by index or by name."""
-        index, shared = _index("state", self._states, state), self._stateful()
+        index, shared = index_of("state", self._states, state), self._stateful()
         info = self._states[index]
         room = np.empty([size or 0 for size in info.shape or ()], info.dtype)
         with shared.turn:
@@ -145,7 +187,7 @@ class Model:
 
     def write_state(self, state: int | str, value: object) -> None:
         """Copies into a state, by index or by name, what a call would take as its input."""
-        index, shared = _index("state", self._states, state), self._stateful()
+        index, shared = index_of("state", self._states, state), self._stateful()
         array = as_array(value, self._states[index], self._native.read_as_signed()[len(self._inputs) + index])
         with shared.turn:
             shared.intact().write_state(index, array)
@@ -159,13 +201,13 @@ class Model:
         self._stateful().swap_states(other._stateful())
 
     def __copy__(self) -> Model:
-        return Model(self._native, self._file, self._options)
+        return Model(self._native, self._file, self._options, self._unpickle)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _unpickle, (self._file.content(), self._options)
+        return self._unpickle, (self._file.content(), self._options)
 
     def __repr__(self) -> str:
-        return f"<tosajit.Model ({_names(self._inputs)}) -> ({_names(self._outputs)})>"
+        return f"<tosajit.Model ({names_of(self._inputs)}) -> ({names_of(self._outputs)})>"
 
     def _stateful(self) -> SharedSession:
         if self._shared is None or not self._states:
@@ -183,13 +225,13 @@ class Model:
         if named.keys() != {info.name for info in rest}:
             given = ", ".join(map(repr, named))
             raise InputError(
-                f"the model takes ({_names(self._inputs)}), but got {len(leading)} by position and ({given})"
+                f"the model takes ({names_of(self._inputs)}), but got {len(leading)} by position and ({given})"
             )
         return (*leading, *(named[info.name] for info in rest))
 
     def _run(self, inputs: tuple[object, ...], timeout: float | None) -> list[NDArray[Any]]:
         if len(inputs) != len(self._inputs):
-            raise InputError(f"the model takes ({_names(self._inputs)}), but got {len(inputs)} by position")
+            raise InputError(f"the model takes ({names_of(self._inputs)}), but got {len(inputs)} by position")
         outputs = self._run_in_session(inputs, timeout)
         return list(map(dequantized, outputs, self._outputs)) if self._options["dequantize"] else outputs
 
@@ -204,14 +246,3 @@ class Model:
             return session.run(inputs, timeout)
         finally:
             self._idle.append(session)
-
-
-def _index(kind: str, tensors: Sequence[TensorInfo], key: int | str) -> int:
-    for index, info in enumerate(tensors):
-        if key in (index, info.name):
-            return index
-    raise InputError(f"there is no {kind} {key!r}: the model has ({_names(tensors)})")
-
-
-def _names(tensors: Iterable[TensorInfo]) -> str:
-    return ", ".join(repr(info.name) for info in tensors)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -148,3 +149,14 @@ def _from_dlpack(producer: object) -> NDArray[Any]:
     relabelled = _Relabelled(producer)
     array: NDArray[Any] = np.from_dlpack(relabelled)
     return array if relabelled.code is None else array.view(_DLPACK_DTYPES[relabelled.code])
+
+
+def index_of(kind: str, tensors: Sequence[TensorInfo], key: int | str) -> int:
+    for index, info in enumerate(tensors):
+        if key in (index, info.name):
+            return index
+    raise InputError(f"there is no {kind} {key!r}: the model has ({names_of(tensors)})")
+
+
+def names_of(tensors: Iterable[TensorInfo]) -> str:
+    return ", ".join(repr(info.name) for info in tensors)

@@ -4,7 +4,7 @@ use std::slice;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tosajit_lower::plan::{CustomCall, bytes_of};
+use tosajit_image::CustomCall;
 
 use crate::{Cause, Error};
 
@@ -21,7 +21,7 @@ pub(crate) struct Custom {
 
 impl Custom {
     pub(crate) fn new(call: &CustomCall, handler: Handler) -> Self {
-        let bytes = call.inputs.iter().chain(&call.outputs).map(bytes_of).collect();
+        let bytes = call.inputs.iter().chain(&call.outputs).map(|tensor| tensor.bytes).collect();
         Self { handler, operator: call.operator.clone(), bytes, inputs: call.inputs.len() }
     }
 
@@ -35,7 +35,7 @@ impl Custom {
     }
 }
 
-/// The tensors of one call. A plan gives each output memory of its own.
+/// The tensors of one call. An image gives each output memory of its own.
 pub struct Buffers<'a> {
     custom: &'a Custom,
     addresses: &'a [AtomicPtr<u8>],
@@ -46,7 +46,7 @@ impl<'a> Buffers<'a> {
     /// If there is no such input.
     pub fn input(&self, index: usize) -> &'a [u8] {
         let bytes = self.custom.bytes[..self.custom.inputs][index];
-        // SAFETY: `bounds` checked that the place holds these bytes, and `call`'s caller that nothing writes them.
+        // SAFETY: the compiler checked that the place holds these bytes, and `call`'s caller that nothing writes them.
         unsafe { slice::from_raw_parts(self.addresses[index].load(Relaxed), bytes) }
     }
 

@@ -2,7 +2,8 @@
 
 use std::{fmt, io};
 
-use tosajit_lower::plan::ALIGNMENT;
+use tosajit_base::Refused;
+use tosajit_image::abi::ALIGNMENT;
 
 /// Why the embedder's code failed.
 pub type Cause = Box<dyn std::error::Error + Send + Sync>;
@@ -25,15 +26,17 @@ impl fmt::Display for Side {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("cannot allocate {bytes} bytes for {purpose}: {cause}")]
-    Memory { purpose: &'static str, bytes: usize, cause: io::Error },
+    #[error(transparent)]
+    Memory(#[from] Refused),
 
     #[error("cannot start a thread: {0}")]
     Thread(io::Error),
 
-    /// A fault of the compiler: the plan breaks what `Plan` promises.
-    #[error("{part} of the plan {fault}")]
-    Plan { part: String, fault: &'static str },
+    #[error("this machine cannot run code for {0}")]
+    ForeignCpu(String),
+
+    #[error("cannot make code executable: {0}. A model that is linked in as an object file needs no such memory")]
+    Execute(io::Error),
 
     #[error("{operator} needs the custom operator '{name}' of the domain '{domain}', which is not registered")]
     NoHandler { operator: String, domain: String, name: String },

@@ -2,7 +2,7 @@
 
 use std::ops::BitOr;
 
-use tosajit_lower::plan::IndexCheck;
+use tosajit_image::IndexCheck;
 
 use crate::Error;
 
@@ -54,7 +54,7 @@ fn find_fault(check: &IndexCheck, bytes: &[u8]) -> Result<(), Error> {
 
 #[cfg(test)]
 mod tests {
-    use tosajit_lower::plan::Place;
+    use tosajit_image::Place;
 
     use super::*;
 

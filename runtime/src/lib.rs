@@ -1,20 +1,18 @@
-//! Runs the kernels of a plan: memory, threads, control flow, index checks and profiling.
+//! Loads an image and runs its kernels: memory, threads, control flow, index checks and profiling.
 //!
-//! A [`Program`] is a plan and the addresses of its kernels. A [`Session`] has what one run at a time needs: an arena,
+//! A [`Program`] is an image whose code is executable. A [`Session`] has what one run at a time needs: an arena,
 //! the variables and, if any step is split, a pool of threads. It runs a program through a [`Script`], which holds that
 //! program's schedule and argument tables, so one session can serve each specialization of a graph.
 //!
 //! Internal to `tosajit`: nothing here is a stable interface.
 
-mod bounds;
-mod constants;
 mod cores;
 mod custom;
 mod error;
+mod executable;
 mod float_mode;
 mod fork;
 mod indices;
-mod memory;
 mod pipeline;
 mod pool;
 mod profile;
@@ -25,11 +23,12 @@ mod session;
 #[cfg(test)]
 mod tests;
 
+pub use cores::fast_cores;
 pub use custom::{Buffers, Handler};
 pub use error::{Cause, Error, Side};
+pub use executable::Executable;
 pub use float_mode::with_default_float_mode;
 pub use fork::Process;
-pub use memory::trim_heap;
 pub use pool::HostPool;
 pub use profile::{Profile, Span};
 pub use program::Program;

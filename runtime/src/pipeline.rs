@@ -5,8 +5,8 @@ use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tosajit_lower::ir::Entry;
-use tosajit_lower::plan::{Pipeline, Place};
+use tosajit_image::abi::Entry;
+use tosajit_image::{Pipeline, Place};
 
 use crate::Program;
 use crate::schedule::Piece;
@@ -23,7 +23,7 @@ pub(crate) struct Bench {
 
 impl Bench {
     pub(crate) fn new(program: &Program) -> Self {
-        let most = program.steps.iter().map(|step| step.arguments.len()).max().unwrap_or(0);
+        let most = program.outline.steps.iter().map(|step| step.arguments.len()).max().unwrap_or(0);
         Self { scratch: AtomicPtr::default(), next: None, arguments: (0..most).map(|_| AtomicPtr::default()).collect() }
     }
 
@@ -57,12 +57,12 @@ impl Line {
         for index in tiles {
             let (tile, goes_on) = (&self.pipeline.tiles[index], bench.next.replace(index + 1) == Some(index));
             for kept in tile.kept.iter().filter(|_| goes_on) {
-                // SAFETY: `bounds` checked that both places are in the scratch memory.
+                // SAFETY: the compiler checked that both places are in the scratch memory.
                 unsafe { ptr::copy(scratch.add(kept.from), scratch.add(kept.to), kept.bytes) };
             }
             for call in tile.calls.iter().filter(|call| !goes_on || call.fresh < call.tasks.end) {
                 let index = self.pipeline.steps.start + call.step;
-                let (step, addresses) = (&program.steps[index], &addresses[self.arguments[call.step]..]);
+                let (step, addresses) = (&program.outline.steps[index], &addresses[self.arguments[call.step]..]);
                 for (position, (&place, &shift)) in step.arguments.iter().zip(&call.shifts).enumerate() {
                     let start = match place {
                         Place::Scratch(offset) => scratch.wrapping_add(offset),

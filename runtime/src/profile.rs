@@ -39,7 +39,7 @@ pub(crate) struct Recorder<'a> {
 
 impl<'a> Recorder<'a> {
     pub(crate) fn start(script: &'a Script) -> Self {
-        let steps = vec![Duration::ZERO; script.program.steps.len()];
+        let steps = vec![Duration::ZERO; script.program.outline.steps.len()];
         let profile = Profile { steps, spans: Vec::with_capacity(script.calls.calls.len()) };
         let origin = Instant::now();
         Self { script, origin, start: origin, profile }

@@ -1,47 +1,31 @@
-//! The immutable part of a compiled model.
+//! The loader: makes an image ready to run, whether it was just compiled or was read from a file.
 
-use std::io::ErrorKind::OutOfMemory;
+use tosajit_base::SharedBytes;
+use tosajit_image::abi::{Entry, OVERREAD};
+use tosajit_image::{CustomCall, Flow, Image, Outline};
 
-use tosajit_lower::ir::Entry;
-use tosajit_lower::plan::{CustomCall, Flow, Plan, Step};
-
-use crate::constants::Constants;
 use crate::custom::Custom;
-use crate::{Error, Handler, bounds};
+use crate::{Error, Executable, Handler};
 
-/// The steps of a plan, its constants and the addresses of its kernels. Any number of sessions may share one.
+/// An image whose code is executable. Any number of sessions may share one.
 pub struct Program {
-    pub(crate) steps: Vec<Step>,
-    pub(crate) flow: Vec<Flow>,
+    pub(crate) outline: Outline,
     pub(crate) entries: Vec<Entry>,
     /// In the order in which the flow names them.
     pub(crate) customs: Vec<Custom>,
-    pub(crate) constants: Constants,
-    pub(crate) variables: Vec<Variable>,
-    pub(crate) arena_bytes: usize,
-    pub(crate) input_bytes: Vec<usize>,
-    pub(crate) output_bytes: Vec<usize>,
-}
-
-pub(crate) struct Variable {
-    pub(crate) bytes: usize,
-    /// Repeated to fill it. If there is none, it starts as zeros.
-    pub(crate) initial: Vec<u8>,
+    pub(crate) constants: Vec<SharedBytes>,
+    /// What the entries point into.
+    pub(crate) _code: Executable,
 }
 
 impl Program {
-    /// Takes over `plan`, less its loop IR. `entry` gives the address of each kernel, and `handler` the code of each custom
-    /// call.
+    /// `handler` gives the code of each custom call.
     ///
     /// # Safety
-    /// `entry(k)` must behave as `plan.kernels[k]` does, and stay callable for as long as the program is run. The plan
-    /// must be right about which tasks and steps may run at once, and give a custom call's outputs memory of their own.
-    pub unsafe fn new(
-        plan: Plan,
-        entry: impl FnMut(usize) -> Entry,
-        mut handler: impl FnMut(&CustomCall) -> Option<Handler>,
-    ) -> Result<Self, Error> {
-        bounds::check(&plan)?;
+    /// The image must be one that the compiler made. If its code [is linked](SharedBytes::is_linked), that must be executable.
+    pub unsafe fn load(image: Image, mut handler: impl FnMut(&CustomCall) -> Option<Handler>) -> Result<Self, Error> {
+        let Image { outline, code, constants } = image;
+        outline.needs.check().map_err(Error::ForeignCpu)?;
         let custom = |call: &CustomCall| match handler(call) {
             Some(handler) => Ok(Custom::new(call, handler)),
             None => Err(Error::NoHandler {
@@ -50,37 +34,30 @@ impl Program {
                 name: call.name.clone(),
             }),
         };
-        let customs = plan.custom_calls().into_iter().map(custom).collect::<Result<_, _>>()?;
-        let Plan { kernels, steps, flow, variables, constants, arena_bytes, input_bytes, output_bytes } = plan;
-        let entries = (0..kernels.len()).map(entry).collect();
-        drop(kernels);
-        let constants = Constants::new(constants)?;
-        let variables = variables.into_iter().map(|variable| {
-            let stored = variable.initial.as_ref().map_or(&[][..], |tensor| tensor.stored_bytes());
-            let mut initial = Vec::new();
-            let refused = |_| Error::Memory { purpose: "a variable", bytes: stored.len(), cause: OutOfMemory.into() };
-            initial.try_reserve_exact(stored.len()).map_err(refused)?;
-            initial.extend_from_slice(stored);
-            Ok(Variable { bytes: variable.bytes, initial })
-        });
-        let variables = variables.collect::<Result<_, _>>()?;
-        Ok(Self { steps, flow, entries, customs, constants, variables, arena_bytes, input_bytes, output_bytes })
+        let customs = outline.flow.iter().flat_map(Flow::custom_calls).map(custom).collect::<Result<_, _>>()?;
+        let code = Executable::new(code)?;
+        let entries = outline.kernels.iter().map(|kernel| code.entry(kernel)).collect();
+        // The rest of a file that was copied, such as its weights for other CPUs, can then be freed.
+        let constants = constants.into_iter().map(|constant| constant.kept(0).unwrap_or(constant)).collect();
+        Ok(Self { outline, entries, customs, constants, _code: code })
     }
 
-    pub fn steps(&self) -> &[Step] {
-        &self.steps
+    pub fn outline(&self) -> &Outline {
+        &self.outline
     }
 
-    pub fn arena_bytes(&self) -> usize {
-        self.arena_bytes
+    /// Of each kernel.
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
     }
 
-    pub fn has_variables(&self) -> bool {
-        !self.variables.is_empty()
+    pub fn constants(&self) -> &[SharedBytes] {
+        &self.constants
     }
 
-    /// The address and the length of each constant.
-    pub fn constants(&self) -> impl Iterator<Item = (usize, usize)> {
-        self.constants.extents()
+    /// What is repeated to fill a variable at the start. It is empty for zeros.
+    pub(crate) fn initial(&self, variable: usize) -> &[u8] {
+        let constant = self.outline.variables[variable].initial.map(|index| &self.constants[index]);
+        constant.map_or(&[], |bytes| &bytes[..bytes.len() - OVERREAD])
     }
 }

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use tosajit_lower::plan::Step;
+use tosajit_image::Step;
 
 /// The least work that pays for one more thread: about 2 µs, against a hand-over of about 0.3 µs and the cache lines
 /// that follow the work to the other core.

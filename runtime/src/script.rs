@@ -8,10 +8,10 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use tosajit_lower::ir::Entry;
-use tosajit_lower::plan::{ALIGNMENT, Flow, OVERREAD, Pipeline, Place};
+use tosajit_base::Region;
+use tosajit_image::abi::{ALIGNMENT, Entry, OVERREAD};
+use tosajit_image::{Flow, Pipeline, Place};
 
-use crate::memory::Region;
 use crate::pipeline::{Bench, Line};
 use crate::pool::Job;
 use crate::schedule::{self, Piece, Stage};
@@ -74,8 +74,8 @@ impl Calls {
         let make = |entry: Entry, buffers: &[AtomicPtr<u8>], piece: Piece| {
             let start = timed.then(Instant::now);
             // SAFETY: calls are made only during a run, when `Script::bind` has pointed every argument at live memory of
-            // the size that `bounds` checked, and `AtomicPtr` has the layout of a pointer. The schedule runs at once only
-            // what the plan allows, and `Program::new`'s caller vouches for the rest.
+            // the size that the compiler checked, and `AtomicPtr` has the layout of a pointer. The schedule runs at once only
+            // what the image allows, and `Program::load`'s caller vouches for the rest.
             let fault = unsafe { entry(buffers.as_ptr().cast(), piece.tasks.start, piece.tasks.end) };
             if fault != 0 {
                 self.faults.fetch_or(fault, Relaxed);
@@ -209,15 +209,20 @@ impl Script {
             },
             scratch_bytes: ALIGNMENT,
             width: 1,
-            is_long: schedule::is_long(&program.steps),
-            inputs: program.input_bytes.iter().copied().map(Movable::new).collect(),
-            outputs: program.output_bytes.iter().copied().map(Movable::new).collect(),
-            arena: Movable::new(program.arena_bytes),
-            variables: program.variables.iter().map(|variable| Movable::new(variable.bytes + OVERREAD)).collect(),
+            is_long: schedule::is_long(&program.outline.steps),
+            inputs: program.outline.inputs.iter().map(|port| Movable::new(port.tensor.bytes)).collect(),
+            outputs: program.outline.outputs.iter().map(|port| Movable::new(port.tensor.bytes)).collect(),
+            arena: Movable::new(program.outline.arena_bytes),
+            variables: program
+                .outline
+                .variables
+                .iter()
+                .map(|variable| Movable::new(variable.bytes + OVERREAD))
+                .collect(),
             customs: 0,
             program: program.clone(),
         };
-        script.add_flow(&program.flow, threads);
+        script.add_flow(&program.outline.flow, threads);
         script
     }
 
@@ -235,7 +240,7 @@ impl Script {
         for part in flow {
             match part {
                 Flow::Steps(steps) => {
-                    schedule::stages(&self.program.steps, steps.clone(), threads)
+                    schedule::stages(&self.program.outline.steps, steps.clone(), threads)
                         .into_iter()
                         .for_each(|stage| self.add_stage(stage));
                 }
@@ -276,9 +281,9 @@ impl Script {
         // No step of a stage writes what another reads, so all their indices are there from its start to its end.
         self.add_checks(steps.clone(), false);
         let arguments: Vec<usize> =
-            program.steps[steps.clone()].iter().map(|step| self.add_addresses(&step.arguments)).collect();
+            program.outline.steps[steps.clone()].iter().map(|step| self.add_addresses(&step.arguments)).collect();
         let work = |piece: Piece| {
-            let entry = program.entries[program.steps[piece.step].kernel];
+            let entry = program.entries[program.outline.steps[piece.step].kernel];
             Work::Piece { entry, arguments: arguments[piece.step - steps.start], piece }
         };
         self.add_shares(shares.into_iter().map(|share| share.into_iter().map(work)));
@@ -289,7 +294,7 @@ impl Script {
         let program = self.program.clone();
         for step in steps {
             for (check, rule) in
-                program.steps[step].checks.iter().enumerate().filter(|(_, rule)| rule.in_kernel == in_kernel)
+                program.outline.steps[step].checks.iter().enumerate().filter(|(_, rule)| rule.in_kernel == in_kernel)
             {
                 let address = self.add_addresses(&[rule.place]);
                 self.actions.push(Action::Check { step, check, address });
@@ -299,7 +304,7 @@ impl Script {
 
     fn add_pipeline(&mut self, pipeline: &Pipeline, threads: usize) {
         let (program, line) = (self.program.clone(), self.calls.lines.len());
-        let steps = &program.steps[pipeline.steps.clone()];
+        let steps = &program.outline.steps[pipeline.steps.clone()];
         let arguments = steps.iter().map(|step| self.add_addresses(&step.arguments)).collect();
         self.calls.lines.push(Line { pipeline: pipeline.clone(), arguments });
         let shares = schedule::share_tiles(steps, pipeline.tiles.len(), threads);
@@ -338,7 +343,7 @@ impl Script {
             match place {
                 Place::Input(index) => self.inputs[index].uses.push((entry, 0)),
                 Place::Output(index) => self.outputs[index].uses.push((entry, 0)),
-                Place::Constant(index) => address = self.program.constants.address(index),
+                Place::Constant(index) => address = self.program.constants[index].as_ptr().cast_mut(),
                 Place::Scratch(_) => {}
                 Place::Arena(offset) => self.arena.uses.push((entry, offset)),
                 Place::Variable(index, offset) => self.variables[index].uses.push((entry, offset)),

@@ -6,11 +6,10 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use tosajit_lower::ir::{BAD_INDEX, WRONG_LENGTH};
-use tosajit_lower::plan::{ALIGNMENT, OVERREAD};
+use tosajit_base::Region;
+use tosajit_image::abi::{ALIGNMENT, BAD_INDEX, OVERREAD, WRONG_LENGTH};
 
 use crate::float_mode::DefaultMode;
-use crate::memory::Region;
 use crate::pool::Pool;
 use crate::profile::Recorder;
 use crate::script::{Action, Calls, see_new_code};
@@ -55,7 +54,8 @@ impl Session {
 
     /// Makes the next variable, of zeros, so that it is there before any program is.
     pub fn add_variable(&mut self, bytes: usize) -> Result<(), Error> {
-        Region::new(bytes + OVERREAD, "the variables").map(|region| self.variables.push(region))
+        self.variables.push(Region::new(bytes + OVERREAD, "the variables")?);
+        Ok(())
     }
 
     pub fn variable(&self, index: usize) -> &[u8] {
@@ -76,12 +76,12 @@ impl Session {
 
     /// Makes room for `program`. All programs of a session must have the same variables, and they share their values.
     pub fn prepare(&mut self, program: Arc<Program>) -> Result<Script, Error> {
-        if let Some(arena) = self.arena.as_mut().filter(|arena| arena.len() < program.arena_bytes) {
-            *arena = Region::new(program.arena_bytes, "the arena")?;
+        if let Some(arena) = self.arena.as_mut().filter(|arena| arena.len() < program.outline.arena_bytes) {
+            *arena = Region::new(program.outline.arena_bytes, "the arena")?;
         }
-        for (index, variable) in program.variables.iter().enumerate().skip(self.variables.len()) {
+        for (index, variable) in program.outline.variables.iter().enumerate().skip(self.variables.len()) {
             self.add_variable(variable.bytes)?;
-            fill_with(self.variable_mut(index), &variable.initial);
+            fill_with(self.variable_mut(index), program.initial(index));
             self.first.get_or_insert_with(|| program.clone());
         }
         let script = Script::new(program, self.threads);
@@ -98,7 +98,7 @@ impl Session {
     pub fn reset(&mut self) {
         let first = self.first.clone();
         for index in 0..self.variables.len() {
-            match first.as_ref().map_or(&[][..], |program| &program.variables[index].initial) {
+            match first.as_ref().map_or(&[][..], |program| program.initial(index)) {
                 [] => self.variable_mut(index).fill(0),
                 initial => fill_with(self.variable_mut(index), initial),
             }
@@ -152,7 +152,7 @@ impl Session {
     #[inline]
     fn execute(&mut self, script: &Script, run: &Run<'_>, mut after: impl FnMut(&Action)) -> Result<(), Error> {
         let Script { program, actions, calls, .. } = script;
-        // SAFETY: `bounds` checked that the place holds the bytes that an action reads, `bind` that it is live, and no
+        // SAFETY: the compiler checked that the place holds the bytes that an action reads, `bind` that it is live, and no
         // kernel is running.
         let read =
             |address: usize, bytes| unsafe { slice::from_raw_parts(calls.addresses[address].load(Relaxed), bytes) };
@@ -179,7 +179,7 @@ impl Session {
                 Action::Inline(call) => calls.call(call, 0),
                 Action::Dispatch(ref shares) => self.pool.run(calls, shares, &mut mode),
                 Action::Check { step, check, address } => {
-                    let check = &program.steps[step].checks[check];
+                    let check = &program.outline.steps[step].checks[check];
                     if !check.in_kernel || calls.faults.load(Relaxed) & BAD_INDEX != 0 {
                         indices::check(check, read(address, check.count * check.width))?;
                     }

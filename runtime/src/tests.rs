@@ -3,18 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tosajit_lower::ir::{Buffer, Kernel};
-use tosajit_lower::plan::Place::{Arena, Constant, Input, Output};
-use tosajit_lower::plan::{Flow, IndexCheck, Place, Plan, Step, Summary};
+use tosajit_base::SharedBytes;
+use tosajit_image::Place::{Arena, Constant, Input, Output};
+use tosajit_image::cpu::{Needs, host};
+use tosajit_image::{Flow, Image, IndexCheck, Outline, Place, Port, Step, Summary, Tensor};
 
-use crate::{Error, Program, Run, Script, Session};
+use crate::{Program, Run, Script, Session};
 
 const BYTES: usize = 256;
 
 /// Adds two buffers into a third, one byte a task.
 unsafe extern "C" fn add(buffers: *const *mut u8, begin: usize, end: usize) -> u32 {
     for task in begin..end {
-        // SAFETY: `plan` declares three buffers of `BYTES`, and no more tasks than that.
+        // SAFETY: `plan` gives it three buffers of `BYTES`, and no more tasks than that.
         unsafe {
             let [a, b, sum] = buffers.cast::<[*mut u8; 3]>().read().map(|buffer| buffer.add(task));
             *sum = (*a).wrapping_add(*b);
@@ -29,10 +30,14 @@ pub(crate) fn step(arguments: &[Place], tasks: usize, work: u64) -> Step {
 }
 
 /// `(input + 1) + (input + 2)`, with the two inner sums in one stage.
-fn plan(work: u64) -> Plan {
-    let buffers = [false, false, true].map(|written| Buffer { bytes: BYTES, written }).to_vec();
-    Plan {
-        kernels: vec![Kernel { buffers, ..Kernel::default() }],
+fn plan(work: u64) -> Outline {
+    let tensor = Tensor { element: "i8".into(), shape: vec![BYTES], bytes: BYTES };
+    let port = Port { name: "x".into(), tensor, unsigned: false, read_as_signed: false, scale: None };
+    Outline {
+        needs: Needs { cpu: "any".into(), arch: host().unwrap().0, features: Vec::new(), streaming: None },
+        inputs: vec![port.clone()],
+        outputs: vec![port],
+        kernels: Vec::new(),
         steps: vec![
             step(&[Input(0), Constant(0), Arena(0)], BYTES, work),
             Step { overlaps_previous: true, ..step(&[Input(0), Constant(1), Arena(BYTES)], BYTES, work) },
@@ -40,27 +45,21 @@ fn plan(work: u64) -> Plan {
         ],
         flow: vec![Flow::Steps(0..3)],
         variables: Vec::new(),
-        constants: vec![vec![1; BYTES + 1].into(), vec![2; BYTES].into()],
         arena_bytes: 2 * BYTES,
-        input_bytes: vec![BYTES],
-        output_bytes: vec![BYTES],
     }
 }
 
-fn program(plan: Plan) -> Result<Arc<Program>, Error> {
-    // SAFETY: `add` stays within the buffers of the one kernel, and its tasks are independent.
-    unsafe { Program::new(plan, |_| add, |_| None) }.map(Arc::new)
-}
-
-fn session(plan: Plan, threads: usize) -> (Session, Script) {
+fn session(outline: Outline, threads: usize) -> (Session, Script) {
+    let constants = [1, 2].map(|value| SharedBytes::new(vec![value; BYTES])).into();
+    // SAFETY: the one kernel is `add`, which stays within its buffers, and whose tasks are independent.
+    let program = unsafe { Program::load(Image { outline, code: SharedBytes::new(Vec::new()), constants }, |_| None) };
     let mut session = Session::new(threads, None, true).unwrap();
-    let script = session.prepare(program(plan).unwrap()).unwrap();
+    let script = session.prepare(Arc::new(Program { entries: vec![add], ..program.unwrap() })).unwrap();
     (session, script)
 }
 
 #[test]
 fn every_thread_count_gives_the_same_result_on_fresh_buffers() {
-    assert_eq!(program(plan(1)).unwrap().constants.address(1).addr() % 64, 0);
     for threads in [1, 2, 5] {
         let (mut session, mut script) = session(plan(1_000_000), threads);
         assert_eq!(script.threads(), threads);
@@ -114,15 +113,6 @@ fn a_bad_index_stops_the_run_before_its_step() {
     input[252] = 6;
     session.run(&mut script, [&input[..]], [&mut output[..]], Run::default()).unwrap();
     assert_eq!(output[252], 15);
-}
-
-#[test]
-fn a_plan_that_leaves_its_memory_is_refused() {
-    for (argument, place) in [(0, Arena(BYTES + 1)), (0, Input(1)), (1, Constant(2)), (2, Input(0)), (2, Constant(0))] {
-        let mut plan = plan(1);
-        plan.steps[1].arguments[argument] = place;
-        assert!(matches!(program(plan), Err(Error::Plan { part, .. }) if part == "step 1"), "{place}");
-    }
 }
 
 #[test]

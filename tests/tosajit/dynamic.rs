@@ -4,7 +4,7 @@ use std::fs;
 
 use tosajit::{Error, Graph, Input, Model, Options, Output, TensorInfo, internal};
 
-use crate::support::{Scratch, compile, convolution, fails, i32_npy, noise, succeeds};
+use crate::support::{Scratch, compile, convolution, fails, i32_npy, largest_constant, noise, succeeds};
 
 /// `a - b`, for tensors of two dynamic dimensions.
 const DIFFERENCE: &str = "func.func @main(%a: tensor<?x?xi32>, %b: tensor<?x?xi32>) -> tensor<?x?xi32> {
@@ -16,7 +16,7 @@ fn any_batch() -> Model {
 }
 
 fn code(model: &Model) -> usize {
-    internal::kernels(model)[0].address
+    internal::program(model).entries()[0] as usize
 }
 
 #[test]
@@ -47,8 +47,7 @@ fn a_specialization_is_compiled_once_and_shares_its_weights() {
     assert!(code(&one) == code(&again) && code(&one) != code(&three));
     let image = noise(32 * 32 * 16);
     assert_eq!(code(model.session().unwrap().prepare(&[Input::new(&image)]).unwrap()), code(&one));
-    let weights = |model: &Model| internal::constants(model).into_iter().max_by_key(|&(_, bytes)| bytes).unwrap();
-    assert!(weights(&one) == weights(&three) && weights(&one).1 >= 32 * 9 * 16);
+    assert!(largest_constant(&one) == largest_constant(&three) && largest_constant(&one).1 >= 32 * 9 * 16);
 }
 
 #[test]

@@ -167,3 +167,9 @@ pub fn is_alone(name: &str) -> bool {
     println!("{printed}");
     false
 }
+
+/// Its address and its length.
+pub fn largest_constant(model: &Model) -> (usize, usize) {
+    let largest = tosajit::internal::program(model).constants().iter().max_by_key(|bytes| bytes.len()).unwrap();
+    (largest.as_ptr().addr(), largest.len())
+}

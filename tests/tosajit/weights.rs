@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use tosajit::{Model, Options, internal};
+use tosajit::Options;
 
-use crate::support::{Scratch, compile, noise, run, succeeds};
+use crate::support::{Scratch, compile, largest_constant, noise, run, succeeds};
 
 const SIDE: usize = 256;
 
@@ -41,10 +41,6 @@ fn quantized(rows: &str, mask: u8, uses: usize) -> String {
              return %x{uses} : {x}
            }}"#
     )
-}
-
-fn largest_constant(model: &Model) -> (usize, usize) {
-    internal::constants(model).into_iter().max_by_key(|&(_, bytes)| bytes).unwrap()
 }
 
 #[test]

@@ -1,12 +1,12 @@
 //! A signature of a file, as a function that can be legalized for any shapes of its inputs.
 
-use tosajit_frontend::{Budget, Contents, DeclaredPorts, Entry, Error, FileBytes, Graph, no_such_function};
+use tosajit_frontend::{Budget, Contents, DeclaredPorts, Entry, Error, Graph, SharedBytes, no_such_function};
 
 use crate::file::{File, Signature, text};
 use crate::legalize::{self, Ports, Survey};
 
 pub struct Function {
-    file: FileBytes,
+    file: SharedBytes,
     subgraph: i64,
     ports: Ports,
     survey: Survey,
@@ -14,14 +14,14 @@ pub struct Function {
 
 impl Function {
     /// The signature of this name. The default is that of the first subgraph.
-    pub fn read(bytes: &FileBytes, name: Option<&str>) -> Result<Self, Error> {
+    pub fn read(bytes: &SharedBytes, name: Option<&str>) -> Result<Self, Error> {
         let (file, budget) = (File::new(bytes)?, &Budget::for_file(bytes));
         let signatures = file.signatures(budget)?;
         let signature = signatures[choose(&signatures, name)?];
         Self::new(bytes, signature, Ports::of(file, signature, budget)?, budget)
     }
 
-    fn new(bytes: &FileBytes, signature: Signature, ports: Ports, budget: &Budget) -> Result<Self, Error> {
+    fn new(bytes: &SharedBytes, signature: Signature, ports: Ports, budget: &Budget) -> Result<Self, Error> {
         let survey = Survey::of(File::new(bytes)?.subgraph(signature.subgraph)?, budget)?;
         Ok(Self { file: bytes.clone(), subgraph: signature.subgraph, ports, survey })
     }
@@ -72,7 +72,7 @@ fn choose(signatures: &[Signature], name: Option<&str>) -> Result<usize, Error> 
 }
 
 /// Every signature, for the [usual shapes](Function::usual_shapes) of its inputs.
-pub fn read_contents(bytes: &FileBytes, name: Option<&str>) -> Result<Contents, Error> {
+pub fn read_contents(bytes: &SharedBytes, name: Option<&str>) -> Result<Contents, Error> {
     let (file, budget) = (File::new(bytes)?, &Budget::for_file(bytes));
     let signatures = file.signatures(budget)?;
     let chosen = choose(&signatures, name)?;

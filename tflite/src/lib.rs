@@ -5,7 +5,6 @@
 
 #[macro_use]
 mod error;
-pub mod detection;
 mod file;
 mod fixed;
 mod function;
@@ -14,6 +13,3 @@ mod operators;
 mod tosa;
 
 pub use self::function::{Function, read_contents};
-
-/// The `domain_name` of the `tosa.custom` that a custom operator becomes.
-pub const DOMAIN: &str = "tflite";

@@ -4,7 +4,6 @@
 //! exist. So every value has one definition, and the operators are in topological order. A region is a graph
 //! with values of its own.
 
-mod bytes;
 mod function;
 mod narrow;
 mod nest;
@@ -15,8 +14,6 @@ mod rebuild;
 mod states;
 mod tensor;
 
-pub use bytes::Identity;
-pub(crate) use bytes::SharedBytes;
 pub use function::{DeclaredPort, DeclaredPorts, Function};
 pub use nest::{MAX_NESTING, Nest, NestedValue};
 pub use op::Op;
@@ -25,6 +22,7 @@ pub use quantization::Quantization;
 pub(crate) use rebuild::{Candidate, Rebuild, Results};
 pub use tensor::Tensor;
 pub(crate) use tensor::sign_extended;
+pub(crate) use tosajit_base::SharedBytes;
 
 use crate::operators::{OpKind, Presence, Version};
 // Whoever works with a graph needs these too.

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-use super::bytes::{Identity, SharedBytes};
+use tosajit_base::{Identity, SharedBytes};
+
 use crate::memory::{self, OutOfMemory};
 use crate::types::{BLOCK, Dims, ElementType, Type, element_count, float_from_bits, float_to_bits};
 
@@ -27,7 +28,7 @@ impl Tensor {
         Self::from_shared(element, shape, SharedBytes::new(bytes))
     }
 
-    pub(crate) fn from_shared(element: ElementType, shape: &[usize], data: SharedBytes) -> Self {
+    pub fn from_shared(element: ElementType, shape: &[usize], data: SharedBytes) -> Self {
         Self { element, shape: Dims::from_slice(shape), data, splat: false, scales: None }
     }
 
@@ -97,9 +98,9 @@ impl Tensor {
         self.data.identity()
     }
 
-    /// The stored bytes and `extra` more as a tensor of i8, if that can share them without keeping all their file.
-    pub fn kept(&self, extra: usize) -> Option<Self> {
-        self.data.kept(extra).map(|data| Self::from_shared(ElementType::I8, &[data.len()], data))
+    /// The stored bytes and `extra` more, if they can be shared without keeping all their file.
+    pub fn kept(&self, extra: usize) -> Option<SharedBytes> {
+        self.data.kept(extra)
     }
 
     /// The block-scaled tensor of these values.

@@ -1,16 +1,14 @@
 //! Turns the bytes of a model into a [`Graph`], which is not verified yet. The content decides the format.
 
 mod budget;
-mod file;
 pub(crate) mod flatbuffer;
 mod mlir;
 
 use std::path::Path;
 
 pub use self::budget::Budget;
-pub use self::file::FileBytes;
 use crate::error::Error;
-use crate::graph::{DeclaredPorts, Function, Graph};
+use crate::graph::{DeclaredPorts, Function, Graph, SharedBytes};
 
 /// Reads a model. Its constants share one copy of the file.
 pub fn read_file(path: &Path) -> Result<Graph, Error> {
@@ -24,16 +22,16 @@ pub fn read_bytes(bytes: Vec<u8>) -> Result<Graph, Error> {
 
 /// [`read_file`] for one function of MLIR, or one region of a flatbuffer. The default is `main`, or else the only one.
 pub fn read_file_function(path: &Path, function: Option<&str>) -> Result<Graph, Error> {
-    read(&FileBytes::read(path)?, function)
+    read(&SharedBytes::read(path)?, function)
 }
 
 /// [`read_bytes`] for one function, likewise.
 pub fn read_bytes_function(bytes: Vec<u8>, function: Option<&str>) -> Result<Graph, Error> {
-    read(&bytes.into(), function)
+    read(&SharedBytes::new(bytes), function)
 }
 
 /// Reads one function, or the default, from the content of a file.
-pub fn read(FileBytes(file): &FileBytes, function: Option<&str>) -> Result<Graph, Error> {
+pub fn read(file: &SharedBytes, function: Option<&str>) -> Result<Graph, Error> {
     let budget = &Budget::for_file(file);
     match recognize(file)? {
         Format::Flatbuffer => flatbuffer::read(file, function, budget),
@@ -68,7 +66,7 @@ impl Entry {
 }
 
 /// [`read`], with the rest of the file.
-pub fn read_contents(FileBytes(file): &FileBytes, function: Option<&str>) -> Result<Contents, Error> {
+pub fn read_contents(file: &SharedBytes, function: Option<&str>) -> Result<Contents, Error> {
     let budget = &Budget::for_file(file);
     match recognize(file)? {
         Format::Flatbuffer => flatbuffer::read_all(file, function, budget),
@@ -91,6 +89,10 @@ fn recognize(file: &[u8]) -> Result<Format, Error> {
         // A flatbuffer opens with an aligned offset, which the `/` of a comment about TOSA is not.
         [offset, _, _, _, b'T', b'O', b'S', b'A', ..] if offset != b'/' => Ok(Format::Flatbuffer),
         [b'M', b'L', 0xEF, b'R', ..] => Ok(Format::Mlir(mlir::Form::Bytecode)),
+        [0x89, b'T', b'J', b'I', b'T', ..] => refuse(
+            "compiled already. It is native code, which only the calls for trusted files load, and the command only \
+             runs or checks, under a name that ends in .tjit",
+        ),
         _ if is_tflite(file) => refuse("a TensorFlow Lite file, which only tosajit's feature `tflite` can read"),
         [_, _, _, 0, b'E', b'T', b'0'..=b'9', b'0'..=b'9', ..] => {
             refuse("an ExecuTorch program, not TOSA: have ExecuTorch's Arm backend save its .tosa file")

@@ -1,13 +1,12 @@
 //! The CPUs that code can be generated for, and what the lowering is told about each.
 
-mod features;
-mod sme;
 mod table;
 
+pub(crate) use tosajit_image::cpu::{Arch, Feature};
+use tosajit_image::cpu::{Needs, Streaming, host, sme};
 use tosajit_lower::{Arithmetic, HalfArithmetic, InstructionSet, Int8Dot, Sharing, Target, Tuning};
 
 use crate::error::Error;
-pub(crate) use features::{Arch, Feature};
 use table::CPUS;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -56,9 +55,7 @@ impl Cpu {
     }
 
     pub fn native() -> Result<Cpu, Error> {
-        let (arch, detected) = features::detect().ok_or(Error::UnsupportedHost)?;
-        let features: Vec<_> =
-            detected.into_iter().filter_map(|(feature, present)| present.then_some(feature)).collect();
+        let (arch, features) = host().ok_or(Error::UnsupportedHost)?;
         let alike = CPUS.iter().filter(|row| row.arch == arch && row.features.iter().all(|has| features.contains(has)));
         let tuning = alike.max_by_key(|row| row.features.len()).expect("each architecture has its baseline").tuning;
         Ok(Cpu { name: NATIVE[0], arch, features, tuning })
@@ -68,8 +65,10 @@ impl Cpu {
         self.name
     }
 
-    pub fn runs_on_host(&self) -> bool {
-        Cpu::native().is_ok_and(|host| host.arch == self.arch && self.features.iter().all(|&feature| host.has(feature)))
+    /// What its code needs of a machine, if that code has a matrix of this side, or none.
+    pub fn needs(&self, matrix_side: Option<usize>) -> Needs {
+        let streaming = matrix_side.map(|side| Streaming { bytes: 4 * side, avoids_erratum: sme::has_smopa_erratum() });
+        Needs { cpu: self.name.into(), arch: self.arch, features: self.features.clone(), streaming }
     }
 
     pub(crate) fn has(&self, feature: Feature) -> bool {

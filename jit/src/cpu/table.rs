@@ -1,9 +1,8 @@
 //! The CPUs that have names. To add one, add its row.
 
+use tosajit_image::cpu::Arch::{self, Aarch64, X86_64};
+use tosajit_image::cpu::Feature::{self, *};
 use tosajit_lower::{Prices, Tuning};
-
-use super::features::Arch::{self, Aarch64, X86_64};
-use super::features::Feature::{self, *};
 
 pub(super) struct Row {
     /// LLVM's, but for `armv9-sme`.

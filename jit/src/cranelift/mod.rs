@@ -12,9 +12,10 @@ use cranelift_codegen::isa::{self, CallConv, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use target_lexicon::{Aarch64Architecture, Architecture, Triple};
+use tosajit_image::Generator;
 use tosajit_lower::ir::Kernel;
 
-use crate::code::{Generator, MachineCode};
+use crate::code::MachineCode;
 use crate::cpu::Cpu;
 use crate::cpu::{Arch, Feature};
 use crate::error::Error;
@@ -52,7 +53,8 @@ impl Compiler<'_> {
         Ok(MachineCode {
             bytes: compiled.code_buffer().to_vec(),
             arch: self.cpu.arch,
-            generator: Generator::Cranelift { declined },
+            generator: Generator::Cranelift,
+            declined,
         })
     }
 

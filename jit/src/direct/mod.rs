@@ -9,9 +9,10 @@ mod pool;
 mod program;
 mod x86;
 
+use tosajit_image::Generator;
 use tosajit_lower::ir::Kernel;
 
-use crate::code::{Generator, MachineCode};
+use crate::code::MachineCode;
 use crate::cpu::Arch;
 use crate::cpu::Cpu;
 use crate::machine::{Declined, Emitted};
@@ -22,5 +23,5 @@ pub fn compile(kernel: &Kernel, cpu: &Cpu) -> Emitted<MachineCode> {
         Arch::X86_64 => x86::compile(kernel, cpu)?,
         Arch::Aarch64 => aarch64::compile(kernel, cpu)?,
     };
-    Ok(MachineCode { bytes, arch: cpu.arch, generator: Generator::Direct })
+    Ok(MachineCode { bytes, arch: cpu.arch, generator: Generator::Direct, declined: None })
 }

@@ -16,19 +16,6 @@ pub use builder::Builder;
 pub use reach::{Reach, hull};
 pub use verify::{Malformed, verify};
 
-/// A compiled kernel: runs the tasks `begin..end` on the buffers whose addresses are listed at `buffers`. It
-/// returns 0, or one of the faults below.
-#[cfg(not(all(windows, target_arch = "x86_64")))]
-pub type Entry = unsafe extern "C" fn(buffers: *const *mut u8, begin: usize, end: usize) -> u32;
-/// The code for a CPU is the same on every system, so the caller adapts.
-#[cfg(all(windows, target_arch = "x86_64"))]
-pub type Entry = unsafe extern "sysv64" fn(buffers: *const *mut u8, begin: usize, end: usize) -> u32;
-
-/// A [`Stmt::Check`] has failed. The kernel has run all the same.
-pub const BAD_INDEX: u32 = 1;
-/// The thread's streaming registers are not of the length that the kernel is for. It has done nothing.
-pub const WRONG_LENGTH: u32 = 2;
-
 /// A function `(buffers, begin, end)` that runs the tasks `begin..end` of its parallel loop.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Kernel {
@@ -112,7 +99,7 @@ pub enum Stmt {
         var: Var,
         address: Address,
     },
-    /// Has the kernel report [`BAD_INDEX`] if one of these i32, as an unsigned number, is above `max`.
+    /// Has the kernel report [a fault](tosajit_image::abi::BAD_INDEX) if one of these i32, as an unsigned number, is above `max`.
     Check {
         indices: Value,
         max: usize,

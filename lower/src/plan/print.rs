@@ -6,20 +6,6 @@ use tosajit_frontend::Escaped;
 
 use super::{Constant, Flow, Pipeline, Place, Plan};
 
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Place::Input(index) => write!(f, "input{index}"),
-            Place::Output(index) => write!(f, "output{index}"),
-            Place::Constant(index) => write!(f, "constant{index}"),
-            Place::Arena(offset) => write!(f, "arena+{offset}"),
-            Place::Variable(index, 0) => write!(f, "variable{index}"),
-            Place::Variable(index, offset) => write!(f, "variable{index}+{offset}"),
-            Place::Scratch(offset) => write!(f, "scratch+{offset}"),
-        }
-    }
-}
-
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let constant_bytes: usize = self.constants.iter().map(Constant::bytes).sum();

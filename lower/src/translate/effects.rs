@@ -6,7 +6,7 @@ use super::Translator;
 use crate::error::{Error, describe};
 use crate::expr::Range;
 use crate::ir::Elem;
-use crate::plan::{CustomCall, bytes_of};
+use crate::plan::{CustomCall, bytes_of, tensor_of};
 use crate::tensors::{Def, Effect, Id, Tensor, Tensors};
 
 impl<'a> Translator<'a, '_> {
@@ -50,7 +50,7 @@ impl<'a> Translator<'a, '_> {
 
     pub fn custom(&mut self, op: &Op) -> Vec<Id> {
         let [inputs, outputs] = [&op.operands, &op.results]
-            .map(|values| values.iter().map(|&value| self.graph.ty(value).clone()).collect());
+            .map(|values| values.iter().map(|&value| tensor_of(self.graph.ty(value))).collect());
         let call = CustomCall {
             domain: op.string(AttrName::DomainName).to_owned(),
             name: op.string(AttrName::OperatorName).to_owned(),

@@ -8,14 +8,15 @@ use anyhow::Result;
 use clap::{Args, value_parser};
 use serde_json::{Value, json};
 use tosajit::{Session, internal};
-use tosajit_jit::Generator;
+use tosajit_image::Generator;
 
 use crate::array::Array;
+use crate::loading::Loading;
+use crate::output;
 use crate::profile::{self, Report, milliseconds};
 use crate::progress::Progress;
-use crate::states::States;
-use crate::tensors::{Files, Shapes};
-use crate::{Source, output};
+use crate::shapes::Shapes;
+use crate::tensors::Files;
 
 /// Every run's time is kept, to find the percentiles.
 const MAX_RUNS: u32 = 10_000_000;
@@ -55,9 +56,7 @@ pub struct Bench {
     #[arg(long)]
     perf_map: bool,
     #[command(flatten)]
-    states: States,
-    #[command(flatten)]
-    source: Source,
+    loading: Loading,
 }
 
 fn parse_seconds(text: &str) -> Result<Duration> {
@@ -67,13 +66,16 @@ fn parse_seconds(text: &str) -> Result<Duration> {
 impl Bench {
     pub fn execute(&self, out: &mut dyn Write) -> Result<()> {
         let start = Instant::now();
-        let (graph, options) = (self.source.load()?, self.source.options());
         let spare = |files: &Files, _: &[_]| {
             self.trace.iter().try_for_each(|trace| {
-                output::spare(trace, "model", &[&self.source.model]).and(output::spare(trace, "input", &files.paths))
+                output::spare(trace, "model", &[&self.loading.source.model]).and(output::spare(
+                    trace,
+                    "input",
+                    &files.paths,
+                ))
             })
         };
-        let (loaded, files) = self.states.compile(graph, &options, (&self.inputs, &self.shapes), spare)?;
+        let (loaded, files) = self.loading.load((&self.inputs, &self.shapes), spare)?;
         let (model, mut session) = (&loaded.model, loaded.model.session()?);
         let compile_ms = milliseconds(start.elapsed() - files.opening);
         if self.perf_map {
@@ -102,7 +104,7 @@ impl Bench {
             report = self.profile.then_some(measured);
         }
 
-        let (kernels, arena_bytes) = (internal::kernels(model).len(), model.arena_bytes());
+        let (kernels, arena_bytes) = (internal::program(model).outline().kernels.len(), model.arena_bytes());
         let threads = internal::threads(&mut session, &inputs.iter().map(Array::as_input).collect::<Vec<_>>())?;
         if self.json {
             let mut json = json!({
@@ -167,7 +169,7 @@ fn backend_shares(
     outputs: &mut [Array],
     report: Option<&Report>,
 ) -> Result<Value> {
-    let kernels = internal::kernels(session.model());
+    let kernels = &internal::program(session.model()).outline().kernels;
     let is_used = |name| kernels.iter().any(|kernel| kernel.generator.name() == name);
     let shares = match report {
         _ if !Generator::NAMES.into_iter().all(is_used) => Generator::NAMES.map(|name| f64::from(is_used(name))),

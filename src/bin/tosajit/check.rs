@@ -15,11 +15,12 @@ use tosajit_frontend::{
     FaultKind, Graph, Level, Location, Profile, Quantization, Summary, Type, Version,
 };
 
+use crate::compiled;
 use crate::verdict::Verdict;
 
 #[derive(Args)]
 pub struct Check {
-    /// TensorFlow Lite (.tflite), a TOSA flatbuffer (.tosa), MLIR text (.mlir) or MLIR bytecode (.mlirbc)
+    /// TensorFlow Lite (.tflite), a TOSA flatbuffer (.tosa), MLIR text (.mlir) or MLIR bytecode (.mlirbc), or a compiled model (.tjit)
     model: PathBuf,
     /// The function or signature to take, if not `main` or the only one
     #[arg(long, value_name = "NAME")]
@@ -52,6 +53,9 @@ fn extension_or_none() -> impl TypedValueParser<Value = Option<Extension>> {
 
 impl Check {
     pub fn execute(&self, out: &mut dyn Write) -> Result<()> {
+        if compiled::has_the_name(&self.model) {
+            return compiled::describe(&self.model, self.function.as_deref(), out);
+        }
         let extensions = match self.extensions[..] {
             [] => Extension::ALL.to_vec(),
             ref listed => listed.iter().flatten().copied().collect(),

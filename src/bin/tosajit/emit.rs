@@ -11,8 +11,8 @@ use tosajit_frontend::Escaped;
 use tosajit_lower::PASSES;
 use tosajit_lower::plan::{Plan, Summary};
 
+use crate::shapes::{self, Shapes};
 use crate::states::States;
-use crate::tensors::{self, Shapes};
 use crate::{Source, graphviz};
 
 #[derive(Args)]
@@ -76,7 +76,7 @@ impl Emit {
         let graph = self.source.load()?;
         let shapes = self.shapes.resolve(&graph, &[])?;
         let (graph, shapes) = self.states.apply(graph, shapes)?;
-        let shapes = tensors::as_slices(&shapes);
+        let shapes = shapes::as_slices(&shapes);
         if matches!(self.stage, Stage::Tensors | Stage::Groups) {
             return Ok(out.write_all(self.tensors(&graph, &shapes)?.as_bytes())?);
         }
@@ -102,8 +102,7 @@ impl Emit {
             Stage::Asm => {
                 let listing = |code: &tosajit_jit::MachineCode| {
                     let (bytes, cpu, generator) = (code.bytes().len(), cpu.name(), code.generator().name());
-                    let declined =
-                        code.generator().declined().map(|what| format!("; the direct back end declined {what}\n"));
+                    let declined = code.declined().map(|what| format!("; the direct back end declined {what}\n"));
                     let declined = declined.unwrap_or_default();
                     format!("; {bytes} bytes for {cpu}, by the {generator} back end\n{declined}{}", code.disassemble())
                 };

@@ -4,9 +4,12 @@ mod array;
 mod bench;
 mod check;
 mod compare;
+mod compile;
+mod compiled;
 mod conversion;
 mod emit;
 mod graphviz;
+mod loading;
 mod npy;
 mod npz;
 mod opt;
@@ -15,6 +18,7 @@ mod profile;
 mod progress;
 mod refmodel;
 mod run;
+mod shapes;
 mod signals;
 mod states;
 mod tensors;
@@ -48,6 +52,8 @@ enum Command {
     Bench(bench::Bench),
     /// Check a model against the specification, list its inputs and outputs, and say whether it runs
     Check(check::Check),
+    /// Compile a model for any CPUs, to a .tjit file that starts at once, or to an object file
+    Compile(compile::Compile),
     /// Simplify a model, and write it as MLIR text or as a flatbuffer
     Opt(opt::Opt),
     /// Print a stage of a model's compilation, for any CPU
@@ -59,7 +65,8 @@ enum Command {
 /// A model, and how to compile it.
 #[derive(Args)]
 struct Source {
-    /// TensorFlow Lite (.tflite), a TOSA flatbuffer (.tosa), MLIR text (.mlir) or MLIR bytecode (.mlirbc)
+    /// TensorFlow Lite (.tflite), a TOSA flatbuffer (.tosa), MLIR text (.mlir) or MLIR bytecode (.mlirbc).
+    /// `run` and `bench` also take a compiled model (.tjit), which is native code: trust it as you would a program
     model: PathBuf,
     /// The function or signature to take, if not `main` or the only one
     #[arg(long, value_name = "NAME")]
@@ -70,16 +77,23 @@ struct Source {
 
 #[derive(Args)]
 struct Compilation {
-    /// The most threads to compile and run on; 0 is one per core
+    /// Use only the instructions of this CPU
+    #[arg(long, value_name = "NAME", default_value = "native", help_heading = "Compilation")]
+    #[arg(value_parser = PossibleValuesParser::new(Cpu::names()))]
+    cpu: String,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+/// All of that but the CPU.
+#[derive(Args)]
+struct Settings {
+    /// The most threads to compile and run on; 0 is one per big core
     #[arg(long, value_name = "N", default_value_t = 1, help_heading = "Compilation")]
     threads: usize,
     /// What generates the machine code
     #[arg(long, default_value = "auto", help_heading = "Compilation")]
     backend: BackendName,
-    /// Use only the instructions of this CPU
-    #[arg(long, value_name = "NAME", default_value = "native", help_heading = "Compilation")]
-    #[arg(value_parser = PossibleValuesParser::new(Cpu::names()))]
-    cpu: String,
     /// Leave operators on constants to the kernels
     #[arg(long, help_heading = "Compilation")]
     no_fold: bool,
@@ -88,7 +102,7 @@ struct Compilation {
     memory_limit: Option<usize>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum BackendName {
     Auto,
     Cranelift,
@@ -109,12 +123,17 @@ impl Source {
 
 impl Compilation {
     fn options(&self) -> Options {
+        self.settings.options().cpu(&self.cpu)
+    }
+}
+
+impl Settings {
+    fn options(&self) -> Options {
         let backend = match self.backend {
             BackendName::Auto => Backend::Auto,
             BackendName::Cranelift => Backend::Cranelift,
         };
-        let options =
-            Options::new().threads(self.threads).backend(backend).cpu(&self.cpu).fold_constants(!self.no_fold);
+        let options = Options::new().threads(self.threads).backend(backend).fold_constants(!self.no_fold);
         self.memory_limit
             .into_iter()
             .fold(options, |options, mebibytes| options.memory_limit(mebibytes.saturating_mul(1 << 20)))
@@ -141,6 +160,11 @@ fn unless_closed<T>(result: io::Result<T>, when_closed: T) -> io::Result<T> {
     })
 }
 
+fn warn(message: &str) {
+    let yellow = AnsiColor::Yellow.on_default().bold();
+    let _ = writeln!(anstream::stderr(), "{yellow}warning:{yellow:#} {}", Escaped(message));
+}
+
 fn main() -> ExitCode {
     let command = match Cli::try_parse() {
         Ok(cli) => cli.command,
@@ -156,6 +180,7 @@ fn main() -> ExitCode {
         Command::Run(run) => run.execute(&mut out),
         Command::Bench(bench) => bench.execute(&mut out),
         Command::Check(check) => check.execute(&mut out),
+        Command::Compile(compile) => compile.execute(),
         Command::Opt(opt) => opt.execute(&mut out),
         Command::Emit(emit) => emit.execute(&mut out),
         Command::Refmodel(refmodel) => refmodel.execute(),

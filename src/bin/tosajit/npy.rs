@@ -6,7 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, TypeStr};
 use tosajit::{ElementType, TensorInfo, internal};
-use tosajit_frontend::{self as frontend, FileBytes, float_from_bits, memory, pack_bits, unpack_bits};
+use tosajit_base::FileError;
+use tosajit_frontend::{self as frontend, SharedBytes, float_from_bits, memory, pack_bits, unpack_bits};
 
 use crate::array::{Array, Number};
 use crate::conversion;
@@ -110,10 +111,10 @@ impl File {
 }
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
-    FileBytes::read(path)
+    SharedBytes::read(path)
         .and_then(|bytes| Ok(memory::copy(&bytes)?))
         .map_err(|error| match error {
-            frontend::Error::Io { cause, .. } => anyhow!(cause),
+            FileError::Io { cause, .. } => anyhow!(cause),
             other => anyhow!(other),
         })
         .with_context(|| format!("'{}' cannot be read", path.display()))

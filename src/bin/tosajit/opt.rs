@@ -4,16 +4,15 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
-use clap::builder::styling::AnsiColor;
 use clap::{Args, ValueEnum};
 use tosajit::{ModelFile, internal};
 use tosajit_frontend::{
-    self as frontend, CanonicalizeOptions, Conformance, Contents, DeclaredPorts, Escaped, Function, Graph, Syntax,
-    Version, WriteError,
+    self as frontend, CanonicalizeOptions, Conformance, Contents, DeclaredPorts, Function, Graph, Syntax, Version,
+    WriteError,
 };
 
 use crate::output;
-use crate::tensors::Shapes;
+use crate::shapes::Shapes;
 
 #[derive(Args)]
 pub struct Opt {
@@ -84,10 +83,7 @@ impl Opt {
             Some(path) => output::replace(path, write)?,
             None => write(out)?,
         }
-        let yellow = AnsiColor::Yellow.on_default().bold();
-        for loss in &losses.surprising {
-            let _ = writeln!(anstream::stderr(), "{yellow}warning:{yellow:#} the output lacks {}", Escaped(loss));
-        }
+        losses.surprising.iter().for_each(|loss| crate::warn(&format!("the output lacks {loss}")));
         Ok(())
     }
 

@@ -64,7 +64,7 @@ impl Report {
             let gmac = if summary.macs == 0 { "-".into() } else { format!("{:.1}", row.rate(summary.macs)) };
             let (operators, shapes) = (Escaped(&summary.operators).to_string(), Escaped(&summary.shapes));
             write!(out, "{step:4} {kernel:6} {time:9.2} {share:5.1}% {gmac:>7} {gb:7.1}")?;
-            let declined = summary.declined.map(|what| format!("  (declined: {what})")).unwrap_or_default();
+            let declined = summary.declined.as_ref().map(|what| format!("  (declined: {what})")).unwrap_or_default();
             writeln!(out, "  {generator:9}  {operators:width$}  {shapes}{declined}")?;
         }
         writeln!(out)
@@ -115,12 +115,13 @@ impl Report {
 
 /// Names each kernel after the first step that uses it, at the fixed path where `perf` looks.
 pub fn write_perf_map(model: &Model) -> Result<()> {
-    let kernels = internal::kernels(model);
+    let program = internal::program(model);
+    let kernels = &program.outline().kernels;
     let mut lines = vec![String::new(); kernels.len()];
-    for step in internal::steps(model).iter().rev() {
+    for step in program.outline().steps.iter().rev() {
         let (kernel, Summary { operators, shapes, .. }) = (&kernels[step.kernel], &step.summary);
         let name = format!("kernel {}: {} {}", step.kernel, Escaped(operators), Escaped(shapes));
-        lines[step.kernel] = format!("{:x} {:x} {name}\n", kernel.address, kernel.bytes);
+        lines[step.kernel] = format!("{:x} {:x} {name}\n", program.entries()[step.kernel] as usize, kernel.bytes.len());
     }
     let path = format!("/tmp/perf-{}.map", std::process::id());
     // Anyone can put a link at that path, so a stale file is replaced, never opened.

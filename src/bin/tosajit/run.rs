@@ -10,9 +10,10 @@ use tosajit_runtime::Side;
 
 use crate::array::{self, Array};
 use crate::compare::Tolerance;
-use crate::states::States;
-use crate::tensors::{Files, Shapes};
-use crate::{Source, npy, output};
+use crate::loading::Loading;
+use crate::shapes::Shapes;
+use crate::tensors::Files;
+use crate::{npy, output};
 
 #[derive(Args)]
 pub struct Run {
@@ -33,19 +34,15 @@ pub struct Run {
     #[command(flatten)]
     tolerance: Tolerance,
     #[command(flatten)]
-    states: States,
-    #[command(flatten)]
-    source: Source,
+    loading: Loading,
 }
 
 impl Run {
     pub fn execute(&self, out: &mut dyn Write) -> Result<()> {
-        let (graph, options) = (self.source.load()?, self.source.options());
-        let (loaded, files) =
-            self.states.compile(graph, &options, (&self.inputs, &Shapes::default()), Files::require_all)?;
+        let (loaded, files) = self.loading.load((&self.inputs, &Shapes::default()), Files::require_all)?;
         let expected = Files::open(Side::Output, &loaded.outputs, &self.expected)?;
         let read = [
-            ("model", vec![self.source.model.clone()]),
+            ("model", vec![self.loading.source.model.clone()]),
             ("input", files.paths.clone()),
             ("expected output", expected.paths.clone()),
         ];

@@ -1,14 +1,10 @@
 //! `--state`. The session holds such a tensor, but on the command line it keeps its place among the inputs and outputs.
 
-use std::path::PathBuf;
-
 use anyhow::{Context, Result};
 use clap::Args;
-use tosajit::{Graph, Model, Options, Session, TensorInfo};
-use tosajit_runtime::Side;
+use tosajit::{Graph, TensorInfo};
 
-use crate::array::Array;
-use crate::tensors::{self, Files, Shapes};
+use crate::{shapes, tensors};
 
 #[derive(Args)]
 pub struct States {
@@ -18,39 +14,9 @@ pub struct States {
     pairs: Vec<String>,
 }
 
-/// A static model, and all its inputs and outputs as the command line counts them.
-pub struct Loaded {
-    pub model: Model,
-    pub inputs: Vec<TensorInfo>,
-    pub outputs: Vec<TensorInfo>,
-    pairs: Vec<(usize, usize)>,
-}
-
 impl States {
-    /// Compiles `graph` for the shapes of the files at `paths`, which `vet` sees first, and otherwise for `shapes`.
-    pub fn compile(
-        &self,
-        graph: Graph,
-        options: &Options,
-        (paths, shapes): (&[PathBuf], &Shapes),
-        vet: impl FnOnce(&Files, &[TensorInfo]) -> Result<()>,
-    ) -> Result<(Loaded, Files)> {
-        // What is wrong with the model matters more than what is wrong with its inputs.
-        let stateless = self.pairs.is_empty().then(|| graph.compile(options)).transpose()?;
-        let files = Files::open(Side::Input, graph.inputs(), paths)?;
-        vet(&files, graph.inputs())?;
-        let shapes = shapes.resolve(&graph, &files.files)?;
-        let Some(model) = stateless else {
-            let (graph, pairs) = (tensors::with_shapes(&graph, &shapes)?, self.pairs_in(&graph)?);
-            let model = graph.with_states(&pairs)?.compile(options)?;
-            return Ok((
-                Loaded { model, inputs: graph.inputs().into(), outputs: graph.outputs().into(), pairs },
-                files,
-            ));
-        };
-        drop(graph);
-        let model = model.specialize(&tensors::as_slices(&shapes))?;
-        Ok((Loaded { inputs: model.inputs().into(), outputs: model.outputs().into(), model, pairs: Vec::new() }, files))
+    pub fn is_empty(&self) -> bool {
+        self.pairs.is_empty()
     }
 
     /// The graph to compile for inputs of `shapes`, and the shapes of the inputs that it still has.
@@ -58,49 +24,38 @@ impl States {
         if self.pairs.is_empty() {
             return Ok((graph, shapes));
         }
-        let graph = tensors::with_shapes(&graph, &shapes)?.with_states(&self.pairs_in(&graph)?)?;
+        let graph =
+            shapes::with_shapes(&graph, &shapes)?.with_states(&self.pairs_in(graph.outputs(), graph.inputs())?)?;
         let shapes = graph.inputs().iter().map(|input| input.shape().into()).collect();
         Ok((graph, shapes))
     }
 
-    fn pairs_in(&self, graph: &Graph) -> Result<Vec<(usize, usize)>> {
+    /// The index of the output and of the input of each.
+    pub fn pairs_in(&self, outputs: &[TensorInfo], inputs: &[TensorInfo]) -> Result<Vec<(usize, usize)>> {
+        self.each_in(outputs, inputs).collect()
+    }
+
+    /// Likewise for several functions. One of them may lack a name, if another has it.
+    pub fn pairs_in_each(&self, graphs: &[&Graph]) -> Result<Vec<Vec<(usize, usize)>>> {
+        let mut found =
+            Vec::from_iter(graphs.iter().map(|graph| Vec::from_iter(self.each_in(graph.outputs(), graph.inputs()))));
+        if let Some(stray) = (0..self.pairs.len()).find(|&index| found.iter().all(|pairs| pairs[index].is_err())) {
+            found.swap_remove(0).swap_remove(stray)?;
+        }
+        Ok(found.into_iter().map(|pairs| pairs.into_iter().flatten().collect()).collect())
+    }
+
+    fn each_in(&self, outputs: &[TensorInfo], inputs: &[TensorInfo]) -> impl Iterator<Item = Result<(usize, usize)>> {
         let find = |tensors: &[TensorInfo], text: &str| {
             tensors.iter().position(|info| info.name() == text).or(text.parse().ok())
         };
         // A name may contain `=`.
-        let pair = |text: &String| {
-            let cut =
-                |(at, _): (usize, _)| find(graph.outputs(), &text[..at]).zip(find(graph.inputs(), &text[at + 1..]));
+        self.pairs.iter().map(move |text| {
+            let cut = |(at, _): (usize, _)| find(outputs, &text[..at]).zip(find(inputs, &text[at + 1..]));
             text.match_indices('=').find_map(cut).with_context(|| {
-                let [outputs, inputs] = [graph.outputs(), graph.inputs()].map(tensors::list);
+                let [outputs, inputs] = [outputs, inputs].map(tensors::list);
                 format!("--state '{text}' is not OUT=IN. The outputs are{outputs}. The inputs are{inputs}")
             })
-        };
-        self.pairs.iter().map(pair).collect()
-    }
-}
-
-impl Loaded {
-    /// Gives the states their first values, and returns the other `inputs`.
-    pub fn start(&self, session: &mut Session, inputs: Vec<Array>) -> Result<Vec<Array>> {
-        for (state, &(_, input)) in self.pairs.iter().enumerate() {
-            session.set_state(state, &inputs[input].as_input())?;
-        }
-        let is_passed = |(index, _): &(usize, Array)| self.pairs.iter().all(|(_, input)| input != index);
-        Ok(inputs.into_iter().enumerate().filter(is_passed).map(|(_, array)| array).collect())
-    }
-
-    /// The `outputs` of a run, with the states in their places.
-    pub fn finish(&self, session: &Session, outputs: Vec<Array>) -> Result<Vec<Array>> {
-        let mut outputs = outputs.into_iter();
-        let output = |(index, info): (usize, &TensorInfo)| match self.pairs.iter().position(|pair| pair.0 == index) {
-            Some(state) => {
-                let mut array = Array::zeros(info)?;
-                array.bytes.copy_from_slice(session.state(state)?);
-                Ok(array)
-            }
-            None => outputs.next().context("an output is missing"),
-        };
-        self.outputs.iter().enumerate().map(output).collect()
+        })
     }
 }

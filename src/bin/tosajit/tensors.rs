@@ -1,14 +1,10 @@
 //! Matches the files on the command line to a model's inputs or outputs.
 
-use std::iter::zip;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use clap::Args;
-use tosajit::internal::{self, Operators};
-use tosajit::{Graph, TensorInfo};
-use tosajit_frontend::{self as frontend, Type};
+use tosajit::{TensorInfo, internal};
 use tosajit_runtime::Side;
 
 use crate::array::Array;
@@ -107,102 +103,8 @@ fn about(side: Side, index: usize, info: &TensorInfo) -> impl Fn(anyhow::Error) 
     move |fault| anyhow!("{side} {index} is {info}, but {fault:#}")
 }
 
-#[derive(Args, Default)]
-pub struct Shapes {
-    /// The shape of an input that has dynamic dimensions, such as 8x224x224x3
-    #[arg(long = "shape", value_name = "[NAME=]SHAPE")]
-    shapes: Vec<PathBuf>,
-}
-
-impl Shapes {
-    pub fn is_empty(&self) -> bool {
-        self.shapes.is_empty()
-    }
-
-    /// A static shape for each input. If an input has dynamic dimensions, its file decides, if it has one among `files`;
-    /// else its `--shape`; else those that its TensorFlow Lite file has, or what the other inputs imply; else they are 1.
-    pub fn resolve(&self, graph: &Graph, files: &[Option<npy::File>]) -> Result<Vec<Vec<usize>>> {
-        let given = self.given(graph, files)?;
-        let ports = match internal::operators(graph) {
-            Operators::Tosa(ports) => ports,
-            Operators::Open(usual) => {
-                return Ok(zip(given, usual).map(|(given, usual)| given.unwrap_or(usual.clone())).collect());
-            }
-        };
-        let mut shapes = Vec::new();
-        for (port, values) in ports.inputs().iter().zip(frontend::complete_shapes(ports, &of_ports(ports, &given))) {
-            let ty = Type::new(ports.element(port.value), &values);
-            shapes.push(values);
-            // Scales follow their values.
-            if ty.element().is_scaled() {
-                shapes.push(given[shapes.len()].clone().unwrap_or_else(|| ty.scales().shape().into()));
-            }
-        }
-        Ok(shapes)
-    }
-
-    /// The graph with the shapes that `--shape` gives. The other inputs stay as they are, if the operators allow that.
-    pub fn apply(&self, graph: &Graph) -> Result<frontend::Graph> {
-        let given = match internal::operators(graph) {
-            Operators::Tosa(_) => self.given(graph, &[])?,
-            Operators::Open(_) => self.resolve(graph, &[])?.into_iter().map(Some).collect(),
-        };
-        fixed(graph, &given).context("--shape does not suit the model")
-    }
-
-    /// For each input, the shape of its file or its `--shape`.
-    fn given(&self, graph: &Graph, files: &[Option<npy::File>]) -> Result<Vec<Option<Vec<usize>>>> {
-        let inputs = graph.inputs();
-        let texts = self.shapes.iter().map(|argument| named(Side::Input, inputs, argument)).collect::<Result<_>>()?;
-        let shape = |(index, (text, input)): (usize, (Option<&Path>, &TensorInfo))| match files
-            .get(index)
-            .and_then(Option::as_ref)
-            .filter(|_| !input.is_static())
-        {
-            Some(file) => Ok(Some(file.shape(input))),
-            None => text.map(|text| parse_shape(&text.to_string_lossy())).transpose(),
-        };
-        assign(Side::Input, inputs, texts)?.into_iter().zip(inputs).enumerate().map(shape).collect()
-    }
-}
-
-fn parse_shape(text: &str) -> Result<Vec<usize>> {
-    let sizes = text.split('x').map(str::parse).collect::<Result<_, _>>();
-    sizes.with_context(|| format!("'{text}' is not a shape such as 2x3"))
-}
-
-/// Of the `shapes` of a model's inputs, those of the `graph`'s. In it, a block-scaled input and its scales are one.
-fn of_ports<'a>(graph: &frontend::Graph, shapes: &'a [Option<Vec<usize>>]) -> Vec<Option<&'a [usize]>> {
-    let mut index = 0;
-    let values = |port: &frontend::Port| {
-        let values = shapes[index].as_deref();
-        index += 1 + usize::from(graph.element(port.value).is_scaled());
-        values
-    };
-    graph.inputs().iter().map(values).collect()
-}
-
-fn fixed(graph: &Graph, given: &[Option<Vec<usize>>]) -> Result<frontend::Graph> {
-    Ok(match internal::operators(graph) {
-        Operators::Tosa(ports) => frontend::with_input_shapes(ports, &of_ports(ports, given))?,
-        Operators::Open(_) => {
-            internal::operators_for(graph, &Vec::from_iter(given.iter().flatten().map(Vec::as_slice)))?
-        }
-    })
-}
-
-/// The graph whose inputs have these `shapes`.
-pub fn with_shapes(graph: &Graph, shapes: &[Vec<usize>]) -> Result<Graph> {
-    let fixed = fixed(graph, &Vec::from_iter(shapes.iter().cloned().map(Some)));
-    Ok(internal::graph(fixed.with_context(|| format!("the input shapes {shapes:?} do not suit the model"))?)?)
-}
-
-pub fn as_slices(shapes: &[Vec<usize>]) -> Vec<&[usize]> {
-    shapes.iter().map(Vec::as_slice).collect()
-}
-
 /// Puts the `given` values into one slot per tensor. Those that have no tensor yet fill the free slots in order.
-fn assign<T>(side: Side, tensors: &[TensorInfo], given: Vec<(Option<usize>, T)>) -> Result<Vec<Option<T>>> {
+pub fn assign<T>(side: Side, tensors: &[TensorInfo], given: Vec<(Option<usize>, T)>) -> Result<Vec<Option<T>>> {
     ensure!(given.len() <= tensors.len(), wrong_count(side, tensors, given.len()));
     let mut slots: Vec<Option<T>> = tensors.iter().map(|_| None).collect();
     let mut unnamed = Vec::new();
@@ -225,7 +127,7 @@ fn wrong_count(side: Side, tensors: &[TensorInfo], found: usize) -> String {
 }
 
 /// Splits `VALUE` or `NAME=VALUE` into the tensor that it names, if any, and the value. Both names and paths may contain `=`.
-fn named<'a>(side: Side, tensors: &[TensorInfo], argument: &'a Path) -> Result<(Option<usize>, &'a Path)> {
+pub fn named<'a>(side: Side, tensors: &[TensorInfo], argument: &'a Path) -> Result<(Option<usize>, &'a Path)> {
     let Some(text) = argument.to_str() else { return Ok((None, argument)) };
     let path_after = |info: &TensorInfo| text.strip_prefix(info.name())?.strip_prefix('=');
     let matches = tensors.iter().enumerate().filter_map(|(index, info)| Some((index, path_after(info)?)));

@@ -6,7 +6,7 @@ use anyhow::Result;
 use tosajit::{Error, Graph, Options, internal};
 use tosajit_frontend::Escaped;
 
-use crate::tensors::{self, Shapes};
+use crate::shapes::{self, Shapes};
 
 /// Whether `tosajit run` takes a graph. That is apart from whether it keeps to the specification.
 pub enum Verdict {
@@ -36,7 +36,7 @@ impl Verdict {
         }
         let shapes = Shapes::default().resolve(&graph, &[])?;
         let tried = shapes.iter().map(|shape| format!("{shape:?}")).collect::<Vec<_>>().join(", ");
-        Ok(match internal::lower(&graph, &tensors::as_slices(&shapes), &options) {
+        Ok(match internal::lower(&graph, &shapes::as_slices(&shapes), &options) {
             Ok(_) => Self::Yes(Some(tried)),
             Err(error) => Self::Depends(tried, error.to_string()),
         })

@@ -48,7 +48,11 @@ impl<'a> Declared<'a> {
         ensure!(bytes.len() >= needed, "'{}' needs {needed} bytes of data, but has {}", self.name()?, bytes.len());
         if needed > 0 && bits >= 8 && !self.is_unsigned() && element != ElementType::Bool {
             let start = bytes.as_ptr().addr() - file.as_ptr().addr();
-            return Ok(file.tensor(element, shape, start..start + needed).expect("the bytes are the file's"));
+            return Ok(Tensor::from_shared(
+                element,
+                shape,
+                file.slice(start..start + needed).expect("the bytes are the file's"),
+            ));
         }
         let (bytes, width) = (&bytes[..needed], element.bytes());
         budget.spend(count(shape) * width)?;

@@ -7,7 +7,7 @@ mod declared;
 pub mod schema;
 mod sparse;
 
-use tosajit_frontend::{Budget, FileBytes};
+use tosajit_frontend::{Budget, SharedBytes};
 
 pub use self::accessors::{List, Member};
 use self::accessors::{Table, Union};
@@ -16,7 +16,7 @@ use crate::error::Result;
 
 #[derive(Clone, Copy)]
 pub struct File<'a> {
-    bytes: &'a FileBytes,
+    bytes: &'a SharedBytes,
     model: schema::Model<'a>,
 }
 
@@ -36,7 +36,7 @@ pub struct Signature<'a> {
 }
 
 impl<'a> File<'a> {
-    pub fn new(bytes: &'a FileBytes) -> Result<Self> {
+    pub fn new(bytes: &'a SharedBytes) -> Result<Self> {
         let model = schema::Model::from(Table::root(bytes)?);
         let version = model.version()?;
         ensure!(version == 3, unsupported!("the TensorFlow Lite file has version {version} of the schema, not 3"));

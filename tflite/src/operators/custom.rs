@@ -3,6 +3,7 @@
 use std::iter::zip;
 use std::sync::Arc;
 
+use tosajit_detection::{self as detection, DOMAIN};
 use tosajit_frontend::ElementType::F32;
 use tosajit_frontend::{Attr, AttrName, Attributes, OpKind, Type};
 
@@ -10,7 +11,6 @@ use crate::error::Result;
 use crate::file::text;
 use crate::legalize::Node;
 use crate::tosa::{Val, Vals, check_size};
-use crate::{DOMAIN, detection};
 
 fn call<'a>(node: &Node<'a>, operands: &[Val<'a>], results: Vec<Type>) -> Result<Vals<'a>> {
     let (name, options) = (node.walk.file.code_of(node.table)?.1, node.walk.file.custom_options(node.table)?);

@@ -25,10 +25,10 @@ mod unary;
 mod weights;
 mod window;
 
+use tosajit_detection as detection;
 use tosajit_frontend::OpKind;
 
 use self::recurrent::{lstm, rnn, svdf};
-use crate::detection;
 use crate::file::schema::builtin_operator::*;
 use crate::fixed::tables::Sigmoid;
 use crate::legalize::Rule::{self, Many, Moves, One, Slots};

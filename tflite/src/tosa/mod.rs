@@ -11,9 +11,10 @@ mod layout;
 use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
+use tosajit_base::Identity;
 use tosajit_frontend::{
-    Attributes, Budget, ElementType, Graph, Identity, Location, MAX_RANK, MAX_TENSOR_BYTES, Nest, NestedValue, Op,
-    OpKind, Tensor, Type, ValueId, fold, push_verified,
+    Attributes, Budget, ElementType, Graph, Location, MAX_RANK, MAX_TENSOR_BYTES, Nest, NestedValue, Op, OpKind,
+    Tensor, Type, ValueId, fold, push_verified,
 };
 
 pub use self::arithmetic::Operand;

@@ -5,9 +5,11 @@ use std::sync::LazyLock;
 
 use fastrand::Rng;
 use tosajit_frontend::Graph;
-use tosajit_jit::{Backend, Cpu, Executable, compile};
+use tosajit_jit::{Backend, Cpu, compile};
 use tosajit_lower::plan::Plan;
 use tosajit_lower::{InstructionSet, Target, lower};
+
+use super::execute::Code;
 
 #[derive(Clone)]
 pub struct Configuration {
@@ -36,7 +38,7 @@ pub fn configurations() -> &'static [Configuration] {
         let borrowed =
             own.iter().map(|own| Configuration { cpu: native.clone(), backend: Backend::Cranelift, ..own.clone() });
         let mut distinct: Vec<Configuration> = Vec::new();
-        for candidate in own.iter().filter(|own| own.cpu.runs_on_host()).cloned().chain(borrowed) {
+        for candidate in own.iter().filter(|own| own.cpu.needs(None).check().is_ok()).cloned().chain(borrowed) {
             if !distinct.iter().any(|known| known.key() == candidate.key()) {
                 distinct.push(candidate);
             }
@@ -63,10 +65,9 @@ impl Configuration {
         }
     }
 
-    pub fn build(&self, graph: &Graph) -> Result<(Plan, Executable), String> {
+    pub fn build(&self, graph: &Graph) -> Result<(Plan, Code), String> {
         let plan = lower(graph, &self.target).map_err(|error| error.to_string())?;
-        let code =
-            compile(&plan.kernels, &self.cpu, self.backend, 1).and_then(|code| Executable::new(&code, &self.cpu));
+        let code = compile(&plan.kernels, &self.cpu, self.backend, 1).map(|code| Code::new(code, &self.cpu));
         Ok((plan, code.map_err(|error| error.to_string())?))
     }
 }

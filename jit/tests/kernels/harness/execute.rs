@@ -4,16 +4,51 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fastrand::Rng;
+use tosajit_base::SharedBytes;
 use tosajit_frontend::Tensor;
-use tosajit_jit::Executable;
-use tosajit_lower::ir::BAD_INDEX;
+use tosajit_image::abi::{BAD_INDEX, Entry};
+use tosajit_image::file::{self, Contents, Function, Layout};
+use tosajit_image::{Image, Kernel, Port};
+use tosajit_jit::{Cpu, MachineCode};
 use tosajit_lower::plan::{ALIGNMENT, Constant, Flow, IndexCheck, OVERREAD, Pipeline, Place, Plan, Step, Variable};
-use tosajit_runtime::{Program, Session};
+use tosajit_runtime::{Executable, Program, Session};
 
 use super::guarded::Guarded;
 
 /// The loops of a case take a few turns. One that takes this many has a wrong counter.
 const MAX_TURNS: usize = 100;
+
+/// The kernels of a plan.
+pub struct Code {
+    machine: Vec<MachineCode>,
+    cpu: Cpu,
+    kernels: Vec<Kernel>,
+    executable: Executable,
+}
+
+impl Code {
+    pub fn new(machine: Vec<MachineCode>, cpu: &Cpu) -> Self {
+        let (bytes, kernels) = tosajit_jit::place_kernels(&machine);
+        Self { machine, cpu: cpu.clone(), kernels, executable: Executable::new(SharedBytes::new(bytes)).unwrap() }
+    }
+
+    fn entry(&self, kernel: usize) -> Entry {
+        self.executable.entry(&self.kernels[kernel])
+    }
+
+    /// Its image, once that has been written to a file and read back.
+    fn saved(&self, plan: Plan) -> Image {
+        let port = |&bytes: &usize| {
+            let tensor = tosajit_image::Tensor { element: "i8".into(), shape: vec![bytes], bytes };
+            Port { name: String::new(), tensor, unsigned: false, read_as_signed: false, scale: None }
+        };
+        let ports = [&plan.input_bytes, &plan.output_bytes].map(|sizes| sizes.iter().map(port).collect());
+        let images = vec![tosajit_jit::link(plan, &self.machine, &self.cpu, ports).unwrap()];
+        let (function, mut bytes) = (Function { name: String::new(), states: Vec::new(), images }, Vec::new());
+        Layout::new(&Contents { functions: vec![function], default: None }).write(&mut bytes).unwrap();
+        file::read(&SharedBytes::new(bytes)).unwrap().functions.remove(0).images.remove(0)
+    }
+}
 
 struct Memory {
     inputs: Vec<Guarded>,
@@ -47,7 +82,7 @@ impl Memory {
 
 struct Run<'a> {
     plan: &'a Plan,
-    code: &'a Executable,
+    code: &'a Code,
     memory: Memory,
     split: Option<&'a mut Rng>,
     /// The first index check that failed.
@@ -161,7 +196,7 @@ fn cut(count: usize, mut rng: Option<&mut Rng>) -> Vec<Range<usize>> {
 /// A failed index check is an error, but only after all kernels have run: they must stay in bounds without it.
 pub fn execute(
     plan: &Plan,
-    code: &Executable,
+    code: &Code,
     inputs: &[Tensor],
     at_start: bool,
     split: Option<&mut Rng>,
@@ -203,10 +238,10 @@ pub fn execute(
     }
 }
 
-/// As `execute`, but through the runtime, with every step that can be split shared among `threads` threads.
+/// As `execute`, but through a file and the runtime, with every step that can be split shared among `threads` threads.
 pub fn execute_on_threads(
     mut plan: Plan,
-    code: &Executable,
+    code: &Code,
     inputs: &[Tensor],
     threads: usize,
 ) -> Result<Vec<Vec<u8>>, String> {
@@ -215,8 +250,8 @@ pub fn execute_on_threads(
     let mut outputs: Vec<Guarded> = plan.output_bytes.iter().map(|&len| Guarded::new(len, 1, false)).collect();
     let mut arena = Guarded::new(plan.arena_bytes, ALIGNMENT, false);
     let run = || {
-        // SAFETY: the code is the plan's, and outlives the session.
-        let program = unsafe { Program::new(plan, |kernel| code.entry(kernel), |_| None) }?;
+        // SAFETY: the code is the plan's.
+        let program = unsafe { Program::load(code.saved(plan), |_| None) }?;
         let mut session = Session::new(threads, None, false)?;
         let mut script = session.prepare(Arc::new(program))?;
         let run = tosajit_runtime::Run { arena: Some(arena.as_mut_slice()), ..Default::default() };

@@ -16,7 +16,7 @@ use tosajit_frontend::{self as frontend, Conformance, FaultKind, Level};
 
 use self::files::{named, pair, read_description};
 pub use self::status::{NO_VERDICT, status};
-use crate::tensors::{self, Shapes};
+use crate::shapes::{self, Shapes};
 use crate::{Compilation, npy, output};
 
 #[derive(Args)]
@@ -169,7 +169,7 @@ impl Refmodel {
                 shapes[index] = files[index].shape(input);
             }
         }
-        let model = execute::compile(&graph, &tensors::as_slices(&shapes), &self.compilation.options())?;
+        let model = execute::compile(&graph, &shapes::as_slices(&shapes), &self.compilation.options())?;
         let decode = |(file, info): (npy::File, &TensorInfo)| {
             file.decode_flat(info).map_err(|fault| anyhow!("the input is {info}, but {fault:#}"))
         };

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
-use tosajit_lower::ir::WRONG_LENGTH;
+use tosajit_image::abi::WRONG_LENGTH;
 
 use crate::direct::aarch64::encode::{SCRATCH, Words};
 use crate::direct::aarch64::encoding::sve::*;
