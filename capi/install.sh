@@ -6,16 +6,16 @@
 #
 # With --runtime-only first, the libraries are those without the compiler. DESTDIR is put before PREFIX, for packagers.
 set -euo pipefail
-features=() definition=
+features=() definition= profile=release
 if [ "${1:-}" = --runtime-only ]; then
-    features=(--no-default-features --features runtime-only) definition=TOSAJIT_RUNTIME_ONLY
+    features=(--no-default-features --features runtime-only) definition=TOSAJIT_RUNTIME_ONLY profile=device
     shift
 fi
 [ $# = 1 ] || [ $# = 2 ] || { echo "usage: $0 [--runtime-only] PREFIX [FOLDER]" >&2; exit 2; }
 capi=$(cd "$(dirname "$0")" && pwd)
 prefix=$(realpath -ms "$1")
-built=${2:-${CARGO_TARGET_DIR:-$capi/../target}/release}
-[ $# = 2 ] || cargo build --locked --release --manifest-path "$capi/Cargo.toml" --target-dir "$built/.." "${features[@]}"
+built=${2:-${CARGO_TARGET_DIR:-$capi/../target}/$profile}
+[ $# = 2 ] || cargo build --locked --profile $profile --manifest-path "$capi/Cargo.toml" --target-dir "$built/.." "${features[@]}"
 
 root=${DESTDIR:-}$prefix
 install -D -m 644 "$capi/include/tosajit.h" "$root/include/tosajit.h"

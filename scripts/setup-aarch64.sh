@@ -4,8 +4,7 @@
 #   scripts/setup-aarch64.sh [DIR] && . DIR/env.sh      (DIR defaults to ~/.cache/aarch64-cross)
 #   QEMU_CPU=neoverse-n1 cargo test --target aarch64-unknown-linux-gnu
 #
-# Installs three Debian packages, and the aarch64 standard library: with rustup where it can fetch one, and otherwise
-# built in DIR from conda-forge's copy of its source.
+# Installs three Debian packages, and the aarch64 standard library.
 set -euo pipefail
 
 target=aarch64-unknown-linux-gnu
@@ -21,29 +20,8 @@ if [ "$(dpkg-query -W -f='${db:Status-Status}\n' "${packages[@]}" 2>/dev/null | 
         install -y -qq --no-install-recommends "${packages[@]}"
 fi
 
-# A standard library that we build must come from the source of exactly this rustc version.
-version=$(rustc -vV | sed -n 's/^release: //p')
-sysroot=$dir/sysroot-$version-$(rustc -vV | sed -n 's/^commit-hash: //p' | cut -c1-9)
-if [ -e "$sysroot/.complete" ]; then
-    : # built before
-elif [ -d "$(rustc --print target-libdir --target $target)" ] || timeout 120 rustup target add $target; then
-    sysroot=$(rustc --print sysroot)
-else
-    echo "rustup cannot add $target; building its standard library from source"
-    work=$dir/build
-    rm -rf "$work" "$sysroot"
-    micromamba create -q -y -p "$work/src" -c conda-forge --no-deps "rust-src=$version"
-    env -u CARGO_ENCODED_RUSTFLAGS RUSTC_BOOTSTRAP=1 __CARGO_DEFAULT_LIB_METADATA=cross-std \
-        RUSTFLAGS='-Zforce-unstable-if-unmarked -Cembed-bitcode=yes --cap-lints=allow' \
-        CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
-        cargo build -q --release --locked --target $target --features backtrace \
-        --manifest-path "$work/src/lib/rustlib/src/rust/library/sysroot/Cargo.toml" \
-        --target-dir "$work/target"
-    mkdir -p "$sysroot/lib/rustlib/$target/lib"
-    cp "$work/target/$target/release/deps/"*.rlib "$sysroot/lib/rustlib/$target/lib/"
-    rm -rf "$work"
-    touch "$sysroot/.complete"
-fi
+export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
+sysroot=$("$(dirname "$0")/standard-library.sh" $target "$dir")
 
 # These apply to the aarch64 target only. A plain RUSTFLAGS in the environment overrides them.
 cat > "$dir/env.sh" <<ENV

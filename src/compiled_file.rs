@@ -147,14 +147,13 @@ pub(crate) fn by_cpu(function: &Function) -> impl Iterator<Item = &[Image]> {
 /// Those of the CPU with this name or, for `native`, of the best one that this machine can run.
 pub(crate) fn images_for<'a>(function: &'a Function, cpu: &str) -> Result<&'a [Image], Error> {
     let is_wanted = |images: &&[Image]| cpu == "native" || images[0].outline.needs.cpu == cpu;
-    let mut wanted = Vec::from_iter(by_cpu(function).filter(is_wanted));
-    wanted.sort_by_key(|images| Reverse(images[0].outline.needs.features.len()));
     let mut refusals = Vec::new();
-    for images in wanted {
-        match images.iter().try_for_each(|image| image.outline.needs.check()) {
-            Ok(()) => return Ok(images),
-            Err(refusal) => refusals.push(refusal),
-        }
+    let runs = |images: &&[Image]| {
+        images.iter().try_for_each(|image| image.outline.needs.check()).map_err(|why| refusals.push(why)).is_ok()
+    };
+    let runnable = by_cpu(function).filter(is_wanted).filter(runs);
+    if let Some(images) = runnable.min_by_key(|images| Reverse(images[0].outline.needs.features.len())) {
+        return Ok(images);
     }
     if refusals.is_empty() {
         let names = Vec::from_iter(by_cpu(function).map(|images| images[0].outline.needs.cpu.as_str())).join(", ");

@@ -68,7 +68,8 @@ impl fmt::Debug for CustomCall<'_> {
 
 /// The embedder's, or else tosajit's own.
 pub(crate) fn implementation(options: &Options, domain: &str, name: &str) -> Option<Implementation> {
-    let given = options.custom_operators.get(&(domain.to_owned(), name.to_owned())).cloned();
+    let given =
+        options.custom_operators.iter().rfind(|(names, _)| *names == [domain, name]).map(|(_, given)| given.clone());
     given.or_else(|| detection::built_in(domain, name))
 }
 

@@ -1,6 +1,5 @@
 //! How a graph is compiled.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -40,8 +39,8 @@ pub struct Options {
     pub(crate) fold_constants: bool,
     pub(crate) memory_limit: usize,
     pub(crate) thread_pool: Option<Arc<dyn ThreadPool>>,
-    /// By domain and name.
-    pub(crate) custom_operators: BTreeMap<(String, String), Implementation>,
+    /// By domain and name. A later one hides an earlier one.
+    pub(crate) custom_operators: Vec<([String; 2], Implementation)>,
 }
 
 impl Default for Options {
@@ -53,7 +52,7 @@ impl Default for Options {
             fold_constants: true,
             memory_limit: DEFAULT_MEMORY_LIMIT,
             thread_pool: None,
-            custom_operators: BTreeMap::new(),
+            custom_operators: Vec::new(),
         }
     }
 }
@@ -66,7 +65,7 @@ impl fmt::Debug for Options {
             .field("threads", &self.threads)
             .field("fold_constants", &self.fold_constants)
             .field("memory_limit", &self.memory_limit)
-            .field("custom_operators", &self.custom_operators.keys())
+            .field("custom_operators", &Vec::from_iter(self.custom_operators.iter().map(|(names, _)| names)))
             .finish_non_exhaustive()
     }
 }
@@ -152,7 +151,7 @@ impl Options {
         + Sync
         + 'static,
     ) -> Self {
-        self.custom_operators.insert((domain.into(), name.into()), Arc::new(implementation));
+        self.custom_operators.push(([domain.into(), name.into()], Arc::new(implementation)));
         self
     }
 

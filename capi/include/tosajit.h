@@ -3,6 +3,9 @@
 // A delegate's init is tosajit_model_create and tosajit_session_create, its execute is tosajit_session_run, and its
 // destroy is tosajit_session_destroy and tosajit_model_destroy.
 //
+// Builds. The runtime-only library runs compiled models (tosajit_compiled), and lacks the functions that compile. Its
+// pkg-config file and its CMake package define TOSAJIT_RUNTIME_ONLY.
+//
 // Handles. A function with an `out` argument makes a handle, or sets it to NULL and fails. Each is destroyed once, in any
 // order, while no other call uses it. Destroying NULL does nothing.
 //
@@ -39,7 +42,7 @@ typedef enum tosajit_status {
   TOSAJIT_OK = 0,
   // A pointer that must not be NULL is, or a string is not UTF-8.
   TOSAJIT_ERROR_ARGUMENT = 1,
-  // The model's file cannot be read.
+  // The model's file cannot be read or written.
   TOSAJIT_ERROR_IO = 2,
   // The model is truncated or malformed, or breaks a rule of TOSA.
   TOSAJIT_ERROR_INVALID_MODEL = 3,
@@ -93,8 +96,20 @@ typedef enum tosajit_type {
 // One call of a custom operator. It, and all that it gives, lives until the implementation returns.
 typedef struct tosajit_call tosajit_call;
 
+// A .tjit file, which `tosajit compile` or a tosajit_compiler has made. IT IS NATIVE CODE, and can do whatever your program
+// can: open only a file that you would run as a program. Its checksums find damage, and not forgery.
+typedef struct tosajit_compiled tosajit_compiled;
+
+#if !defined(TOSAJIT_RUNTIME_ONLY)
+// Compiles models for any CPUs, on any machine, into one file. Weights that are laid out alike are stored once.
+typedef struct tosajit_compiler tosajit_compiler;
+#endif
+
 // Machine code and packed weights. It never changes, so any number of threads may use it at once.
 typedef struct tosajit_model tosajit_model;
+
+// The symbol of an object file from `tosajit compile -o model.o`: `extern const tosajit_object model_tjit;`.
+typedef struct tosajit_object tosajit_object;
 
 // How to compile a model. A model takes a copy, so the options may be changed or destroyed afterwards.
 typedef struct tosajit_options tosajit_options;
@@ -140,6 +155,75 @@ extern "C" {
 // The library's version, such as "0.1.0". The string lives for ever.
 const char *tosajit_version(void);
 
+// Reads a file that you trust into memory, and checks all of it. It may change or go afterwards. One that is truncated or
+// damaged gives TOSAJIT_ERROR_INVALID_MODEL, and one in the format of a newer release TOSAJIT_ERROR_UNSUPPORTED.
+enum tosajit_status tosajit_compiled_read_trusted(const char *path,
+                                                  struct tosajit_compiled **out);
+
+// Likewise, but maps the file, so that its weights are used where they lie and processes share them. Only 8 MiB of them are
+// checked. The file must not change while a model or a session of it lives: that could give wrong results or SIGBUS.
+enum tosajit_status tosajit_compiled_map_trusted(const char *path,
+                                                 struct tosajit_compiled **out);
+
+// Likewise for the content of a file, which may be freed afterwards.
+enum tosajit_status tosajit_compiled_copy_trusted(const void *data, size_t bytes, struct tosajit_compiled **out);
+
+// Likewise for an object file that is linked into the program. Its models need no executable memory.
+enum tosajit_status tosajit_compiled_link_trusted(const struct tosajit_object *object, struct tosajit_compiled **out);
+
+// Its models may outlive it. What they do not use, such as the weights for other CPUs, is then freed.
+void tosajit_compiled_destroy(struct tosajit_compiled *compiled);
+
+// The name of a function, or NULL past the last. It lives as long as `compiled`, and may hold control characters.
+const char *tosajit_compiled_function_name(const struct tosajit_compiled *compiled, size_t index);
+
+// The model of the default function, or of the one that `options` name, for the best of the file's CPUs that this machine
+// can stand in for. `options` may be NULL, and may have no states: those were chosen when the file was compiled.
+enum tosajit_status tosajit_model_create_from_compiled(const struct tosajit_compiled *compiled,
+                                                       const struct tosajit_options *options,
+                                                       struct tosajit_model **out);
+
+#if !defined(TOSAJIT_RUNTIME_ONLY)
+// For each of `cpu_count` CPUs, by their LLVM names, or else for that of `options`, which may be NULL.
+enum tosajit_status tosajit_compiler_create(const struct tosajit_options *options,
+                                            const char *const *cpus,
+                                            size_t cpu_count,
+                                            struct tosajit_compiler **out);
+#endif
+
+#if !defined(TOSAJIT_RUNTIME_ONLY)
+void tosajit_compiler_destroy(struct tosajit_compiler *compiler);
+#endif
+
+#if !defined(TOSAJIT_RUNTIME_ONLY)
+// Compiles what tosajit_model_create would take as the function `name`. The default function is "main", or else the only
+// one. Of `options`, which may be NULL, the function and the states count here.
+//
+// A model with dynamic inputs will run with just the shapes of `inputs`, whose data is not looked at. They are one for each
+// input of the model, and as many again for each further set of shapes.
+enum tosajit_status tosajit_compiler_add(struct tosajit_compiler *compiler,
+                                         const char *name,
+                                         const void *data,
+                                         size_t bytes,
+                                         const struct tosajit_options *options,
+                                         const struct tosajit_input *inputs,
+                                         size_t input_count);
+#endif
+
+#if !defined(TOSAJIT_RUNTIME_ONLY)
+// Writes the file, whose name should end in .tjit. An old one is replaced whole, and whoever has mapped it keeps it.
+enum tosajit_status tosajit_compiler_save(const struct tosajit_compiler *compiler, const char *path);
+#endif
+
+#if !defined(TOSAJIT_RUNTIME_ONLY)
+// Writes an object file that defines `symbol` as a tosajit_object. The `system` is "linux" or "android" for ELF, and
+// "macos", "ios" or "ios-simulator" for Mach-O.
+enum tosajit_status tosajit_compiler_save_object(const struct tosajit_compiler *compiler,
+                                                 const char *path,
+                                                 const char *symbol,
+                                                 const char *system);
+#endif
+
 // The operator's implementation_attrs, which do not end in a NUL.
 const void *tosajit_call_attributes(const struct tosajit_call *call);
 
@@ -157,26 +241,35 @@ const void *tosajit_call_input_data(const struct tosajit_call *call, size_t inde
 // The memory of a result, which starts as zeros and has any alignment, or NULL past the last.
 void *tosajit_call_output_data(struct tosajit_call *call, size_t index);
 
-// Compiles a TOSA flatbuffer, MLIR text or MLIR bytecode. The bytes may be freed afterwards. `options` may be NULL.
+#if !defined(TOSAJIT_RUNTIME_ONLY)
+// Compiles a TensorFlow Lite file, a TOSA flatbuffer, MLIR text or MLIR bytecode. The bytes may be freed afterwards.
+// `options` may be NULL.
 enum tosajit_status tosajit_model_create(const void *data,
                                          size_t bytes,
                                          const struct tosajit_options *options,
                                          struct tosajit_model **out);
+#endif
 
+#if !defined(TOSAJIT_RUNTIME_ONLY)
 // Likewise for a file, which may change or go afterwards. One that is written meanwhile gives TOSAJIT_ERROR_IO.
 enum tosajit_status tosajit_model_create_from_file(const char *path,
                                                    const struct tosajit_options *options,
                                                    struct tosajit_model **out);
+#endif
 
+#if !defined(TOSAJIT_RUNTIME_ONLY)
 // Likewise, but maps the file, which spares a copy. The file must not change during the call or, if the model has
 // dynamic inputs, while it or a session of it lives: that could give wrong results or SIGBUS.
 enum tosajit_status tosajit_model_create_from_mapped_file(const char *path,
                                                           const struct tosajit_options *options,
                                                           struct tosajit_model **out);
+#endif
 
+#if !defined(TOSAJIT_RUNTIME_ONLY)
 // Whether tosajit_model_create takes this model, without generating code. If not, the status is that of the first
 // reason, and tosajit_last_error has one line for each.
 enum tosajit_status tosajit_check_support(const void *data, size_t bytes, const struct tosajit_options *options);
+#endif
 
 // Compiles a model with dynamic inputs for the `shape` and `rank` of each of `inputs`, whose data is not looked at. The
 // new model gives the shapes of the outputs and the size of the arena. Sessions of `model` share its code.
@@ -231,7 +324,7 @@ enum tosajit_status tosajit_options_add_state(struct tosajit_options *options, s
 // Uses only the instructions of the CPU with this LLVM name, such as "x86-64-v3" or "cortex-a53".
 enum tosajit_status tosajit_options_set_cpu(struct tosajit_options *options, const char *name);
 
-// Compiles, and runs each session, on at most this many threads, the caller's among them. 0 means one per core.
+// Compiles, and runs each session, on at most this many threads, the caller's among them. 0 means one per big core.
 enum tosajit_status tosajit_options_set_threads(struct tosajit_options *options, size_t threads);
 
 // Refuses a model whose arena and variables, or whose constants, need more bytes than this.

@@ -49,14 +49,23 @@ impl Detection {
     pub fn new(options: &[u8], shapes: [&[usize]; 3]) -> Result<Self, String> {
         let map = flexbuffers::Reader::get_root(options).and_then(|root| root.get_map());
         let map = map.map_err(|error| format!("its options cannot be read: {error}"))?;
-        let count = |name: &str, default: i64| match map.index(name).map_or(default, |value| value.as_i64()) {
+        let number = |name: &str, default: f64| match map.index(name) {
+            Ok(value) => (value.get_f64())
+                .or_else(|_| value.get_i64().map(|whole| whole as f64))
+                .or_else(|_| value.get_u64().map(|whole| whole as f64))
+                .or_else(|_| value.get_bool().map(f64::from))
+                .map_err(|_| format!("its {name} is not a number")),
+            Err(_) => Ok(default),
+        };
+        let float = |name: &str| number(name, 0.0).map(|value| value as f32);
+        let count = |name: &str, default: f64| match number(name, default)? as i64 {
             count @ 1..=0x7FFF_FFFF => Ok(count as usize),
             count => Err(format!("its {name} cannot be {count}")),
         };
         let [&[1, boxes, code_width @ (4..)], &[1, scored, score_width], &[anchors, 4]] = shapes else {
             return Err(format!("its operands cannot have the shapes {shapes:?}"));
         };
-        let classes = count("num_classes", 0)?;
+        let classes = count("num_classes", 0.0)?;
         if scored != boxes || anchors < boxes || score_width.wrapping_sub(classes) > 1 {
             return Err(format!("the shapes {shapes:?} do not suit {classes} classes"));
         }
@@ -65,16 +74,14 @@ impl Detection {
             code_width,
             score_width,
             classes,
-            most_boxes: count("max_detections", 0)?,
-            classes_per_box: count("max_classes_per_detection", 0)?,
-            boxes_per_class: map
-                .idx("use_regular_nms")
-                .as_bool()
-                .then(|| count("detections_per_class", 100))
+            most_boxes: count("max_detections", 0.0)?,
+            classes_per_box: count("max_classes_per_detection", 0.0)?,
+            boxes_per_class: (float("use_regular_nms")? != 0.0)
+                .then(|| count("detections_per_class", 100.0))
                 .transpose()?,
-            least_score: map.idx("nms_score_threshold").as_f32(),
-            most_overlap: map.idx("nms_iou_threshold").as_f32(),
-            scales: ["y_scale", "x_scale", "h_scale", "w_scale"].map(|name| map.idx(name).as_f32()),
+            least_score: float("nms_score_threshold")?,
+            most_overlap: float("nms_iou_threshold")?,
+            scales: [float("y_scale")?, float("x_scale")?, float("h_scale")?, float("w_scale")?],
         })
     }
 

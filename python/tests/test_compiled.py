@@ -32,7 +32,9 @@ def test_a_saved_model_runs_and_is_pickled(tmp_path, mapped):
 
 
 def test_states_and_shapes():
-    model = tosajit.load_trusted(tosajit.Compiler(CPUS).add(TOTAL, states={0: 1}, shapes=[[(1, 2)], [(4, 2)]]).to_bytes())
+    model = tosajit.load_trusted(
+        tosajit.Compiler(CPUS).add(TOTAL, states={0: 1}, shapes=[[(1, 2)], [(4, 2)]]).to_bytes()
+    )
     assert model.inputs[0].shape == (None, 2)
     for rows in [4, 1]:
         model(np.ones((rows, 2), np.int32))

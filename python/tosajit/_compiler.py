@@ -20,7 +20,9 @@ class Compiler:
         threads, memory_limit: As for `load`.
     """
 
-    def __init__(self, cpus: str | Sequence[str] = "native", *, threads: int = 1, memory_limit: int | None = None) -> None:
+    def __init__(
+        self, cpus: str | Sequence[str] = "native", *, threads: int = 1, memory_limit: int | None = None
+    ) -> None:
         self._native = _native.Compiler([cpus] if isinstance(cpus, str) else cpus, threads, memory_limit)
 
     def add(

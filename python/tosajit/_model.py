@@ -120,7 +120,13 @@ class Model:
     holds the model's file and options, from which it is loaded again. In both, they have their initial values.
     """
 
-    def __init__(self, native: _native.Model, file: _native.File | _native.OpenFile, options: dict[str, Any], unpickle: Callable[[bytes, dict[str, Any]], Model]) -> None:
+    def __init__(
+        self,
+        native: _native.Model,
+        file: _native.File | _native.OpenFile,
+        options: dict[str, Any],
+        unpickle: Callable[[bytes, dict[str, Any]], Model],
+    ) -> None:
         self._native, self._file, self._options, self._unpickle = native, file, options, unpickle
         self._inputs = tuple(map(info_of, native.inputs()))
         self._outputs = tuple(map(info_of, native.outputs()))

@@ -55,7 +55,7 @@ impl Needs {
             return refuse(if self.arch == Arch::Aarch64 { "aarch64" } else { "x86-64 with SSE4.2" }.into());
         };
         if let Some(feature) = self.features.iter().find(|feature| !present.contains(feature)) {
-            return refuse(format!("{feature:?}").to_uppercase());
+            return refuse(format!("{feature:?}").to_ascii_uppercase());
         }
         match self.streaming {
             Some(Streaming { bytes, .. }) if sme::streaming_bytes() != Some(bytes) => {

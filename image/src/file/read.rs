@@ -1,6 +1,8 @@
 //! Reads a file. Its checksums find damage, and are no defence against someone who means harm.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::iter;
 use std::ops::Range;
 
 use tosajit_base::SharedBytes;
@@ -52,17 +54,17 @@ fn read_parts(data: &SharedBytes, linked: Option<SharedBytes>) -> Result<Content
         minicbor::decode(&head[HEADER_BYTES..]).map_err(|_| Error::Damaged("its catalog cannot be read"))?;
     let body = data.slice(head.len()..data.len()).expect("the head is part of the data");
 
-    let code = BTreeSet::from_iter(contents.images().map(|image| image.code));
-    let mut checked = Vec::from_iter((0..sections.len()).filter(|index| !code.contains(index)));
-    if data.are_paged_in() {
-        checked.sort_by_key(|&index| sections[index].bytes);
-        let mut total = 0usize;
-        checked.retain(|&index| {
-            total = total.saturating_add(sections[index].bytes);
-            total <= CHECKED_IN_PLACE
-        });
-    }
-    if !checked.into_iter().all(|index| is_intact(&body, &sections, index)) {
+    // They follow the constants.
+    let code = contents.images().map(|image| image.code).min().unwrap_or(sections.len())..sections.len();
+    let mut constants =
+        BinaryHeap::from_iter((0..code.start.min(code.end)).map(|index| Reverse((sections[index].bytes, index))));
+    let mut budget = if data.are_paged_in() { CHECKED_IN_PLACE } else { usize::MAX };
+    let mut checked = iter::from_fn(|| {
+        let Reverse((bytes, index)) = constants.pop()?;
+        budget = budget.checked_sub(bytes)?;
+        Some(index)
+    });
+    if !checked.all(|index| is_intact(&body, &sections, index)) {
         return Err(Error::Damaged("a constant does not match its checksum"));
     }
     if linked.is_none() && !code.into_iter().all(|index| is_intact(&body, &sections, index)) {
