@@ -31,7 +31,7 @@ check_mach_o() {
     local object=$deployed/model.o listing wanted
     command -v llvm-objdump-22 > /dev/null || install_packages llvm-22
     "$target_dir/debug/tosajit" compile examples/digits/model.tflite --cpu apple-m1,apple-m4 --system ios -o "$object"
-    listing=$(llvm-objdump-22 --syms --reloc --disassemble --mattr=+all "$object")
+    listing=$(llvm-objdump-22 --syms --reloc "$object" && llvm-objdump-22 --disassemble "$object")
     for wanted in "file format mach-o arm64" _model_tjit ARM64_RELOC_UNSIGNED sdot; do
         [[ $listing == *"$wanted"* ]] || { echo "llvm-objdump does not show '$wanted'" >&2; return 1; }
     done

@@ -1,8 +1,7 @@
 //! Compiles models ahead of time, and saves them.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::str::FromStr;
 use std::{fmt, slice};
@@ -187,9 +186,10 @@ fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<io::Result<
         return Err(failed(io::Error::other("it is not a regular file")));
     }
     let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).map_err(failed)?;
-    let permissions = old.map_or(Permissions::from_mode(0o666), |old| old.permissions());
+    // `tempfile_in` would keep the file from other users, and hide the system's error.
     let temporary =
-        tempfile::Builder::new().permissions(permissions).tempfile_in(target.with_file_name("")).map_err(failed)?;
+        tempfile::Builder::new().make_in(target.with_file_name(""), |path| File::create_new(path)).map_err(failed)?;
+    old.map_or(Ok(()), |old| temporary.as_file().set_permissions(old.permissions())).map_err(failed)?;
     let mut out = BufWriter::new(temporary.as_file());
     write(&mut out)?.and_then(|()| out.into_inner()?.sync_all()).map_err(failed)?;
     temporary.persist(target).map(drop).map_err(|error| failed(error.error))
