@@ -6,8 +6,8 @@ use std::sync::Arc;
 use tosajit_image::Tensor;
 use tosajit_runtime::{Buffers, Cause, Handler};
 
+use crate::TensorInfo;
 use crate::buffer::check_values;
-use crate::{Options, TensorInfo, detection};
 
 pub(crate) type Implementation = Arc<dyn Fn(&mut CustomCall<'_>) -> Result<(), Cause> + Send + Sync>;
 
@@ -66,16 +66,8 @@ impl fmt::Debug for CustomCall<'_> {
     }
 }
 
-/// The embedder's, or else tosajit's own.
-pub(crate) fn implementation(options: &Options, domain: &str, name: &str) -> Option<Implementation> {
-    let given =
-        options.custom_operators.iter().rfind(|(names, _)| *names == [domain, name]).map(|(_, given)| given.clone());
-    given.or_else(|| detection::built_in(domain, name))
-}
-
 /// Binds an implementation to one use of its operator.
-pub(crate) fn handler(call: &tosajit_image::CustomCall, options: &Options) -> Option<Handler> {
-    let implementation = implementation(options, &call.domain, &call.name)?;
+pub(crate) fn handler(call: &tosajit_image::CustomCall, implementation: Implementation) -> Option<Handler> {
     let describe = |side: &str, types: &[Tensor]| {
         let info = |(index, ty)| TensorInfo::of_tensor(format!("{side}_{index}"), ty).ok();
         types.iter().enumerate().map(info).collect::<Option<Vec<_>>>()

@@ -24,7 +24,9 @@ impl Loaded {
         let describe = |ports: &[Port]| ports.iter().map(TensorInfo::of_port).collect::<Result<_, _>>();
         let interface = Interface { inputs: describe(inputs)?, outputs: describe(outputs)? };
         // SAFETY: the caller's word.
-        let program = unsafe { Program::load(image, |call| custom::handler(call, options)) };
+        let program = unsafe {
+            Program::load(image, |call| custom::handler(call, options.implementation(&call.domain, &call.name)?))
+        };
         Ok(Arc::new(Self { interface, program: Arc::new(program.map_err(Error::from_runtime)?) }))
     }
 

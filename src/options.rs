@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::custom::Implementation;
-use crate::{CustomCall, Error, ThreadPool};
+use crate::{CustomCall, Error, ThreadPool, detection};
 
 /// More threads than this would only wait for each other.
 const MAX_THREADS: usize = 256;
@@ -40,7 +40,7 @@ pub struct Options {
     pub(crate) memory_limit: usize,
     pub(crate) thread_pool: Option<Arc<dyn ThreadPool>>,
     /// By domain and name. A later one hides an earlier one.
-    pub(crate) custom_operators: Vec<([String; 2], Implementation)>,
+    custom_operators: Vec<([String; 2], Implementation)>,
 }
 
 impl Default for Options {
@@ -153,6 +153,12 @@ impl Options {
     ) -> Self {
         self.custom_operators.push(([domain.into(), name.into()], Arc::new(implementation)));
         self
+    }
+
+    /// The embedder's, or else tosajit's own.
+    pub(crate) fn implementation(&self, domain: &str, name: &str) -> Option<Implementation> {
+        let given = self.custom_operators.iter().rfind(|(names, _)| *names == [domain, name]);
+        given.map(|(_, given)| given.clone()).or_else(|| detection::built_in(domain, name))
     }
 
     /// The most threads of a run.

@@ -6,7 +6,6 @@ use tosajit_base::Escaped;
 
 use super::body::{Body, CustomOperator};
 use super::stages;
-use crate::custom::implementation;
 use crate::{Error, Graph, Options};
 
 /// The answer of [`Graph::support`].
@@ -41,7 +40,7 @@ impl Support {
 }
 
 fn lacking(body: &Body, options: &Options) -> impl Iterator<Item = CustomOperator> {
-    body.custom_operators().into_iter().filter(|op| implementation(options, &op.domain, &op.name).is_none())
+    body.custom_operators().into_iter().filter(|op| options.implementation(&op.domain, &op.name).is_none())
 }
 
 /// An error for each custom operator that has no implementation.

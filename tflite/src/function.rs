@@ -3,7 +3,9 @@
 use tosajit_frontend::{Budget, Contents, DeclaredPorts, Entry, Error, Graph, SharedBytes, no_such_function};
 
 use crate::file::{File, Signature, text};
-use crate::legalize::{self, Ports, Survey};
+use crate::legalize::{self, Ports};
+use crate::operators::rule_for;
+use crate::survey::Survey;
 
 pub struct Function {
     file: SharedBytes,
@@ -56,7 +58,13 @@ impl Function {
 
     fn legalize_within(&self, shapes: &[impl AsRef<[usize]>], budget: &Budget) -> Result<Graph, Error> {
         let shapes = Vec::from_iter(shapes.iter().map(AsRef::as_ref));
-        Ok(legalize::function(File::new(&self.file)?.subgraph(self.subgraph)?, self.ports(), &shapes, budget)?)
+        Ok(legalize::function(
+            rule_for,
+            File::new(&self.file)?.subgraph(self.subgraph)?,
+            self.ports(),
+            &shapes,
+            budget,
+        )?)
     }
 }
 

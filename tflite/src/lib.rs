@@ -10,6 +10,7 @@ mod fixed;
 mod function;
 mod legalize;
 mod operators;
+mod survey;
 mod tosa;
 
 pub use self::function::{Function, read_contents};

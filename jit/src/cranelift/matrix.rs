@@ -2,19 +2,13 @@
 //! back end declines, and lets any machine test the schedules.
 
 use cranelift_codegen::ir::types::{I32X4, I64};
-use cranelift_codegen::ir::{InstBuilder, StackSlot, StackSlotData, StackSlotKind, Value};
+use cranelift_codegen::ir::{InstBuilder, StackSlotData, StackSlotKind, Value};
 use cranelift_frontend::Variable;
 use tosajit_lower::ir::{Binary, Elem};
 
-use super::translator::{BYTES, Translator, WRITTEN};
+use super::translator::{BYTES, Matrix, Translator, WRITTEN};
 use crate::machine::{Control, Emitted, Machine, Memory, Operand, Outer, Parts, Product};
 use crate::walk::Halves;
-
-#[derive(Clone, Copy)]
-pub struct Matrix {
-    slot: StackSlot,
-    row_bytes: usize,
-}
 
 impl Translator<'_> {
     pub fn clear_rows(&mut self, side: usize) {

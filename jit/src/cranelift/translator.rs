@@ -1,12 +1,11 @@
 //! The state of one kernel's translation to Cranelift IR, and the small pieces that all operations are made of.
 
 use cranelift_codegen::ir::types::{F32X4, F64X2, I8, I8X16, I16, I16X8, I32, I32X4, I64, I64X2};
-use cranelift_codegen::ir::{Endianness, InstBuilder, MemFlagsData, Type, Value};
+use cranelift_codegen::ir::{Endianness, InstBuilder, MemFlagsData, StackSlot, Type, Value};
 use cranelift_frontend::{FunctionBuilder, Variable};
 use rustc_hash::FxHashMap;
 use tosajit_lower::ir::Elem;
 
-use super::matrix::Matrix;
 use crate::cpu::Cpu;
 use crate::machine::Memory;
 
@@ -166,4 +165,11 @@ impl<'a> Translator<'a> {
         let units = BYTES / unit;
         self.shuffle(a, b, unit, |i| usize::from(high) * units / 2 + i / 2 + i % 2 * units)
     }
+}
+
+/// Where SME's matrix is kept.
+#[derive(Clone, Copy)]
+pub struct Matrix {
+    pub slot: StackSlot,
+    pub row_bytes: usize,
 }

@@ -3,17 +3,12 @@
 //! An f32 has more than twice the digits of an f16. So a sum, a product or a quotient of two f16 that is rounded to f32
 //! and then to f16 is the one that is rounded once. And rounding keeps order, so it commutes with a minimum or a maximum.
 
-use tosajit_frontend::{ElementType, NanMode, float_from_bits, float_to_bits};
+use tosajit_frontend::{ElementType, NanMode, float_from_bits};
 
 use super::site::Site;
-use super::vectorize::Vectorizer;
+use super::vectorize::{Vectorizer, f16_bits};
 use crate::expr::{Expr, Node, Reducer};
 use crate::ir::{Binary, Elem, Op, Value};
-
-/// The bits of the f16 that is nearest to the f32 of these.
-pub fn f16_bits(f32_bits: i32) -> i64 {
-    float_to_bits(ElementType::F16, f32::from_bits(f32_bits as u32).into()).expect("f16 is a float")
-}
 
 impl Vectorizer<'_> {
     /// Whether `halves` gets the f32 `x` by an operation on f16, or by none.

@@ -1,9 +1,8 @@
 //! Winograd's transforms, which add and subtract the pixels of a block along one axis and then along the other.
 
-use super::halves::f16_bits;
 use super::site::{Position, Site};
 use super::tiling::parallel_axis;
-use super::vectorize::Vectorizer;
+use super::vectorize::{Vectorizer, f16_bits};
 use crate::fuse::Feed;
 use crate::ir::{Binary, Value};
 use crate::tensors::{Transform, Window};

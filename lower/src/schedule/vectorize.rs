@@ -1,12 +1,11 @@
 //! Emits a body's expression as vector operations at a site.
 
 use rustc_hash::FxHashMap;
-use tosajit_frontend::NanMode;
+use tosajit_frontend::{ElementType, NanMode, float_to_bits};
 
 use super::Call;
 use super::body::Body;
 use super::frame::Frame;
-use super::halves::f16_bits;
 use super::site::Site;
 use crate::cost::Epilogue;
 use crate::expr::{Expr, Node, Range, Reducer};
@@ -413,4 +412,9 @@ enum Narrow {
     Lanewise(Binary, Expr, Expr),
     /// Computed in 32 bits.
     Wide,
+}
+
+/// The bits of the f16 that is nearest to the f32 of these.
+pub fn f16_bits(f32_bits: i32) -> i64 {
+    float_to_bits(ElementType::F16, f32::from_bits(f32_bits as u32).into()).expect("f16 is a float")
 }

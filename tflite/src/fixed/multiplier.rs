@@ -62,7 +62,8 @@ impl Multiplier {
 
     /// Past TOSA's range, every product is 0 or saturates.
     fn shift(self) -> i64 {
-        (31 - self.exponent).clamp(2, 62)
+        // A rescale REQUIREs a value of no more bits than its shift, and a dead channel's bias may have all 32.
+        if self.fraction == 0 { 32 } else { (31 - self.exponent).clamp(2, 62) }
     }
 
     /// For a 48-bit sum, the fraction has 16 bits.
@@ -112,5 +113,18 @@ impl<'b> Val<'b> {
     /// To i32.
     pub fn times(self, multiplier: Multiplier) -> Result<Self> {
         self.requantize(0, multiplier, I32, 0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_multiplier_that_vanishes_takes_any_value() {
+        for real in [0.0, 1e-12] {
+            let multiplier = Multiplier::new(real);
+            assert_eq!((multiplier.fraction, multiplier.shift()), (0, 32));
+        }
     }
 }

@@ -2,7 +2,6 @@
 
 mod node;
 mod ports;
-mod survey;
 mod variables;
 
 use std::cell::{Cell, RefCell};
@@ -14,30 +13,39 @@ use tosajit_frontend::{Budget, DeclaredPorts, Graph, Location, MAX_NESTING, Tens
 
 pub use self::node::{Arg, Node, Rule, Slot, positive, size};
 pub use self::ports::Ports;
-pub use self::survey::Survey;
 use self::variables::Variables;
 use crate::error::Result;
 use crate::file::schema::{self, builtin_operator, tensor_type};
 use crate::file::{Declared, File, Subgraph};
-use crate::operators::rule_for;
 use crate::tosa::{Builder, Val};
 
 pub struct Walk<'a> {
     pub b: &'a Builder<'a>,
     pub file: File<'a>,
     pub variables: Variables,
+    rule_for: Rules,
     /// By subgraph and tensor, so that each is decoded once.
     constants: RefCell<FxHashMap<(i64, i32), Tensor>>,
     depth: Cell<usize>,
 }
 
+/// By an operator's code and, for a custom one, its name.
+pub type Rules = fn(i32, &[u8]) -> Option<Rule>;
+
 type Slots<'a> = FxHashMap<i32, Slot<'a>>;
 
-pub fn function(subgraph: Subgraph, ports: &DeclaredPorts, shapes: &[&[usize]], budget: &Budget) -> Result<Graph> {
+pub fn function(
+    rule_for: Rules,
+    subgraph: Subgraph,
+    ports: &DeclaredPorts,
+    shapes: &[&[usize]],
+    budget: &Budget,
+) -> Result<Graph> {
     ensure!(shapes.len() == ports.inputs.len(), "it has {} inputs, not {}", ports.inputs.len(), shapes.len());
     let b = Builder::new(budget);
     let variables = Variables::default();
-    let walk = Walk { b: &b, file: subgraph.file, variables, constants: RefCell::default(), depth: Cell::new(0) };
+    let walk =
+        Walk { b: &b, file: subgraph.file, variables, rule_for, constants: RefCell::default(), depth: Cell::new(0) };
     let mut arguments = Vec::new();
     for (index, (port, shape)) in zip(subgraph.table.inputs()?.iter(), zip(&ports.inputs, shapes)) {
         let bits = b.input(port.name.clone(), Type::new(port.ty.element(), shape))?;
@@ -73,7 +81,7 @@ impl<'a> Walk<'a> {
             let location = self.location(subgraph, index, operator)?;
             let around = self.b.locate(location.clone());
             let name = builtin_operator::name(code).unwrap_or("an unknown operator");
-            let rule = rule_for(code, custom).ok_or_else(|| unsupported!("TOSA cannot express it"));
+            let rule = (self.rule_for)(code, custom).ok_or_else(|| unsupported!("TOSA cannot express it"));
             rule.and_then(|rule| self.operator(subgraph, operator, rule, &mut slots))
                 .map_err(|fault| fault.of_operator(name, &location))?;
             self.b.locate(around);

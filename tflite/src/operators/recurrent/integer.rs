@@ -2,7 +2,7 @@
 
 use tosajit_frontend::ElementType::{I8, I16, I32, I64};
 
-use super::lstm::{CELL, FORGET, Gate, INPUT, Lstm, OUTPUT};
+use super::gates::{CELL, FORGET, Gate, INPUT, Lstm, OUTPUT};
 use super::{linear, over_time};
 use crate::error::Result;
 use crate::file::Affine;

@@ -1,6 +1,7 @@
-//! The operands of an LSTM, and its step in floats.
+//! The kinds of LSTM, and their step in floats.
 
-use super::{by_time, integer, joined, linear, over_time, present, two_ways};
+use super::gates::{CELL, FORGET, Gate, INPUT, Lstm, ONE_WAY, OUTPUT, Places};
+use super::{by_time, integer, joined, linear, over_time, two_ways};
 use crate::error::Result;
 use crate::file::schema;
 use crate::legalize::{Arg, Node};
@@ -8,75 +9,7 @@ use crate::operators::activation::of_layer;
 use crate::operators::weights::real_by_channel;
 use crate::tosa::{Combiner, Val, Vals};
 
-/// The order of the gates among the operands.
-pub(super) const INPUT: usize = 0;
-pub(super) const FORGET: usize = 1;
-pub(super) const CELL: usize = 2;
-pub(super) const OUTPUT: usize = 3;
-
-#[derive(Clone, Copy)]
-pub(super) struct Gate<'a> {
-    pub index: usize,
-    pub input: Arg<'a>,
-    pub recurrent: Arg<'a>,
-    pub peephole: Option<Arg<'a>>,
-    pub norm: Option<Arg<'a>>,
-    pub bias: Option<Arg<'a>>,
-}
-
-pub(super) struct Lstm<'a> {
-    /// Without the input gate if that is 1 less the forget gate.
-    pub gates: Vec<Gate<'a>>,
-    pub projection: Option<Arg<'a>>,
-    pub projection_bias: Option<Arg<'a>>,
-    /// The last output, and the cell.
-    pub state: [Arg<'a>; 2],
-    pub activation: i8,
-    /// Of the cell and of the projection. 0 is none.
-    pub clips: [f32; 2],
-}
-
-/// Where the operands of one direction start.
-struct Places {
-    weights: usize,
-    state: usize,
-    norms: Option<usize>,
-}
-
-const ONE_WAY: Places = Places { weights: 1, state: 18, norms: Some(20) };
-
 impl<'a> Lstm<'a> {
-    fn read(node: &Node<'a>, places: Places, activation: i8, clips: [f32; 2]) -> Result<Self> {
-        let (first, mut gates) = (places.weights, Vec::new());
-        for (index, peephole) in [(INPUT, Some(8)), (FORGET, Some(9)), (CELL, None), (OUTPUT, Some(10))] {
-            let at = |place: Option<usize>| place.map_or(Ok(None), |place| present(node, place));
-            if index != INPUT || present(node, first)?.is_some() {
-                gates.push(Gate {
-                    index,
-                    input: node.arg(first + index)?,
-                    recurrent: node.arg(first + 4 + index)?,
-                    peephole: at(peephole.map(|place| first + place))?,
-                    norm: at(places.norms.map(|place| place + index))?,
-                    bias: present(node, first + 11 + index)?,
-                });
-            }
-        }
-        let (projection, projection_bias) = (present(node, first + 15)?, present(node, first + 16)?);
-        Ok(Self {
-            gates,
-            projection,
-            projection_bias,
-            state: [node.arg(places.state)?, node.arg(places.state + 1)?],
-            activation,
-            clips,
-        })
-    }
-
-    /// The gate, and what the input gives it at one step, out of what it gives them all.
-    pub fn gate(&self, index: usize, step: &[Val<'a>]) -> Option<(Gate<'a>, Val<'a>)> {
-        self.gates.iter().copied().zip(step.iter().copied()).find(|(gate, _)| gate.index == index)
-    }
-
     /// `beside` is another input, and where its weights are.
     fn run(&self, node: &Node<'a>, x: Val<'a>, beside: Option<(Val<'a>, usize)>, backwards: bool) -> Result<Val<'a>> {
         if !x.is_float() {

@@ -1,5 +1,6 @@
 //! Recurrent layers. The products with the input are made for all steps at once, and the rest is a loop of the graph.
 
+mod gates;
 mod integer;
 pub mod lstm;
 pub mod rnn;
