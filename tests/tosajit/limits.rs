@@ -6,7 +6,7 @@ use std::thread;
 
 use tosajit::{Error, Graph, Input, Options, Output};
 
-use crate::support::{Scratch, command, identity, is_alone, noise};
+use crate::support::{Scratch, command, identity, is_alone, noise, succeeds};
 
 /// The status and the messages of `emit --stage plan`, or of `arguments`, on a model.
 fn capped(text: &str, arguments: &[&str]) -> (Option<i32>, String) {
@@ -312,4 +312,19 @@ fn lowering_survives_a_lack_of_memory() {
         let result = with_room(16 << 20, || graph.compile(&Options::new()).map(drop));
         assert!(matches!(result, Err(Error::Resources { .. })), "{what}: {result:?}");
     }
+}
+
+#[test]
+fn tiles_do_not_flow_by_millions_of_tiny_calls() {
+    let (x, y) = ("tensor<2x1x3x400001x5xi8>", "tensor<4x3x3x400001x10xi8>");
+    let text = format!(
+        "func.func @main(%x: {x}) -> {y} {{
+           %times = tosa.const_shape {{values = dense<[2, 3, 1, 1, 2]> : tensor<5xindex>}} : () -> !tosa.shape<5>
+           %flipped = tosa.bitwise_not %x : ({x}) -> {x}
+           %y = tosa.tile %flipped, %times : ({x}, !tosa.shape<5>) -> {y}
+           return %y : {y}
+         }}"
+    );
+    let plan = succeeds(&["emit", &Scratch::new().file("tile.mlir", text), "--stage", "plan", "--cpu", "znver4"]);
+    assert!(plan.contains("tile") && !plan.contains("for each"), "{plan}");
 }

@@ -19,6 +19,9 @@ use stage::Stage;
 /// Bounds on one pipeline, which keep the search short and the plan small.
 const MAX_STAGES: usize = 24;
 const MAX_TILES: usize = 4096;
+/// The plan lists each call, so there may be so many, and one more for each `BYTES_PER_CALL` that stay out of memory.
+const FREE_CALLS: usize = 1 << 16;
+const BYTES_PER_CALL: usize = 4096;
 /// Enough for the threads to share.
 const MIN_TILES: usize = 12;
 
@@ -150,6 +153,10 @@ impl<'a> Survey<'a> {
     fn cost(&self, chain: &Chain, private: &[usize], count: usize) -> Option<f64> {
         let index = (count / 2 + 1).min(count - 1);
         let (cut, previous) = (chain.cut(index, count), chain.cut(index.checked_sub(1)?, count));
+        let calls = chain.stages.iter().zip(&cut.tasks).map(|(stage, tasks)| tasks.len().div_ceil(stage.inner_tasks()));
+        if count.saturating_mul(calls.sum()) > FREE_CALLS + private.iter().sum::<usize>() / BYTES_PER_CALL {
+            return None;
+        }
         let stage = |(step, stage): (usize, &&Stage)| FlowingStage {
             work: stage.work,
             share: cut.tasks[step].len() as f64 / stage.tasks() as f64,
