@@ -3,7 +3,11 @@
 //!
 //! Internal to `tosajit`: nothing here is a stable interface.
 
+mod options;
+
 use std::cmp::Ordering;
+
+use options::Options;
 
 /// The `domain_name` of the `tosa.custom` that any custom operator of TensorFlow Lite becomes.
 pub const DOMAIN: &str = "tflite";
@@ -47,16 +51,9 @@ fn best_first(a: &Candidate, b: &Candidate) -> Ordering {
 impl Detection {
     /// The error says what is wrong with the options, which are a flexbuffer, or with the operands' shapes.
     pub fn new(options: &[u8], shapes: [&[usize]; 3]) -> Result<Self, String> {
-        let map = flexbuffers::Reader::get_root(options).and_then(|root| root.get_map());
-        let map = map.map_err(|error| format!("its options cannot be read: {error}"))?;
-        let number = |name: &str, default: f64| match map.index(name) {
-            Ok(value) => (value.get_f64())
-                .or_else(|_| value.get_i64().map(|whole| whole as f64))
-                .or_else(|_| value.get_u64().map(|whole| whole as f64))
-                .or_else(|_| value.get_bool().map(f64::from))
-                .map_err(|_| format!("its {name} is not a number")),
-            Err(_) => Ok(default),
-        };
+        let options = Options::new(options).ok_or("its options cannot be read")?;
+        let number =
+            |name: &str, default| options.number(name, default).ok_or_else(|| format!("its {name} is not a number"));
         let float = |name: &str| number(name, 0.0).map(|value| value as f32);
         let count = |name: &str, default: f64| match number(name, default)? as i64 {
             count @ 1..=0x7FFF_FFFF => Ok(count as usize),

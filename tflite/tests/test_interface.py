@@ -134,6 +134,40 @@ def test_detection(dtype, regular, each_box):
     )
 
 
+def detection_with(attributes):
+    operands = [random(f32, 1, 3, 4), random(f32, 1, 3, 2), random(f32, 3, 4)]
+    op = Op("TFLite_Detection_PostProcess", operands, [Tensor(f32) for _ in range(4)], bytes(attributes))
+    return tosajit.load(serialize(subgraph(op)))
+
+
+def test_detection_options_in_any_encoding_and_with_any_damage():
+    builder = flexbuffers.Builder()
+    with builder.Map():
+        for name, add, value in [
+            ("max_detections", builder.IndirectInt, 300),
+            ("max_classes_per_detection", builder.UInt, 2),
+            ("num_classes", builder.IndirectFloat, 2.0),
+            ("num_classes_too", builder.String, "x"),
+        ]:
+            builder.Key(name)
+            add(value)
+    good = builder.Finish()
+    assert detection_with(good).outputs[0].shape == (1, 600, 4)
+    with pytest.raises(tosajit.InvalidModelError, match="max_detections cannot be -5"):
+        detection_with(flexbuffers.Dumps({"num_classes": 2, "max_detections": -5}))
+    with pytest.raises(tosajit.InvalidModelError, match="num_classes is not a number"):
+        detection_with(flexbuffers.Dumps({"num_classes": "2"}))
+
+    refused = 0
+    for position in range(len(good)):
+        for byte in [0, 3, 39, 255]:
+            try:
+                detection_with(good[:position] + bytes([byte]) + good[position + 1 :])
+            except tosajit.InvalidModelError:
+                refused += 1
+    assert refused > len(good)
+
+
 def test_other_custom_operators_go_to_their_handlers():
     x, middle = random(u8, 5), Tensor(u8, (5,))
     file = serialize(subgraph(Op("Reverse", [x], [middle], b"why"), Op("Count", [middle], [Tensor(i32, (1,))])))
