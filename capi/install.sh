@@ -14,8 +14,9 @@ fi
 [ $# = 1 ] || [ $# = 2 ] || { echo "usage: $0 [--runtime-only] PREFIX [FOLDER]" >&2; exit 2; }
 capi=$(cd "$(dirname "$0")" && pwd)
 prefix=$(realpath -ms "$1")
-built=${2:-${CARGO_TARGET_DIR:-$capi/../target}/$profile}
-[ $# = 2 ] || cargo build --locked --profile $profile --manifest-path "$capi/Cargo.toml" --target-dir "$built/.." "${features[@]}"
+target_dir=${CARGO_TARGET_DIR:-$capi/../target}
+built=${2:-$target_dir/$profile}
+[ $# = 2 ] || cargo build --locked --profile $profile --manifest-path "$capi/Cargo.toml" --target-dir "$target_dir" "${features[@]}"
 
 root=${DESTDIR:-}$prefix
 install -D -m 644 "$capi/include/tosajit.h" "$root/include/tosajit.h"
