@@ -111,9 +111,11 @@ fn text_keeps_every_function_and_the_types_of_its_ports() {
     let text = identity("1xui8")
         + &identity(quantized).replace("@main", "@\"per channel\"").replace(", {", ", // scales\n{")
         + &subtraction("i32").replace("@main", "private @unused");
-    let (model, input) = (scratch.file("m.mlir", text), scratch.file("x.npy", npy("|u1", "1,", &[200])));
-    let original = succeeds(&["run", &model, "--input", &input]);
+    let (commented, input) = (scratch.file("c.mlir", text), scratch.file("x.npy", npy("|u1", "1,", &[200])));
+    let original = succeeds(&["run", &commented, "--input", &input]);
     assert!(original.ends_with(" 200\n"));
+    let model = scratch.path("m.mlir");
+    succeeds(&["opt", &commented, "-o", &model]);
     for syntax in ["generic", "llvm24", "llvm22"] {
         succeeds(&["opt", &model, "-o", &model, "--syntax", syntax]);
         assert_eq!(succeeds(&["run", &model, "--input", &input]), original);
@@ -162,7 +164,10 @@ fn the_input_is_never_replaced_by_less() {
                    return %y : tensor<2xi8>
                  }";
     let annotated = format!("module attributes {{tfl.metadata = \"labels\"}} {{ {} }}", identity("2xi8"));
-    let cases: [(&str, &str, &[&str], &str, bool); 9] = [
+    let cases: [(&str, &str, &[&str], &str, bool); 12] = [
+        (&format!("// A licence.\n{}", identity("2xi8")), &model, &[], "its comments", false),
+        (&(identity("2xi8") + "// The last line."), &model, &[], "its comments", false),
+        (&(identity("2xi8") + r#" loc("model.py":1:2)"#), &model, &[], "source locations", false),
         (&two, &text_link, &["--function", "main"], "the function 'other'", false),
         (&two, &flat_link, &[], "the function 'other'", true),
         (&foreign, &model, &[], "the function 'loops' ('scf.for'", true),

@@ -93,5 +93,6 @@ pub fn read_contents(bytes: &SharedBytes, name: Option<&str>) -> Result<Contents
     };
     let mut others: Vec<Entry> = signatures.iter().map(entry).collect::<Result<_, Error>>()?;
     let annotations = Vec::from_iter(file.has_metadata()?.then(|| "metadata".to_owned()));
-    Ok(Contents { chosen: Ok(others.remove(chosen)), others, annotations, has_inner_quantization: false })
+    let chosen = Ok(others.remove(chosen));
+    Ok(Contents { chosen, others, annotations, has_inner_quantization: false, has_remarks: false })
 }

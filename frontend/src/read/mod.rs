@@ -49,6 +49,8 @@ pub struct Contents {
     pub annotations: Vec<String>,
     /// Whether a value has quantization parameters that no input or output of these functions keeps.
     pub has_inner_quantization: bool,
+    /// Whether the file has comments or source locations.
+    pub has_remarks: bool,
 }
 
 /// A function of a file. What it declares is known even if its body is not TOSA.

@@ -110,7 +110,7 @@ impl Opt {
         in_place: bool,
         mut losses: Losses,
     ) -> Result<(Vec<Function>, Losses)> {
-        let Contents { chosen, others, annotations, has_inner_quantization } = contents;
+        let Contents { chosen, others, annotations, has_inner_quantization, has_remarks } = contents;
         let (mut functions, mut no_default) = (Vec::new(), None);
         match chosen {
             Ok(entry) => {
@@ -148,6 +148,9 @@ impl Opt {
         }
         if !annotations.is_empty() {
             losses.expected.push(listed("attribute", annotations.iter()));
+        }
+        if has_remarks {
+            losses.expected.push("its comments or source locations".into());
         }
         Ok((functions, losses))
     }

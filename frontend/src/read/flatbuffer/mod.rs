@@ -31,7 +31,13 @@ pub(super) fn read_all(file: &SharedBytes, wanted: Option<&str>, budget: &Budget
             others.push(reader.entry(name, reader.blocks[name]));
         }
     }
-    Ok(Contents { chosen: Ok(chosen), others, annotations: Vec::new(), has_inner_quantization: false })
+    Ok(Contents {
+        chosen: Ok(chosen),
+        others,
+        annotations: Vec::new(),
+        has_inner_quantization: false,
+        has_remarks: false,
+    })
 }
 
 fn declared_version(root: Table) -> Result<Version, Error> {

@@ -23,6 +23,8 @@ pub(super) struct Module {
     pub types: Vec<MlirType>,
     /// The data that an [`Attribute::Resource`] names.
     pub resources: FxHashMap<Rc<[u8]>, SharedBytes>,
+    /// Whether comments or source locations were passed over.
+    pub has_remarks: bool,
 }
 
 /// An index into [`Module::types`]. An operand is always defined before its use, in the same block or around it.

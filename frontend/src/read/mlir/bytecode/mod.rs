@@ -94,7 +94,8 @@ pub(super) fn decode(file: &SharedBytes, budget: &Budget) -> Result<Module, Erro
         depth: 0,
         deepest: 0,
         operations_read: 0,
-        module: Module::default(),
+        // Bytecode has a location for every operation.
+        module: Module { has_remarks: true, ..Module::default() },
     };
     decoder.read_dialects(required(section::DIALECTS)?)?;
     decoder.read_entries(required(section::ENTRY_SIZES)?, required(section::ENTRIES)?)?;

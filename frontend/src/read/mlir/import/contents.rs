@@ -52,7 +52,7 @@ pub(in crate::read::mlir) fn import_all(
     let mut annotations = BTreeSet::new();
     find_annotations(&module.operations, &mut annotations, budget)?;
     let annotations = annotations.into_iter().map(str::to_owned).collect();
-    Ok(Contents { chosen, others, annotations, has_inner_quantization })
+    Ok(Contents { chosen, others, annotations, has_inner_quantization, has_remarks: module.has_remarks })
 }
 
 /// Whether a value has a quantized type that is not among those `kept`.

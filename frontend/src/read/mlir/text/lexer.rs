@@ -114,12 +114,15 @@ pub(super) struct Lexer<'a> {
     token: Token<'a>,
     /// The last position that was asked for. Counting goes on from there, so that the time stays linear.
     counted: Position,
+    /// Whether a comment or a source location has been skipped.
+    pub has_remarks: bool,
 }
 
 impl<'a> Lexer<'a> {
     pub(super) fn new(source: &'a [u8]) -> Result<Self, Error> {
         let counted = Position::start(source);
-        let mut lexer = Self { source, token: Token { kind: Kind::End, text: &[], start: counted.offset }, counted };
+        let token = Token { kind: Kind::End, text: &[], start: counted.offset };
+        let mut lexer = Self { source, token, counted, has_remarks: false };
         lexer.next()?;
         Ok(lexer)
     }
@@ -208,9 +211,10 @@ impl<'a> Lexer<'a> {
         start + self.source[start..].iter().take_while(|&&byte| wanted(byte)).count()
     }
 
-    fn scan(&self, from: usize) -> Result<Token<'a>, Error> {
+    fn scan(&mut self, from: usize) -> Result<Token<'a>, Error> {
         let mut start = self.skip(from, |byte| byte.is_ascii_whitespace());
         while self.source[start..].starts_with(b"//") {
+            self.has_remarks = true;
             let line_end = self.skip(start, |byte| byte != b'\n' && byte != b'\r');
             start = self.skip(line_end, |byte| byte.is_ascii_whitespace());
         }

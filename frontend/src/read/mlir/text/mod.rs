@@ -19,7 +19,7 @@ pub(super) fn parse(source: &[u8]) -> Result<Module, Error> {
     ensure!(parser.peek().kind != Kind::End, Error::Empty);
     loop {
         match parser.peek().kind {
-            Kind::End => return Ok(parser.module),
+            Kind::End => return Ok(Module { has_remarks: parser.has_remarks, ..parser.module }),
             Kind::Hash | Kind::Bang => parser.define_alias()?,
             _ if parser.peek().is("{-#") => parser.file_metadata()?,
             _ => {

@@ -141,6 +141,7 @@ impl<'a> Parser<'a> {
     /// Skips a `loc(...)`. Messages point into the text that was read, not into what it was made from.
     pub(super) fn skip_location(&mut self) -> Result<(), Error> {
         if self.eat("loc")? {
+            self.has_remarks = true;
             ensure!(self.peek().is("("), self.expected("'('"));
             self.skip_brackets()?;
         }
