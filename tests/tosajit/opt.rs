@@ -239,3 +239,10 @@ fn quantized_types_in_bytecode_are_written_as_text() {
         assert!(text.contains(ports), "{text}");
     }
 }
+
+#[test]
+fn sub_channel_types_in_bytecode_are_written_as_text() {
+    let text = succeeds(&["opt", "frontend/tests/fixtures/sub_channel.mlirbc"]);
+    assert!(text.contains("!quant.uniform<u8:f32:{0:1, 1:2}, {{0.5:200, 0.25}, {2.0:3, 4.0:128}}>"), "{text}");
+    assert_eq!(text, succeeds(&["opt", "frontend/tests/fixtures/sub_channel.mlir"]));
+}

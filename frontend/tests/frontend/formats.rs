@@ -224,7 +224,7 @@ fn a_corrupt_file_gives_an_error_or_a_valid_graph() {
     let mut random = |below: usize| generator.usize(..below);
     let rounds = std::env::var("TOSAJIT_TEST_MUTATIONS").map_or(300, |rounds| rounds.parse().unwrap());
     let names = "layers.tosa layers.mlir features.tosa features.llvm24.mlir features.llvm24.mlirbc old.mlir old.mlirbc \
-        exported.mlir exported.mlirbc";
+        exported.mlir exported.mlirbc sub_channel.mlirbc";
     for name in names.split(' ') {
         let file = fixture(name);
         let corrupt = |_: &usize| {
