@@ -94,7 +94,12 @@ fn sparse(c: &Case, element: ElementType, shape: &[usize], channels: usize, chan
         let position = c.count(0..=each - 1);
         values[if channels_last { position * channels + channel } else { channel * each + position }] = c.int(-2..=2);
     }
-    Tensor::from_ints(element, shape, values)
+    if !element.is_scaled() {
+        return Tensor::from_ints(element, shape, values);
+    }
+    // An `mxint8` cannot hold 2, so the values are halves and every scale is 2.
+    let halves = Tensor::from_floats(element.values(), shape, values.iter().map(|&value| value as f64 / 2.0));
+    halves.with_scales(Tensor::from_floats(ElementType::F8E8M0, &[values.len() / 32], vec![2.0; values.len() / 32]))
 }
 
 pub fn convolve(
