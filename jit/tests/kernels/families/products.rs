@@ -5,7 +5,7 @@ use tosajit_frontend::OpKind::{Conv2d, Matmul, Slice, Tile};
 use tosajit_frontend::{AttrName, Attributes, ValueId};
 
 use crate::case::{Case, signed};
-use crate::harness::{Mechanism, check_reaching};
+use crate::harness::{Mechanism, check, check_reaching};
 use crate::operators::movement::transpose;
 use crate::operators::windows::{convolve, epilogue};
 
@@ -70,5 +70,16 @@ fn thin_products() {
         let (few, many) = (c.size(3), c.size(33));
         let [rows, columns] = c.pick(&[[few, many], [many, few]]);
         product_of_operands(c, [rows, c.pick(&[c.size(257), 4 * c.count(8..=70)]), columns]);
+    });
+}
+
+/// The batches take the place of the pixels, and one row is too long for the smallest caches.
+#[test]
+fn batches_of_one_long_row() {
+    check("batches_of_one_long_row", 6, |c| {
+        let (batches, depth, columns) = (c.count(2..=5), c.count(130..=300), c.size(17));
+        let [a, b] = [[batches, 1, depth], [batches, depth, columns]].map(|shape| c.input(c.exact(F32, &shape)));
+        let zero = c.scalar(F32, 0);
+        c.output(c.op(Matmul, &[a, b, zero, zero], Attributes::new(), F32, &[batches, 1, columns]));
     });
 }

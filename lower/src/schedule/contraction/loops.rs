@@ -36,9 +36,10 @@ impl Nest {
             positions[dim] =
                 Position::tiles(&mut v.builder, std::mem::replace(&mut extents[dim], 1), 1, parallel == Some(dim));
         }
-        if channels_first && input_bytes > budget {
+        // A dimension that has its loop already has an extent of 1 by now, and must keep its position.
+        let unopened = [ROW, COLUMN].into_iter().find(|&dim| extents[dim] > 1);
+        if let Some(dim) = unopened.filter(|_| channels_first && input_bytes > budget) {
             // Neither fits: all the weights pass over one block of the input after another.
-            let dim = if extents[ROW] > 1 { ROW } else { COLUMN };
             let block =
                 extents[dim].div_ceil(input_bytes.div_ceil(budget)).next_multiple_of(sizes[dim]).min(extents[dim]);
             positions[dim] = Position::tiles(&mut v.builder, extents[dim], block, false);
