@@ -1,7 +1,7 @@
 //! Convolutions, matrix products, pools and RESIZE.
 
 use tosajit_frontend::ElementType::{self, BF16, F8E4M3, F8E5M2, F16, F32, F64, I8, I16, I32, I64};
-use tosajit_frontend::OpKind::{AvgPool2d, Conv2d, DepthwiseConv2d, Floor, Matmul, MaxPool2d, Maximum, Pad};
+use tosajit_frontend::OpKind::{AvgPool2d, Cast, Conv2d, DepthwiseConv2d, Floor, Matmul, MaxPool2d, Maximum, Pad};
 use tosajit_frontend::ResizeMode::{Bilinear, NearestNeighbor};
 use tosajit_frontend::{AttrName, Attributes, ValueId};
 
@@ -134,7 +134,13 @@ fn matmul_of_wide_integers() {
         let reach = if result == I32 { 1 << 12 } else { 1 << 28 };
         let factor = |shape: [usize; 3]| match c.count(0..=3) {
             0 => c.operand(c.ints(element, &shape, -reach, reach)),
-            1 => cast(c, c.operand(c.ints(I16, &shape, -reach.min(32768), reach.min(32767))), element),
+            1 => {
+                // Read as unsigned, a small negative number is large, and sums of it would overflow i32.
+                let unsigned = c.one_in(3);
+                let least = if unsigned && result == I32 { 0 } else { -reach.min(32768) };
+                let x = c.operand(c.ints(I16, &shape, least, reach.min(32767)));
+                c.op(Cast, &[x], Attributes::new().with(AttrName::InputUnsigned, unsigned), element, &shape)
+            }
             _ => cast(c, c.operand(c.any(I8, &shape)), element),
         };
         let zero = c.scalar(element, 0);
