@@ -12,7 +12,7 @@ check_header() {
     local root=$cache/tosajit-cbindgen-$cbindgen_version
     [ -x "$root/bin/cbindgen" ] ||
         CARGO_PROFILE_DEV_DEBUG=false cargo install --quiet --locked --debug --root "$root" "cbindgen@$cbindgen_version"
-    "$root/bin/cbindgen" --config capi/cbindgen.toml capi/src/lib.rs | diff -u capi/include/tosajit.h -
+    "$root/bin/cbindgen" --config capi/cbindgen.toml capi/functions/src/lib.rs | diff -u capi/include/tosajit.h -
 }
 
 # check_c FOLDER COMPILER [RUNNER...]: installs the libraries in FOLDER, and uses them as a C programmer would.

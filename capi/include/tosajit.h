@@ -25,7 +25,7 @@
 #ifndef TOSAJIT_H
 #define TOSAJIT_H
 
-// cbindgen makes this file from capi/src. Do not edit it.
+// cbindgen makes this file from capi/functions/src. Do not edit it.
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -114,6 +114,9 @@ typedef struct tosajit_object tosajit_object;
 // How to compile a model. A model takes a copy, so the options may be changed or destroyed afterwards.
 typedef struct tosajit_options tosajit_options;
 
+// The steps of one run, with their times.
+typedef struct tosajit_profile tosajit_profile;
+
 // A host's arena, a timeout and a cancellation, for any number of runs. Without an arena, runs may share it at once.
 typedef struct tosajit_run_options tosajit_run_options;
 
@@ -141,6 +144,21 @@ typedef void (*tosajit_parallel_for)(void *context, tosajit_task task, void *tas
 
 // Computes a custom operator on the thread that runs the session. Any result but 0 ends the run with TOSAJIT_ERROR_CUSTOM.
 typedef int (*tosajit_custom_operator)(void *context, struct tosajit_call *call);
+
+// One or more operators that run as one kernel. The fusion and the wording may change with the CPU and the release, and
+// later releases may add fields at the end.
+typedef struct tosajit_step {
+  // Such as "conv2d+rescale+clamp". It may hold control characters.
+  const char *operators;
+  // Such as "1x56x56x24 * 144x1x1x24 -> 1x56x56x144".
+  const char *shapes;
+  // The multiply-accumulates of one pass through the step.
+  uint64_t macs;
+  // The bytes that one pass reads and writes.
+  uint64_t bytes;
+  // The wall time of all passes. Steps that ran at once divide the time that they took together.
+  uint64_t nanoseconds;
+} tosajit_step;
 
 // The memory for one output, which needs no alignment or padding.
 typedef struct tosajit_output {
@@ -343,6 +361,11 @@ enum tosajit_status tosajit_options_add_custom_operator(struct tosajit_options *
                                                         tosajit_custom_operator implementation,
                                                         void *context);
 
+// One of the model's steps, whether or not it ran, or NULL past the last. It lives as long as the profile.
+const struct tosajit_step *tosajit_profile_step(const struct tosajit_profile *profile, size_t index);
+
+void tosajit_profile_destroy(struct tosajit_profile *profile);
+
 // Makes options with no arena and no timeout, which are not cancelled.
 enum tosajit_status tosajit_run_options_create(struct tosajit_run_options **out);
 
@@ -397,6 +420,15 @@ enum tosajit_status tosajit_session_run(struct tosajit_session *session,
                                         const struct tosajit_output *outputs,
                                         size_t output_count,
                                         const struct tosajit_run_options *options);
+
+// Like tosajit_session_run, and times each step. Unlike a plain run, this allocates.
+enum tosajit_status tosajit_session_profile(struct tosajit_session *session,
+                                            const struct tosajit_input *inputs,
+                                            size_t input_count,
+                                            const struct tosajit_output *outputs,
+                                            size_t output_count,
+                                            const struct tosajit_run_options *options,
+                                            struct tosajit_profile **out);
 
 // The message of the last call that failed on this thread, or "". It lives until another fails there.
 const char *tosajit_last_error(void);

@@ -321,6 +321,21 @@ static void saves_and_loads_a_compiled_model(void) {
     CHECK(unlink(path) == 0);
 }
 
+static void profiles_a_run(void) {
+    tosajit_session *session = session_of(SUM, NULL);
+    int32_t x = 5, sum = 0;
+    tosajit_input input = {.data = &x, .bytes = 4};
+    tosajit_profile *profile;
+    OK(tosajit_session_profile(session, &input, 1, &(tosajit_output){&sum, 4}, 1, NULL, &profile));
+    const tosajit_step *step = tosajit_profile_step(profile, 0);
+    CHECK(sum == 105 && strstr(step->operators, "add") && strstr(step->shapes, "-> 1") && step->bytes >= 8);
+    CHECK(!tosajit_profile_step(profile, 100) && !tosajit_profile_step(NULL, 0));
+    tosajit_profile_destroy(profile);
+    FAILS(tosajit_session_profile(session, &input, 1, NULL, 0, NULL, &profile), TOSAJIT_ERROR_BUFFER, "output");
+    CHECK(!profile);
+    tosajit_session_destroy(session);
+}
+
 int main(void) {
     describes_a_model();
     converts_the_floats_of_a_quantized_tensor();
@@ -332,6 +347,7 @@ int main(void) {
     runs_dynamic_shapes_on_a_hosts_pool();
     stops_an_endless_loop_in_a_hosts_arena();
     saves_and_loads_a_compiled_model();
+    profiles_a_run();
     puts("the C interface passed");
     return 0;
 }

@@ -1,6 +1,9 @@
 //! `tosajit._native`: the `tosajit` crate for the Python package beside it, which checks and converts NumPy's types.
 //! `tosajit/_native.pyi` declares what is here.
 
+// The module exports the C interface too, for the ExecuTorch backend.
+extern crate tosajit_capi_functions;
+
 mod buffer;
 mod compiler;
 mod dlpack;

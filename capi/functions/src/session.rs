@@ -5,6 +5,7 @@ use std::ffi::c_void;
 use crate::buffer::{Input, Output};
 use crate::model::Model;
 use crate::pointers::{array, array_mut, create, destroy, required};
+use crate::profile::Profile;
 use crate::run_options::RunOptions;
 use crate::status::{Failure, Status, guard};
 
@@ -16,6 +17,14 @@ pub struct Session {
     outputs: Vec<tosajit::Output<'static>>,
 }
 
+/// cbindgen:ignore
+type Run<T> = fn(
+    &mut tosajit::Session,
+    &[tosajit::Input<'_>],
+    &mut [tosajit::Output<'_>],
+    tosajit::RunOptions<'_>,
+) -> Result<T, tosajit::Error>;
+
 impl Session {
     fn new(session: tosajit::Session) -> Self {
         let model = session.model();
@@ -23,6 +32,38 @@ impl Session {
             inputs: Vec::with_capacity(model.inputs().len()),
             outputs: Vec::with_capacity(model.outputs().len()),
             session,
+        }
+    }
+
+    /// Calls `run` on C's buffers.
+    ///
+    /// # Safety
+    /// They, and any arena, must be live for the call. `check_overlaps` keeps the written ones apart.
+    #[inline]
+    unsafe fn lend<T>(
+        &mut self,
+        (inputs, outputs): (&[Input], &[Output]),
+        options: Option<&RunOptions>,
+        run: Run<T>,
+    ) -> Result<T, Failure> {
+        check_overlaps(inputs, outputs, options.and_then(RunOptions::arena))?;
+        self.inputs.clear();
+        self.outputs.clear();
+        // SAFETY: the caller's word.
+        unsafe {
+            for input in inputs {
+                let lent = tosajit::Input::from_bytes(array(input.data.cast(), input.bytes, "data")?);
+                self.inputs.push(if input.shape.is_null() {
+                    lent
+                } else {
+                    lent.with_shape(array(input.shape, input.rank, "shape")?)
+                });
+            }
+            for output in outputs {
+                self.outputs.push(tosajit::Output::from_bytes(array_mut(output.data.cast(), output.bytes, "data")?));
+            }
+            let options = options.map(|options| options.for_run()).transpose()?.unwrap_or_default();
+            Ok(run(&mut self.session, &self.inputs, &mut self.outputs, options)?)
         }
     }
 }
@@ -111,27 +152,31 @@ pub unsafe extern "C" fn tosajit_session_run(
     output_count: usize,
     options: Option<&RunOptions>,
 ) -> Status {
-    // SAFETY: the header's rules keep the buffers live for the call, and `check_overlaps` keeps the written ones apart.
+    // SAFETY: the header's rules.
     guard(|| unsafe {
-        let Session { session, inputs: lent_inputs, outputs: lent_outputs } = required(session, "session")?;
-        let (inputs, outputs) = (array(inputs, input_count, "inputs")?, array(outputs, output_count, "outputs")?);
-        check_overlaps(inputs, outputs, options.and_then(RunOptions::arena))?;
-        lent_inputs.clear();
-        for input in inputs {
-            let lent = tosajit::Input::from_bytes(array(input.data.cast(), input.bytes, "data")?);
-            lent_inputs.push(if input.shape.is_null() {
-                lent
-            } else {
-                lent.with_shape(array(input.shape, input.rank, "shape")?)
-            });
-        }
-        lent_outputs.clear();
-        for output in outputs {
-            lent_outputs.push(tosajit::Output::from_bytes(array_mut(output.data.cast(), output.bytes, "data")?));
-        }
-        let options = options.map(|options| options.for_run()).transpose()?.unwrap_or_default();
-        Ok(session.run_with(lent_inputs, lent_outputs, options)?)
+        let buffers = (array(inputs, input_count, "inputs")?, array(outputs, output_count, "outputs")?);
+        required(session, "session")?.lend(buffers, options, tosajit::Session::run_with)
     })
+}
+
+/// Like tosajit_session_run, and times each step. Unlike a plain run, this allocates.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tosajit_session_profile(
+    session: Option<&mut Session>,
+    inputs: *const Input,
+    input_count: usize,
+    outputs: *const Output,
+    output_count: usize,
+    options: Option<&RunOptions>,
+    out: *mut *mut Profile,
+) -> Status {
+    // SAFETY: the header's rules.
+    unsafe {
+        create(out, || {
+            let buffers = (array(inputs, input_count, "inputs")?, array(outputs, output_count, "outputs")?);
+            required(session, "session")?.lend(buffers, options, tosajit::Session::profile).map(Profile::new)
+        })
+    }
 }
 
 #[inline]
