@@ -65,8 +65,8 @@ pub use evaluate::{Evaluator, evaluate, fold};
 pub use graph::{
     Attr, AttrName, Attributes, BLOCK, BlockSize, Capture, DeclaredPort, DeclaredPorts, ElementType, Encoding,
     FloatBits, FloatFormat, Function, Graph, Location, MAX_NESTING, NanMode, Nest, NestedValue, Op, Port, Quantization,
-    ResizeMode, RoundingMode, Specials, Tensor, TensorNames, Type, ValueId, Variable, float_from_bits, float_to_bits,
-    overflow_threshold, pack_bits, unpack_bits,
+    ResizeMode, RoundingMode, ScaleRule, Specials, Tensor, TensorNames, Type, ValueId, Variable, float_from_bits,
+    float_to_bits, pack_bits, unpack_bits,
 };
 pub use operators::{
     Element, Extension, Level, OpKind, Parameter, Presence, Profile, Rank, Requirement, Row, Signature, TENSOR_TYPES,

@@ -49,6 +49,7 @@ fn needs(signature: &Signature, row: &Row) -> String {
 fn the_operators_page_is_current() {
     let mut page = INTRODUCTION.to_owned();
     let mut kinds = OpKind::ALL.to_vec();
+    kinds.retain(|&kind| kind != OpKind::CastToParts);
     kinds.sort_by_key(|kind| kind.name());
     for kind in kinds {
         for (index, row) in kind.signature().rows().enumerate() {

@@ -1,6 +1,6 @@
 //! Takes block scaling apart for the compiler. A block-scaled tensor becomes its values and its scales, which are moved
 //! as ordinary tensors, and whatever computes with them decodes them to f32 first. Of the operators that have a
-//! `block_size`, the two casts are left.
+//! `block_size`, the casts are left.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::smallvec;
@@ -114,8 +114,7 @@ impl Splitter<'_> {
             _ if !gives_blocks && !takes_blocks => candidate.add_to(self.graph),
             Cast if gives_blocks => {
                 let input = self.number(x[0]);
-                let parts =
-                    self.graph.push(self.cast(CastToBlockScaled, vec![input]), [values_of(ty()), ty().scales()]);
+                let parts = self.graph.push(self.cast(CastToParts, vec![input]), [values_of(ty()), ty().scales()]);
                 let parts = [parts[0], parts[1]];
                 self.joined(parts)
             }

@@ -2,7 +2,7 @@
 
 use super::{Call, Rule};
 use crate::graph::ElementType::{F8E4M3, F8E5M2, F8E8M0, F32};
-use crate::graph::{AttrName, Attributes, BLOCK, ElementType, Op, Tensor, Type, overflow_threshold};
+use crate::graph::{AttrName, Attributes, BLOCK, ElementType, Op, ScaleRule, Tensor, Type};
 use crate::operators::OpKind::*;
 
 impl Call<'_> {
@@ -13,7 +13,9 @@ impl Call<'_> {
         let zero = Tensor::from_floats(F32, &[1], [0.0]);
         let (kind, operands) = match self.op.kind {
             CastFromBlockScaled => (Cast, vec![joined(0)]),
-            CastToBlockScaled => (Cast, x.to_vec()),
+            CastToBlockScaled | CastToParts => {
+                return Ok(parts(&quantize(&x[0], self.element, self.op.kind.scale_rule())));
+            }
             Conv2dBlockScaled => (Conv2d, vec![joined(0), joined(2), x[4].clone(), zero.clone(), zero]),
             MatmulTBlockScaled => (MatmulT, vec![joined(0), joined(2), zero.clone(), zero]),
             ReshapeBlockScaled => (Reshape, vec![joined(0)]),
@@ -27,13 +29,13 @@ impl Call<'_> {
         let gives_scales = self.op.kind.signature().results.len() == 2;
         let element = self.element.scaled().filter(|_| gives_scales).unwrap_or(self.element);
         let result = Call { op: &op, operands: &operands, element, shape: self.shape }.run()?;
-        Ok([result.values()].into_iter().chain(result.scales()).collect())
+        Ok(parts(&result))
     }
 
     /// An operator whose result is block-scaled.
     pub(super) fn give_blocks(&self) -> Rule<Tensor> {
         if self.op.kind == Cast {
-            return Ok(quantize(&self.operands[0], self.element.values()));
+            return Ok(quantize(&self.operands[0], self.element.values(), Cast.scale_rule()));
         }
         // As in the specification, each value moves together with its scale.
         let moved = |element: ElementType, part: fn(&Tensor) -> Tensor| {
@@ -51,18 +53,21 @@ impl Call<'_> {
     }
 }
 
+fn parts(tensor: &Tensor) -> Vec<Tensor> {
+    [tensor.values()].into_iter().chain(tensor.scales()).collect()
+}
+
 fn scale_of_each_value(tensor: &Tensor) -> Tensor {
     let scales = tensor.scales().expect("it is block-scaled");
     Tensor::from_bits(F8E8M0, tensor.shape(), (0..tensor.len()).map(|index| scales.int(index / BLOCK)))
 }
 
 /// A block that has an infinity or a NaN gets the scale NaN. Its values are NaN too in FP8, and otherwise 0.
-fn quantize(input: &Tensor, element: ElementType) -> Tensor {
-    let (numbers, threshold) = (input.floats(), overflow_threshold(element));
+fn quantize(input: &Tensor, element: ElementType, rule: ScaleRule) -> Tensor {
+    let (numbers, threshold) = (input.floats(), f64::from(rule.too_large(element)));
     let scale = |block: &[f64]| {
         let greatest = block.iter().fold(0.0, |greatest, number| number.abs().max(greatest));
-        // The least scale at which no value rounds past the greatest of the type. Only in E4M3 does a tie round down.
-        let fits = |scale: &f64| greatest < threshold * scale || element == F8E4M3 && greatest == threshold * scale;
+        let fits = |scale: &f64| greatest < threshold * scale;
         let lower = ((greatest / threshold).log2() as i32).clamp(-126, 127) - 1;
         let least = (lower..127).map(|exponent| 2f64.powi(exponent)).find(fits).unwrap_or(2f64.powi(127));
         if block.iter().all(|number| number.is_finite()) { least } else { f64::NAN }

@@ -51,10 +51,10 @@ impl Call<'_> {
             Reverse | Slice | Tile | Transpose => Ok(self.rearrange()),
             Gather | RowGather => self.gather(),
             Scatter => self.scatter(),
-            Fft2d | Rfft2d | CastToBlockScaled | ReshapeBlockScaled | RowGatherBlockScaled | Const | ConstShape
-            | Custom | CondIf | WhileLoop | Variable | VariableRead | VariableWrite | AddShape | DivCeilShape
-            | DivFloorShape | MaxShape | MinShape | ModShape | MulShape | SubShape | Exp2Shape | Log2CeilShape
-            | Log2FloorShape | AssertEqualShape | ConcatShape | Dim | SliceShape => {
+            Fft2d | Rfft2d | CastToBlockScaled | CastToParts | ReshapeBlockScaled | RowGatherBlockScaled | Const
+            | ConstShape | Custom | CondIf | WhileLoop | Variable | VariableRead | VariableWrite | AddShape
+            | DivCeilShape | DivFloorShape | MaxShape | MinShape | ModShape | MulShape | SubShape | Exp2Shape
+            | Log2CeilShape | Log2FloorShape | AssertEqualShape | ConcatShape | Dim | SliceShape => {
                 unreachable!("not a function from tensors to one tensor")
             }
         }

@@ -9,7 +9,7 @@ pub use rows::{Row, TENSOR_TYPES};
 use smallvec::SmallVec;
 pub use table::OpKind;
 
-use crate::types::{Attr, AttrName, ElementType};
+use crate::types::{Attr, AttrName, ElementType, ScaleRule};
 
 impl OpKind {
     /// Whether this is `const` or `const_shape`.
@@ -24,6 +24,11 @@ impl OpKind {
             (Self::RowGatherBlockScaled, 3) => Self::RowGatherUnscaled,
             _ => self,
         }
+    }
+
+    /// How this cast to blocks chooses their scales.
+    pub fn scale_rule(self) -> ScaleRule {
+        if self == Self::CastToBlockScaled { ScaleRule::Unrounded } else { ScaleRule::Rounded }
     }
 
     /// The position of `indices`, if this is a gather or a scatter. That of `row_count`, if it has one, is the next.

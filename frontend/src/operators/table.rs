@@ -232,6 +232,9 @@ operators! {
         -> (output_data: B RANKED) {BlockSize: Required} CAST_FROM_BLOCKS;
     CastToBlockScaled "cast_to_block_scaled" V1_1 (input_data: A RANKED)
         -> (output_data: B RANKED, output_scale: SCALE RANKED) {BlockSize: Required} CAST_TO_BLOCKS;
+    // What `specialize` makes of a `cast` to blocks. No file has it.
+    CastToParts "cast" V1_1 (input: A RANKED)
+        -> (output_data: B RANKED, output_scale: SCALE RANKED) {BlockSize: Required} CAST_TO_BLOCKS;
     Conv2dBlockScaled "conv2d_block_scaled" V1_1
         (input_data: A R4, input_scale: SCALE R4, weight_data: A R4, weight_scale: SCALE R4, bias: FP32 R1,
             pad: SHAPE R1, stride: SHAPE R1, dilation: SHAPE R1) -> (output: FP32 R4)

@@ -110,9 +110,28 @@ pub fn float_to_bits(element: ElementType, value: f64) -> Option<i64> {
     }
 }
 
-/// Of a type that blocks are made of, the magnitude halfway from its greatest number to what would be the next.
-pub fn overflow_threshold(element: ElementType) -> f64 {
-    let Some(format) = FloatFormat::of(element.values()) else { return 127.5 / 64.0 };
-    let greatest = format.overflow() - i64::from(format.specials != Specials::None);
-    1.5 * format.decode(greatest) - 0.5 * format.decode(greatest - 1)
+/// Which magnitudes a cast to blocks lets a value have. A block takes the least scale that brings all of its own there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ScaleRule {
+    /// Those that round to a number of the type. This is the rule of `cast`.
+    Rounded,
+    /// Those up to the type's greatest number. This is the rule of `cast_to_block_scaled`, and PyTorch's.
+    Unrounded,
+}
+
+impl ScaleRule {
+    /// The least magnitude that is too large for a value of `element`. What is cast to blocks is exact in f32.
+    pub fn too_large(self, element: ElementType) -> f32 {
+        let [below, greatest] = FloatFormat::of(element.values()).map_or([126.0 / 64.0, 127.0 / 64.0], |format| {
+            let greatest = format.overflow() - i64::from(format.specials != Specials::None);
+            [greatest - 1, greatest].map(|bits| format.decode(bits) as f32)
+        });
+        let tie = greatest + (greatest - below) / 2.0;
+        match self {
+            Self::Unrounded => greatest.next_up(),
+            // Only here is the greatest mantissa even, so that the tie rounds down.
+            Self::Rounded if element.values() == ElementType::F8E4M3 => tie.next_up(),
+            Self::Rounded => tie,
+        }
+    }
 }

@@ -6,6 +6,6 @@ mod tensor_type;
 
 pub(crate) use attributes::AttrKind;
 pub use attributes::{Attr, AttrName, Attributes, BlockSize, FloatBits, NanMode, ResizeMode, RoundingMode};
-pub use float::{FloatFormat, Specials, float_from_bits, float_to_bits, overflow_threshold};
+pub use float::{FloatFormat, ScaleRule, Specials, float_from_bits, float_to_bits};
 pub use tensor_type::{BLOCK, ElementType, Encoding, Type};
 pub(crate) use tensor_type::{Dims, element_count};

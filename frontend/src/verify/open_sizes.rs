@@ -90,7 +90,7 @@ impl Sizes<'_> {
         match op.kind {
             Identity | Clamp | Erf | Sigmoid | Tanh | Abs | BitwiseNot | Ceil | Clz | Cos | Exp | Floor | Log
             | LogicalNot | Negate | Reciprocal | Rsqrt | Sin | Cast | CastToBlockScaled | CastFromBlockScaled
-            | Table | Rescale | Reverse => self.learn(first, all()),
+            | CastToParts | Table | Rescale | Reverse => self.learn(first, all()),
             Add | ArithmeticRightShift | BitwiseAnd | BitwiseOr | BitwiseXor | Intdiv | LogicalAnd
             | LogicalLeftShift | LogicalRightShift | LogicalOr | LogicalXor | Maximum | Minimum | Mul | Pow | Sub
             | Equal | Greater | GreaterEqual | Select | Fft2d => {

@@ -12,7 +12,9 @@ impl Checker<'_> {
     pub(super) fn implied_shape(&self) -> Rule<Option<Shape>> {
         Ok(Some(match self.op.kind {
             Identity | Clamp | Erf | Sigmoid | Tanh | Abs | BitwiseNot | Ceil | Clz | Cos | Exp | Floor | Log
-            | LogicalNot | Negate | Reciprocal | Rsqrt | Sin | Cast | CastToBlockScaled => return Ok(self.shape(0)),
+            | LogicalNot | Negate | Reciprocal | Rsqrt | Sin | Cast | CastToBlockScaled | CastToParts => {
+                return Ok(self.shape(0));
+            }
             CastFromBlockScaled => return self.shape_with_scales(0),
             Add | ArithmeticRightShift | BitwiseAnd | BitwiseOr | BitwiseXor | Intdiv | LogicalAnd
             | LogicalLeftShift | LogicalRightShift | LogicalOr | LogicalXor | Maximum | Minimum | Mul | Pow | Sub

@@ -135,6 +135,17 @@ fn a_block_takes_the_least_scale_at_which_nothing_overflows() {
 }
 
 #[test]
+fn cast_to_block_scaled_keeps_every_value_within_the_greatest_number() {
+    let types = [(F4E2M1, 6.0), (F6E2M3, 7.5), (F6E3M2, 28.0), (F8E4M3, 448.0), (F8E5M2, 57344.0)];
+    for (element, greatest) in types.into_iter().chain([(MxInt8, 127f32 / 64.0)]) {
+        for (number, scale) in [(greatest, 1.0), (greatest.next_up(), 2.0)] {
+            let text = format!("cast_to_block_scaled | 32xf32={number:?} | SIZE | 32x{element} 1xf8E8M0FNU");
+            assert_eq!(evaluate(&graph(&text), &[]).unwrap()[1].floats(), [scale], "{text}");
+        }
+    }
+}
+
+#[test]
 fn only_weights_stay_in_blocks() {
     let kinds = |user: &str| {
         let graph = read(format!(
@@ -158,7 +169,7 @@ fn only_weights_stay_in_blocks() {
 
 #[test]
 fn constants_are_quantized_while_compiling() {
-    let canonical = specialize(&graph("cast | 64xf32=3.0 | | 64xFP4"), &[], &Default::default()).unwrap();
+    let canonical = specialize(&graph("cast | 64xf32=3.39 | | 64xFP4"), &[], &Default::default()).unwrap();
     let parts: Vec<_> =
         canonical.outputs().iter().map(|port| canonical.constant(port.value).unwrap().floats()).collect();
     assert_eq!(parts, [vec![6.0; 64], vec![0.5; 2]]);

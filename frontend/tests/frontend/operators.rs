@@ -56,7 +56,10 @@ fn inputs(graph: &Graph) -> Vec<Tensor> {
 fn every_operator_has_an_example() {
     let covered: BTreeSet<_> = examples().map(|example| example.graph().ops().last().unwrap().kind).collect();
     let others: Vec<_> = OpKind::ALL.iter().copied().filter(|kind| !covered.contains(kind)).collect();
-    assert_eq!(others, [Const, ConstShape, Custom, CondIf, WhileLoop, Variable, VariableWrite, VariableRead]);
+    assert_eq!(
+        others,
+        [Const, ConstShape, CastToParts, Custom, CondIf, WhileLoop, Variable, VariableWrite, VariableRead]
+    );
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The values and the scales of block-scaled tensors.
 
-use tosajit_frontend::{ElementType, overflow_threshold};
+use tosajit_frontend::{ElementType, ScaleRule};
 
 use super::bits::truncate;
 use super::small_float::SmallFloat;
@@ -38,10 +38,9 @@ pub fn magnitude(e: &mut Exprs, x: Expr) -> Expr {
     e.with(Binary::And, bits, i32::MAX)
 }
 
-/// The least scale at which the `greatest` magnitude of a block does not round past the greatest `element`.
-pub fn choose_scale(e: &mut Exprs, element: ElementType, greatest: Expr) -> Expr {
-    // In E4M3 the threshold itself rounds down, to an even mantissa.
-    let too_large = Elem::F32.float_bits(overflow_threshold(element)) + i64::from(element == ElementType::F8E4M3);
+/// The least scale at which the `greatest` magnitude of a block is not too large for an `element`.
+pub fn choose_scale(e: &mut Exprs, element: ElementType, rule: ScaleRule, greatest: Expr) -> Expr {
+    let too_large = Elem::F32.float_bits(rule.too_large(element).into());
     // Only subnormals of the highest binade can need more than the least scale. This gives those an exponent of 0.
     let below = e.with(Binary::Sub, greatest, 1 << EXPONENT);
     let below = e.with(Binary::Min, below, 0);

@@ -15,7 +15,7 @@ mod transcendental;
 
 use std::fmt;
 
-use tosajit_frontend::{ElementType, NanMode};
+use tosajit_frontend::{ElementType, NanMode, ScaleRule};
 
 use crate::expr::{Expr, Exprs, Range, Reducer};
 use crate::ir::{Binary, Compare, Elem, Unary};
@@ -116,7 +116,7 @@ pub enum Formula {
     DecodeScaled(ElementType),
     /// The steps of a cast to blocks: an element's magnitude, the scale for the greatest, one over that, and the value.
     Magnitude,
-    ChooseScale(ElementType),
+    ChooseScale(ElementType, ScaleRule),
     InvertScale,
     EncodeScaled(ElementType),
     /// The high half of the byte `x0` where `x1` is not 0, and otherwise the low one.
@@ -132,7 +132,7 @@ impl Formula {
                 1
             }
             Cast { .. } | Resize(_) | Decode(_) | Encode(_) | Lookup(_) | Segment | InSegments(_) | Fraction => 1,
-            Exponent(_) | Position { .. } | DecodeScale | Magnitude | ChooseScale(_) | InvertScale => 1,
+            Exponent(_) | Position { .. } | DecodeScale | Magnitude | ChooseScale(..) | InvertScale => 1,
             Binary(_) | Combine(_) | Compare(_) | Power | Quotient | Shift(..) | Accumulate(_) | WideProduct(_) => 2,
             JoinParts(_) | SubtractMultiple(_) | TimesPowerOfTwo | RankedValue(_) | DecodeScaled(_) => 2,
             EncodeScaled(_) | Nibble => 2,
@@ -240,7 +240,7 @@ impl Formula {
                 e.binary(Binary::Mul, value, x[1])
             }
             Formula::Magnitude => blocks::magnitude(e, x[0]),
-            Formula::ChooseScale(element) => blocks::choose_scale(e, element, x[0]),
+            Formula::ChooseScale(element, rule) => blocks::choose_scale(e, element, rule, x[0]),
             Formula::InvertScale => blocks::invert_scale(e, x[0]),
             Formula::EncodeScaled(element) => blocks::encode_value(e, element, x[0], x[1]),
             Formula::Nibble => blocks::nibble(e, x[0], x[1]),

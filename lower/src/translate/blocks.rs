@@ -22,7 +22,8 @@ impl Translator<'_, '_> {
         let magnitudes = self.out.map(ElementType::I32, vec![input], Formula::Magnitude);
         let shape = [self.out[input].len / BLOCK, BLOCK, 1];
         let greatest = self.out.reduce(magnitudes, Reducer::Max(NanMode::Propagate), shape);
-        let scales = self.out.map(ElementType::F8E8M0, vec![greatest], Formula::ChooseScale(element));
+        let scales =
+            self.out.map(ElementType::F8E8M0, vec![greatest], Formula::ChooseScale(element, op.kind.scale_rule()));
         let inverses = self.out.map(ElementType::F32, vec![scales], Formula::InvertScale);
         let inverses = self.out.spread(inverses, 1, BLOCK);
         vec![self.out.map(element, vec![input, inverses], Formula::EncodeScaled(element)), scales]

@@ -87,7 +87,7 @@ impl<'a, 'b> Translator<'a, 'b> {
             VariableRead | VariableWrite => return Ok(self.use_variable(op)),
             Custom => return Ok(self.custom(op)),
             Fft2d | Rfft2d => return Ok(self.fourier(op).to_vec()),
-            CastToBlockScaled => return Ok(self.cast_to_blocks(op)),
+            CastToBlockScaled | CastToParts => return Ok(self.cast_to_blocks(op)),
             AssertEqualShape => return Ok(Vec::new()),
             Identity | Reshape => self.id(op.operands[0]),
             Reverse | Slice | Tile | Transpose => self.rearrange(op),

@@ -2,7 +2,7 @@
 
 use tosajit_frontend::ElementType::{BF16, F32, I32};
 use tosajit_frontend::OpKind::*;
-use tosajit_frontend::{Attributes, BLOCK, Tensor, Type, overflow_threshold};
+use tosajit_frontend::{Attributes, BLOCK, Tensor, Type};
 
 use crate::case::{Case, parts};
 use crate::harness::check;
@@ -17,11 +17,12 @@ fn any_shape(c: &Case) -> Vec<usize> {
 
 #[test]
 fn casts_to_blocks() {
-    check("casts_to_blocks", 12, |c| {
+    check("casts_to_blocks", 24, |c| {
         let (element, from, shape) = (c.in_turn(SCALED), c.pick(FLOATS), any_shape(c));
+        let kind = if matches!(from, BF16 | F32) && c.one_in(2) { CastToBlockScaled } else { Cast };
         // The greatest of a block is often next to where the scale changes, and the blocks are of every size.
         let block = |_| {
-            let greatest = overflow_threshold(element.values()) * 2f64.powi(c.edgy_int(-135, 120) as i32);
+            let greatest = f64::from(kind.scale_rule().too_large(element)) * 2f64.powi(c.edgy_int(-135, 120) as i32);
             let nearby = f32::from_bits((greatest as f32).to_bits().saturating_add_signed(c.int(-1..=1) as i32));
             let lesser = (1..BLOCK).map(move |_| greatest * c.int(-256..=255) as f64 / c.pick(&[257.0, 510.0, 8192.0]));
             c.shuffled(lesser.chain([c.pick(&[-1.0, 1.0]) * f64::from(nearby)]))
@@ -31,10 +32,8 @@ fn casts_to_blocks() {
             false => Tensor::from_floats(from, &shape, (0..shape.iter().product::<usize>() / BLOCK).flat_map(block)),
         };
         let x = c.source(data);
-        match matches!(from, BF16 | F32) && c.one_in(2) {
-            true => with_block_size(c, CastToBlockScaled, &[x], Type::new(element, &shape))
-                .into_iter()
-                .for_each(|y| c.output(y)),
+        match kind == CastToBlockScaled {
+            true => with_block_size(c, kind, &[x], Type::new(element, &shape)).into_iter().for_each(|y| c.output(y)),
             false => c.output(cast(c, x, element)),
         }
     });
