@@ -4,8 +4,9 @@ set -euo pipefail
 tosajit=$(realpath "$1")
 root=$(dirname "$(realpath "$0")")/..
 corpus=$root/.fuzz/corpus
-mkdir -p "$corpus"/{text,bytecode,flatbuffer,tflite}
+mkdir -p "$corpus"/{text,bytecode,flatbuffer,tflite,executorch}
 cp "$root"/frontend/tests/fixtures/*.mlirbc "$corpus/bytecode"
+cp "$root"/tests/executorch/*.pte "$corpus/executorch"
 
 count=0
 for model in "$root"/tests/cases/*.mlir "$root"/frontend/tests/fixtures/*.{mlir,tosa} "$root"/examples/*/*.{mlir,tflite} "${@:2}"; do
@@ -14,6 +15,7 @@ for model in "$root"/tests/cases/*.mlir "$root"/frontend/tests/fixtures/*.{mlir,
     case $model in
         *.mlir) cp "$model" "$corpus/text/$count" ;;
         *.tosa) cp "$model" "$corpus/flatbuffer/$count" ;;
+        *.pte) cp "$model" "$corpus/executorch/$count" ;;
         *.tflite) cp "$model" "$corpus/tflite/$count" ;;
     esac
     "$tosajit" opt "$model" -o "$corpus/flatbuffer/$count.tosa" 2>/dev/null || true

@@ -34,6 +34,9 @@ pub enum Error {
     #[error("the TensorFlow Lite file is truncated or corrupt: {}", Escaped(.0))]
     Tflite(String),
 
+    #[error("the ExecuTorch program is truncated or corrupt: {}", Escaped(.0))]
+    Executorch(String),
+
     #[error("the MLIR bytecode is truncated or corrupt: {}", Escaped(.0))]
     Bytecode(String),
 

@@ -74,8 +74,8 @@ pub use operators::{
 };
 pub use read::flatbuffer::table as flatbuffer;
 pub use read::{
-    Budget, Contents, Entry, is_tflite, no_such_function, read, read_bytes, read_bytes_function, read_contents,
-    read_file, read_file_function,
+    Budget, Contents, Entry, is_executorch, is_tflite, no_such_function, read, read_bytes, read_bytes_function,
+    read_contents, read_file, read_file_function,
 };
 pub use requires::{Guards, check_constants, guards};
 pub use source::Escaped;

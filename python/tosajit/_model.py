@@ -29,11 +29,11 @@ def load(
     memory_limit: int | None = None,
     custom_operators: Mapping[tuple[str, str], CustomOperator] | None = None,
 ) -> Model:
-    """Compiles a TensorFlow Lite file, a TOSA flatbuffer, MLIR text or MLIR bytecode.
+    """Compiles a TensorFlow Lite file, an ExecuTorch program, a TOSA flatbuffer, MLIR text or MLIR bytecode.
 
     Args:
         source: A path, or the content of such a file as bytes.
-        function: The function or signature to take, if not `main` or the only one.
+        function: The function, signature or method to take, if not `main`, `forward` or the only one.
         states: For an output, the input that it becomes in the next call, each by index or by name. The model then
             holds that tensor and updates it in place, and a call neither takes nor returns it. It starts as zeros.
         dequantize: Return quantized outputs as the float32 that they stand for.

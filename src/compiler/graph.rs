@@ -19,9 +19,10 @@ use crate::{Error, Model, ModelFile, Options, Support, TensorInfo};
 
 /// A TOSA graph that was read and verified. It may be compiled any number of times.
 ///
-/// The formats are TensorFlow Lite (`.tflite`), TOSA flatbuffers (`.tosa`), MLIR text (`.mlir`) and MLIR bytecode
-/// (`.mlirbc`), told apart by their content. The graph is the function `main`, or else the only public one. Of a
-/// TensorFlow Lite file, it is the first subgraph. A [compiled file](crate::CompiledFile) is refused.
+/// The formats are TensorFlow Lite (`.tflite`), ExecuTorch programs (`.pte`) of one TOSA partition, TOSA flatbuffers
+/// (`.tosa`), MLIR text (`.mlir`) and MLIR bytecode (`.mlirbc`), told apart by their content. The graph is the function
+/// `main`, or else the only public one. Of a TensorFlow Lite file, it is the first subgraph, and of a program, the method
+/// `forward` or the only one. A [compiled file](crate::CompiledFile) is refused.
 ///
 /// ```
 /// use tosajit::{ElementType, Graph};
@@ -58,8 +59,8 @@ impl Graph {
         Self::from_file(&ModelFile(SharedBytes::new(bytes.into())), None)
     }
 
-    /// Like [`Graph::load`], for the function of this name. In a TOSA flatbuffer a region is a function, and in
-    /// TensorFlow Lite a signature is.
+    /// Like [`Graph::load`], for the function of this name. In a TOSA flatbuffer a region is a function, in
+    /// TensorFlow Lite a signature is, and in ExecuTorch a method.
     ///
     /// # Errors
     /// Those of [`Graph::load`]; [`Error::InvalidModel`] if there is no such function.

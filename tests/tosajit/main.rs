@@ -10,6 +10,7 @@ mod check;
 mod command;
 mod compiled;
 mod dynamic;
+mod executorch;
 mod float_mode;
 mod hosting;
 mod limits;

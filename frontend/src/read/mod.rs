@@ -1,6 +1,7 @@
 //! Turns the bytes of a model into a [`Graph`], which is not verified yet. The content decides the format.
 
 mod budget;
+mod executorch;
 pub(crate) mod flatbuffer;
 mod mlir;
 
@@ -20,7 +21,8 @@ pub fn read_bytes(bytes: Vec<u8>) -> Result<Graph, Error> {
     read_bytes_function(bytes, None)
 }
 
-/// [`read_file`] for one function of MLIR, or one region of a flatbuffer. The default is `main`, or else the only one.
+/// [`read_file`] for one function of MLIR, one region of a flatbuffer, or one method of an ExecuTorch program. The
+/// default is `main` or `forward`, or else the only one.
 pub fn read_file_function(path: &Path, function: Option<&str>) -> Result<Graph, Error> {
     read(&SharedBytes::read(path)?, function)
 }
@@ -35,6 +37,7 @@ pub fn read(file: &SharedBytes, function: Option<&str>) -> Result<Graph, Error> 
     let budget = &Budget::for_file(file);
     match recognize(file)? {
         Format::Flatbuffer => flatbuffer::read(file, function, budget),
+        Format::Executorch => executorch::read(file, function, budget),
         Format::Mlir(form) => mlir::read(file, form, function, budget),
     }
 }
@@ -72,6 +75,7 @@ pub fn read_contents(file: &SharedBytes, function: Option<&str>) -> Result<Conte
     let budget = &Budget::for_file(file);
     match recognize(file)? {
         Format::Flatbuffer => flatbuffer::read_all(file, function, budget),
+        Format::Executorch => executorch::read_all(file, function, budget),
         Format::Mlir(form) => mlir::read_all(file, form, function, budget),
     }
 }
@@ -80,7 +84,12 @@ pub fn is_tflite(file: &[u8]) -> bool {
     matches!(file, [_, _, _, 0, b'T', b'F', b'L', b'3', ..])
 }
 
+pub fn is_executorch(file: &[u8]) -> bool {
+    matches!(file, [_, _, _, 0, b'E', b'T', b'0'..=b'9', b'0'..=b'9', ..])
+}
+
 enum Format {
+    Executorch,
     Flatbuffer,
     Mlir(mlir::Form),
 }
@@ -96,9 +105,7 @@ fn recognize(file: &[u8]) -> Result<Format, Error> {
              runs or checks, under a name that ends in .tjit",
         ),
         _ if is_tflite(file) => refuse("a TensorFlow Lite file, which only tosajit's feature `tflite` can read"),
-        [_, _, _, 0, b'E', b'T', b'0'..=b'9', b'0'..=b'9', ..] => {
-            refuse("an ExecuTorch program, not TOSA: have ExecuTorch's Arm backend save its .tosa file")
-        }
+        _ if is_executorch(file) => Ok(Format::Executorch),
         // Protocol buffers: the small `ir_version`, then one of the fields that follow it.
         [0x08, 1..=0x1F, 0x12 | 0x1A | 0x22 | 0x28 | 0x32 | 0x3A | 0x42, ..] => refuse(
             "an ONNX file, not TOSA: convert it with torch-mlir, whose importer reads ONNX and which writes TOSA",
@@ -117,6 +124,11 @@ fn recognize(file: &[u8]) -> Result<Format, Error> {
 
 /// The error for a file in which `wanted`, or a default, is not among the functions of these `names`.
 pub fn no_such_function<'a>(wanted: Option<&str>, names: impl ExactSizeIterator<Item = &'a str>) -> Error {
+    no_function(wanted, "main", names)
+}
+
+/// Likewise, for a format whose default function has the name `default`.
+fn no_function<'a>(wanted: Option<&str>, default: &str, names: impl ExactSizeIterator<Item = &'a str>) -> Error {
     const SHOWN: usize = 10;
     let more = if names.len() > SHOWN { ", ..." } else { "" };
     let names = names.take(SHOWN).map(|name| format!("'{name}'")).collect::<Vec<_>>().join(", ") + more;
@@ -124,7 +136,7 @@ pub fn no_such_function<'a>(wanted: Option<&str>, names: impl ExactSizeIterator<
         _ if names.is_empty() => "the file has no function".into(),
         Some(wanted) => format!("the file has no function '{wanted}', only {names}"),
         None => format!(
-            "the file has no function 'main': choose one of {names} with --function (from Rust, \
+            "the file has no function '{default}': choose one of {names} with --function (from Rust, \
              `Graph::load_function`; from C, `tosajit_options_set_function`; from Python, `function=`)"
         ),
     })

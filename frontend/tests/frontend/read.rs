@@ -151,7 +151,7 @@ fn files_that_are_not_models() {
     assert_fails(read(""), "empty");
     assert_fails(read("\x1c\0\0\0TFL3"), "TensorFlow Lite");
     assert_fails(read("\x08\x07\x12"), "ONNX");
-    assert_fails(read("\x1c\0\0\0ET12"), "ExecuTorch");
+    assert_fails(read("\x1c\0\0\0ET13"), "of the format ET13; tosajit reads ET12");
     assert_fails(read("{\n  \"version\": {}"), "JSON");
     assert_fails(read("\0\x01\x02"), "unknown format");
     assert_fails(read_bytes(b"ML\xEFR\x0F".into()), "bytecode is of version 7");

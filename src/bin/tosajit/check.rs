@@ -20,7 +20,7 @@ use crate::verdict::Verdict;
 
 #[derive(Args)]
 pub struct Check {
-    /// TensorFlow Lite (.tflite), a TOSA flatbuffer (.tosa), MLIR text (.mlir) or MLIR bytecode (.mlirbc), or a compiled model (.tjit)
+    /// TensorFlow Lite (.tflite), ExecuTorch (.pte), a TOSA flatbuffer (.tosa), MLIR text (.mlir) or MLIR bytecode (.mlirbc), or a compiled model (.tjit)
     model: PathBuf,
     /// The function or signature to take, if not `main` or the only one
     #[arg(long, value_name = "NAME")]

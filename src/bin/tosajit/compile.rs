@@ -20,7 +20,7 @@ use crate::{Settings, compiled, output, warn};
      each input go together, then the second, and so on"
 )))]
 pub struct Compile {
-    /// TensorFlow Lite (.tflite), a TOSA flatbuffer (.tosa), MLIR text (.mlir) or MLIR bytecode (.mlirbc)
+    /// TensorFlow Lite (.tflite), ExecuTorch (.pte), a TOSA flatbuffer (.tosa), MLIR text (.mlir) or MLIR bytecode (.mlirbc)
     model: PathBuf,
     /// A compiled model (.tjit), or an object file to link into a program (.o)
     #[arg(short, long, value_name = "FILE")]

@@ -65,10 +65,10 @@ enum Command {
 /// A model, and how to compile it.
 #[derive(Args)]
 struct Source {
-    /// TensorFlow Lite (.tflite), a TOSA flatbuffer (.tosa), MLIR text (.mlir) or MLIR bytecode (.mlirbc).
+    /// TensorFlow Lite (.tflite), ExecuTorch (.pte), a TOSA flatbuffer (.tosa), MLIR text (.mlir) or MLIR bytecode (.mlirbc).
     /// `run` and `bench` also take a compiled model (.tjit), which is native code: trust it as you would a program
     model: PathBuf,
-    /// The function or signature to take, if not `main` or the only one
+    /// The function, signature or method to take, if not `main`, `forward` or the only one
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
     #[command(flatten)]

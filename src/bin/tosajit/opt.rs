@@ -16,7 +16,7 @@ use crate::shapes::Shapes;
 
 #[derive(Args)]
 pub struct Opt {
-    /// TensorFlow Lite (.tflite), a TOSA flatbuffer (.tosa), MLIR text (.mlir) or MLIR bytecode (.mlirbc)
+    /// TensorFlow Lite (.tflite), ExecuTorch (.pte), a TOSA flatbuffer (.tosa), MLIR text (.mlir) or MLIR bytecode (.mlirbc)
     model: PathBuf,
     /// Write only this function, as `main`
     #[arg(long, value_name = "NAME")]
@@ -67,6 +67,12 @@ impl Opt {
             ensure!(!in_place, "'{}' would no longer be a TensorFlow Lite file: write another", self.model.display());
             self.fix_shapes(&file, &mut contents, &mut losses)?;
         }
+        let replaces_program = in_place && frontend::is_executorch(file.bytes());
+        ensure!(
+            !replaces_program,
+            "'{}' would no longer be an ExecuTorch program: write another",
+            self.model.display()
+        );
         let (functions, losses) = self.convert(contents, flatbuffer, in_place, losses)?;
         let all: Vec<_> = losses.surprising.iter().chain(&losses.expected).map(String::as_str).collect();
         ensure!(

@@ -27,6 +27,7 @@ macro_rules! tables {
         }
     )*};
 }
+pub(crate) use tables;
 
 tables! {
     root "TosaGraph" { VERSION 0, REGIONS 1, COMPATIBILITY 3 }

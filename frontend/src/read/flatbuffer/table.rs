@@ -29,7 +29,7 @@ macro_rules! scalars {
     )*};
 }
 
-scalars!(u8, u16, u32, u64, i8, i32, i64, f32);
+scalars!(u8, u16, u32, u64, i8, i32, i64, f32, f64);
 
 impl Decode<'_> for bool {
     fn decode(file: &[u8], at: usize) -> Decoded<Self> {
