@@ -15,8 +15,7 @@ use crate::compiler::body::Body;
 pub use crate::compiler::machine::Machine;
 use crate::compiler::stages;
 use crate::{
-    CompiledFile, Compiler, ElementType, Error, Graph, Input, Model, ModelFile, Options, Session, System, TensorInfo,
-    compiled_file,
+    CompiledFile, Compiler, ElementType, Error, Graph, Model, ModelFile, Options, System, TensorInfo, compiled_file,
 };
 
 pub fn graph(graph: frontend::Graph) -> Result<Graph, Error> {
@@ -111,9 +110,4 @@ pub fn images_by_cpu(function: &Function) -> impl Iterator<Item = &[Image]> {
 /// Those that this machine would run.
 pub fn native_images(function: &Function) -> Result<&[Image], Error> {
     compiled_file::images_for(function, "native")
-}
-
-/// The threads that a run on `inputs` uses.
-pub fn threads(session: &mut Session, inputs: &[Input<'_>]) -> Result<usize, Error> {
-    Ok(session.select(inputs)?.1.script.threads())
 }

@@ -60,6 +60,9 @@ mod tensor;
 pub use buffer::{Element, Input, Output};
 pub use compiled_file::{CompiledFile, LinkedFile};
 #[cfg(compiler)]
+#[doc(hidden)]
+pub use compiler::measure;
+#[cfg(compiler)]
 pub use compiler::{Attribute, Compiler, Graph, GraphBuilder, OperatorBuilder, Support, System, Value};
 pub use custom::CustomCall;
 pub use element::ElementType;

@@ -22,4 +22,7 @@ mod _native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_export]
+    const MAX_RUNS: u32 = tosajit::measure::MAX_RUNS;
 }

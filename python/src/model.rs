@@ -6,8 +6,9 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes};
 use pyo3::{PyTraverseError, PyVisit};
-use tosajit::{CompiledFile, CustomCall, Options, TensorInfo};
+use tosajit::{CompiledFile, CustomCall, Options, TensorInfo, measure};
 
+use crate::buffer::Buffer;
 use crate::errors::to_python;
 use crate::file::File;
 use crate::session::{InputType, Session};
@@ -105,6 +106,12 @@ impl Model {
 
     fn has_variables(&self) -> bool {
         self.model.has_variables()
+    }
+
+    /// `room` is a new array of the input's type and shape.
+    fn make_up(&self, input: usize, room: &Bound<'_, PyAny>) -> PyResult<()> {
+        measure::make_up(self.model.inputs()[input].element_type(), Buffer::writable(room)?.bytes_mut());
+        Ok(())
     }
 
     fn session(this: Bound<'_, Self>, inputs: Vec<InputType>, output_dtypes: Vec<Py<PyAny>>) -> PyResult<Session> {

@@ -7,7 +7,8 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyTuple, PyType};
 use pyo3::{PyTraverseError, PyVisit, intern};
-use tosajit::{Input, Output, RunOptions, TensorInfo};
+use tosajit::measure::{Row, Schedule, Subject, Timing, milliseconds};
+use tosajit::{Input, Output, ProfileStep, RunOptions, TensorInfo};
 
 use crate::buffer::Buffer;
 use crate::errors::to_python;
@@ -52,16 +53,15 @@ impl Session {
     ) -> Self {
         Self { session, owner, inputs, output_dtypes }
     }
-}
 
-#[pymethods]
-impl Session {
-    /// There is one of `values` for each input.
-    fn run<'py>(&mut self, values: &Bound<'py, PyTuple>, timeout: Option<f64>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+    /// Does `work` without the GIL, on one of `values` for each input, and on new arrays for the outputs.
+    fn with_buffers<'py, T: Send>(
+        &mut self,
+        values: &Bound<'py, PyTuple>,
+        work: impl FnOnce(Subject) -> Result<T, tosajit::Error> + Send,
+    ) -> PyResult<(Vec<Bound<'py, PyAny>>, T)> {
         static EMPTY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         let (py, Self { session, inputs: types, output_dtypes, .. }) = (values.py(), self);
-        let deadline =
-            timeout.and_then(|seconds| Instant::now().checked_add(Duration::try_from_secs_f64(seconds).ok()?));
         let lent: Vec<Buffer> =
             types.iter().zip(values).map(|(ty, value)| ty.borrow(&value)).collect::<PyResult<_>>()?;
         let inputs: Vec<Input> = lent.iter().map(Buffer::as_input).collect();
@@ -78,13 +78,59 @@ impl Session {
 
         let signals = Mutex::new(Signals::default());
         let interrupted = || signals.lock().unwrap_or_else(PoisonError::into_inner).poll();
-        let options = deadline.into_iter().fold(RunOptions::new().poll(&interrupted), RunOptions::deadline);
-        match py.detach(|| session.run_with(&inputs, &mut outputs, options)) {
-            Ok(()) => Ok(results),
+        let subject = Subject { session, inputs: &inputs, outputs: &mut outputs, should_stop: Some(&interrupted) };
+        match py.detach(|| work(subject)) {
+            Ok(found) => Ok((results, found)),
             Err(error) => {
                 Err(signals.into_inner().ok().and_then(|signals| signals.raised).unwrap_or_else(|| to_python(error)))
             }
         }
+    }
+}
+
+/// The fields of the package's `Benchmark`, and those of its `ProfileStep`.
+type Times = (f64, f64, f64, f64, f64, usize, usize);
+type Step = (String, String, usize, &'static str, Option<String>, f64, f64, u64, u64);
+
+#[pymethods]
+impl Session {
+    fn run<'py>(&mut self, values: &Bound<'py, PyTuple>, timeout: Option<f64>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let deadline =
+            timeout.and_then(|seconds| Instant::now().checked_add(Duration::try_from_secs_f64(seconds).ok()?));
+        let run = |Subject { session, inputs, outputs, should_stop }: Subject| {
+            let options = should_stop.into_iter().fold(RunOptions::new(), RunOptions::poll);
+            session.run_with(inputs, outputs, deadline.into_iter().fold(options, RunOptions::deadline))
+        };
+        Ok(self.with_buffers(values, run)?.0)
+    }
+
+    /// The package has checked the numbers, here and in `profile`.
+    fn benchmark(
+        &mut self,
+        values: &Bound<'_, PyTuple>,
+        warmup: u32,
+        runs: Option<u32>,
+        seconds: f64,
+    ) -> PyResult<Times> {
+        let schedule =
+            Schedule { warmup, runs, duration: Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX) };
+        let (_, Timing { min_ms, median_ms, p90_ms, p99_ms, max_ms, runs, threads }) =
+            self.with_buffers(values, |mut subject| subject.time(&schedule, |_, _, _| {}))?;
+        Ok((min_ms, median_ms, p90_ms, p99_ms, max_ms, runs, threads))
+    }
+
+    /// The steps, and the table of them.
+    fn profile(&mut self, values: &Bound<'_, PyTuple>, warmup: u32, runs: usize) -> PyResult<(Vec<Step>, String)> {
+        let (_, report) = self.with_buffers(values, |mut subject| {
+            subject.warm_up(warmup)?;
+            subject.profile(runs)
+        })?;
+        let step = |Row { step, share }| {
+            let ProfileStep { operators, shapes, kernel, generator, declined, time, macs, bytes, .. } = step;
+            (operators, shapes, kernel, generator, declined, milliseconds(time), share, macs, bytes)
+        };
+        let table = report.to_string();
+        Ok((report.rows.into_iter().map(step).collect(), table))
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
@@ -110,7 +156,7 @@ impl Session {
     }
 }
 
-/// Lets Ctrl-C end a loop.
+/// Lets Ctrl-C end a loop or a measurement.
 #[derive(Default)]
 struct Signals {
     due: Option<Instant>,

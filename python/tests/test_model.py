@@ -300,3 +300,11 @@ def test_a_fork_during_another_threads_run_never_tears_the_variables(run_ends):
         forked.set()
         thread.join()
     assert model(i32(0))[0] % 2 == 0
+
+
+def test_an_executorch_program_is_loaded():
+    folder = EXAMPLES.parent / "tests/executorch"
+    [y] = tosajit.load(folder / "int8.pte")(*np.load(folder / "int8.inputs.npz").values())
+    assert np.array_equal(y, np.load(folder / "int8.outputs.npz")["arr_0"])
+    with pytest.raises(tosajit.UnsupportedError, match="2 x aten::sort"):
+        tosajit.load(folder / "mixed.pte")

@@ -19,12 +19,14 @@ from ._errors import (
     RunTimeoutError,
     UnsupportedError,
 )
+from ._measures import Benchmark, Profile, ProfileStep
 from ._model import Model, load, load_trusted
 from ._tensors import TensorInfo
 
 __version__: str = _native.VERSION
 
 __all__ = [
+    "Benchmark",
     "Compiler",
     "CustomOperator",
     "Error",
@@ -32,6 +34,8 @@ __all__ = [
     "InputError",
     "InvalidModelError",
     "Model",
+    "Profile",
+    "ProfileStep",
     "ResourceError",
     "RunTimeoutError",
     "TensorInfo",

@@ -13,9 +13,13 @@ from numpy.typing import NDArray
 from . import _native
 from ._custom import CustomOperator, handler
 from ._errors import InputError
+from ._measures import Benchmark, Profile, ProfileStep
 from ._source import Source, States, read, state_pairs
 from ._tensors import TensorInfo, as_array, dequantized, index_of, info_of, names_of
 from ._turns import SharedSession
+
+# A profiled run keeps each of its calls of a kernel.
+_MAX_PROFILED_RUNS = 10_000
 
 
 def load(
@@ -112,6 +116,11 @@ def _unpickle_trusted(data: bytes, options: dict[str, Any]) -> Model:
     return load_trusted(data, **options)
 
 
+def _check_count(name: str, count: int, least: int, most: int) -> None:
+    if not least <= count <= most:
+        raise ValueError(f"{name} must be from {least} to {most}, but is {count}")
+
+
 class Model:
     """A compiled model, which `load` or `load_trusted` makes.
 
@@ -177,6 +186,46 @@ class Model:
             raise TypeError(f"the inputs must be in a list or a dict, but are a {type(inputs).__name__}")
         return self._run(self._arrange((), inputs) if isinstance(inputs, Mapping) else tuple(inputs), timeout)
 
+    def benchmark(
+        self,
+        /,
+        *inputs: object,
+        runs: int | None = None,
+        seconds: float | None = None,
+        warmup: int = 3,
+        **named: object,
+    ) -> Benchmark:
+        """Times runs as `tosajit bench` does: in native code, without the GIL, and on outputs that are made once.
+
+        The runs have a session of their own, whose variables and states start at their initial values. The model's are
+        left as they are.
+
+        Args:
+            inputs: As for a call. A static one that is None or left out is made up: noise, or zeros for i32 and i64.
+            runs: Time this many runs.
+            seconds: Or else time runs for this long. The default is 1.
+            warmup: Untimed runs to start with.
+
+        Raises:
+            ValueError, or what a call raises.
+        """
+        if runs is not None and seconds is not None:
+            raise ValueError("give runs or seconds, not both")
+        if runs is not None:
+            _check_count("runs", runs, 1, _native.MAX_RUNS)
+        if seconds is not None and not seconds >= 0:
+            raise ValueError(f"seconds must be at least 0, but is {seconds}")
+        _check_count("warmup", warmup, 0, _native.MAX_RUNS)
+        values = self._or_made_up(inputs, named)
+        return Benchmark(*self._new_session().benchmark(values, warmup, runs, 1 if seconds is None else seconds))
+
+    def profile(self, /, *inputs: object, runs: int = 20, warmup: int = 3, **named: object) -> Profile:
+        """Finds each step's median time over `runs` runs, as `tosajit bench --profile` does. See `benchmark`."""
+        _check_count("runs", runs, 1, _MAX_PROFILED_RUNS)
+        _check_count("warmup", warmup, 0, _native.MAX_RUNS)
+        steps, table = self._new_session().profile(self._or_made_up(inputs, named), warmup, runs)
+        return Profile(tuple(ProfileStep(*step) for step in steps), table)
+
     def reset(self) -> None:
         """Gives the model's variables their initial values again, and its states zeros."""
         if self._shared is not None:
@@ -229,15 +278,31 @@ class Model:
         """All the inputs in order, of which those after the `leading` ones are `named`."""
         rest = self._inputs[len(leading) :]
         if named.keys() != {info.name for info in rest}:
-            given = ", ".join(map(repr, named))
-            raise InputError(
-                f"the model takes ({names_of(self._inputs)}), but got {len(leading)} by position and ({given})"
-            )
+            raise self._mismatch(leading, named)
         return (*leading, *(named[info.name] for info in rest))
+
+    def _or_made_up(self, leading: Sequence[object], named: Mapping[str, object]) -> tuple[object, ...]:
+        rest = [info.name for info in self._inputs[len(leading) :]]
+        if len(leading) > len(self._inputs) or not named.keys() <= set(rest):
+            raise self._mismatch(leading, named)
+        inputs = (*leading, *map(named.get, rest))
+        return tuple(self._made_up(index) if value is None else value for index, value in enumerate(inputs))
+
+    def _made_up(self, index: int) -> NDArray[Any]:
+        info = self._inputs[index]
+        if info.shape is None or None in info.shape:
+            raise InputError(f"{info.name!r} has a dynamic shape, so it cannot be made up: give an array for it")
+        room = np.empty([size or 0 for size in info.shape], info.dtype)
+        self._native.make_up(index, room)
+        return room
+
+    def _mismatch(self, leading: Sequence[object], named: Mapping[str, object]) -> InputError:
+        names = f" and ({', '.join(map(repr, named))})" if named else ""
+        return InputError(f"the model takes ({names_of(self._inputs)}), but got {len(leading)} by position{names}")
 
     def _run(self, inputs: tuple[object, ...], timeout: float | None) -> list[NDArray[Any]]:
         if len(inputs) != len(self._inputs):
-            raise InputError(f"the model takes ({names_of(self._inputs)}), but got {len(inputs)} by position")
+            raise self._mismatch(inputs, {})
         outputs = self._run_in_session(inputs, timeout)
         return list(map(dequantized, outputs, self._outputs)) if self._options["dequantize"] else outputs
 

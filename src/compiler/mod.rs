@@ -7,6 +7,8 @@ mod errors;
 mod graph;
 mod interface;
 pub(crate) mod machine;
+#[allow(missing_docs)]
+pub mod measure;
 mod saving;
 mod signs;
 pub(crate) mod stages;

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 use memmap2::MmapMut;
-use tosajit::{ElementType, Input, Output, TensorInfo, internal};
-use tosajit_frontend::{float_from_bits, float_to_bits};
+use tosajit::{ElementType, Input, Output, TensorInfo, internal, measure};
+use tosajit_frontend::float_from_bits;
 
 /// An array of at most this many elements is printed in full.
 const PRINTED_IN_FULL: usize = 256;
@@ -60,24 +60,9 @@ impl Array {
         Ok(Self { info: info.clone(), bytes })
     }
 
-    /// Arbitrary but repeatable values: floats in -1..1, scales of 1, and zeros for the types that indices have.
     pub fn made_up(info: &TensorInfo) -> Result<Self> {
         let mut array = Self::zeros(info)?;
-        let width = array.width();
-        let mut state = 1u32;
-        for element in array.bytes.chunks_exact_mut(width) {
-            state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-            let noise = (state >> 16) as i16;
-            let bits = match info.element_type() {
-                ElementType::Bool => (noise < 0).into(),
-                ElementType::I4 => (noise >> 12).into(),
-                ElementType::I8 => (noise >> 8).into(),
-                ElementType::I16 => noise.into(),
-                ElementType::F8E8M0 => 127,
-                other => float_to_bits(internal::element(other), f64::from(noise) / 32768.0).unwrap_or(0),
-            };
-            element.copy_from_slice(&bits.to_le_bytes()[..width]);
-        }
+        measure::make_up(info.element_type(), &mut array.bytes);
         Ok(array)
     }
 

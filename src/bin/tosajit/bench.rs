@@ -7,19 +7,16 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use clap::{Args, value_parser};
 use serde_json::{Value, json};
-use tosajit::{Session, internal};
+use tosajit::internal;
+use tosajit::measure::{MAX_RUNS, Report, Schedule, Subject, Timing, milliseconds};
 use tosajit_image::Generator;
 
 use crate::array::Array;
 use crate::loading::Loading;
-use crate::output;
-use crate::profile::{self, Report, milliseconds};
 use crate::progress::Progress;
 use crate::shapes::Shapes;
 use crate::tensors::Files;
-
-/// Every run's time is kept, to find the percentiles.
-const MAX_RUNS: u32 = 10_000_000;
+use crate::{output, profile};
 
 /// Profiled runs keep far more, and this many give steady medians.
 const MAX_PROFILED_RUNS: usize = 200;
@@ -88,24 +85,25 @@ impl Bench {
         let inputs = loaded.start(&mut session, inputs)?;
         let mut outputs = model.outputs().iter().map(Array::zeros).collect::<Result<Vec<_>>>()?;
 
-        let mut times = self.time(&mut session, &inputs, &mut outputs)?;
-        let runs = times.len();
-        times.sort_unstable();
-        let [min_ms, p90_ms, p99_ms, max_ms] =
-            [0, 90, 99, 100].map(|percent| milliseconds(percentile(&times, percent)));
-        let median_ms = milliseconds(profile::median(&mut times));
+        let inputs: Vec<_> = inputs.iter().map(Array::as_input).collect();
+        let mut outputs: Vec<_> = outputs.iter_mut().map(Array::as_output).collect();
+        let mut subject = Subject { session: &mut session, inputs: &inputs, outputs: &mut outputs, should_stop: None };
+
+        let schedule = Schedule { warmup: self.warmup, runs: self.runs, duration: self.seconds };
+        let mut progress = Progress::new(Instant::now());
+        let Timing { min_ms, median_ms, p90_ms, p99_ms, max_ms, runs, threads } =
+            subject.time(&schedule, move |now, runs, share| progress.show(now, runs, share))?;
 
         let mut report = None;
         if self.profile || self.trace.is_some() {
-            let measured = Report::measure(&mut session, &inputs, &mut outputs, runs.min(MAX_PROFILED_RUNS))?;
+            let measured = subject.profile(runs.min(MAX_PROFILED_RUNS))?;
             if let Some(path) = &self.trace {
-                measured.write_trace(path)?;
+                profile::write_trace(&measured, path)?;
             }
             report = self.profile.then_some(measured);
         }
 
         let (kernels, arena_bytes) = (internal::program(model).outline().kernels.len(), model.arena_bytes());
-        let threads = internal::threads(&mut session, &inputs.iter().map(Array::as_input).collect::<Vec<_>>())?;
         if self.json {
             let mut json = json!({
                 "compile_ms": compile_ms,
@@ -118,15 +116,15 @@ impl Bench {
                 "kernels": kernels,
                 "arena_bytes": arena_bytes,
                 "threads": threads,
-                "backend_shares": backend_shares(&mut session, &inputs, &mut outputs, report.as_ref())?,
+                "backend_shares": backend_shares(&mut subject, report.as_ref())?,
             });
             if let Some(report) = report {
-                json["profile"] = report.to_json();
+                json["profile"] = profile::to_json(&report);
             }
             writeln!(out, "{json}")?;
         } else {
             if let Some(report) = report {
-                report.print(out)?;
+                writeln!(out, "{report}\n")?;
             }
             writeln!(out, "compile  {compile_ms:.1} ms, kernels: {kernels}, arena: {arena_bytes} bytes")?;
             writeln!(out, "run      median {median_ms:.4} ms, min {min_ms:.4} ms, runs: {runs}, threads: {threads}")?;
@@ -134,55 +132,20 @@ impl Bench {
         }
         Ok(())
     }
-
-    /// The time of each run after the warm-up. There is at least one.
-    fn time(&self, session: &mut Session, inputs: &[Array], outputs: &mut [Array]) -> Result<Vec<Duration>> {
-        let inputs: Vec<_> = inputs.iter().map(Array::as_input).collect();
-        let mut outputs: Vec<_> = outputs.iter_mut().map(Array::as_output).collect();
-        for _ in 0..self.warmup {
-            session.run(&inputs, &mut outputs)?;
-        }
-        let mut times = Vec::new();
-        let first = Instant::now();
-        let mut progress = Progress::new(first);
-        for _ in 0..self.runs.unwrap_or(MAX_RUNS) {
-            let start = Instant::now();
-            session.run(&inputs, &mut outputs)?;
-            let end = Instant::now();
-            times.push(end - start);
-            if self.runs.is_none() && end - first >= self.seconds {
-                break;
-            }
-            progress.show(end, times.len(), || match self.runs {
-                Some(runs) => times.len() as f64 / f64::from(runs),
-                None => (end - first).div_duration_f64(self.seconds),
-            });
-        }
-        Ok(times)
-    }
 }
 
 /// For each back end, its kernels' share of the time.
-fn backend_shares(
-    session: &mut Session,
-    inputs: &[Array],
-    outputs: &mut [Array],
-    report: Option<&Report>,
-) -> Result<Value> {
-    let kernels = &internal::program(session.model()).outline().kernels;
+fn backend_shares(subject: &mut Subject, report: Option<&Report>) -> Result<Value> {
+    let kernels = &internal::program(subject.session.model()).outline().kernels;
     let is_used = |name| kernels.iter().any(|kernel| kernel.generator.name() == name);
+    let measured = |report: &Report| {
+        let rows = |name| report.rows.iter().filter(move |row| row.step.generator == name);
+        Generator::NAMES.map(|name| rows(name).fold(0.0, |sum, row| sum + row.share))
+    };
     let shares = match report {
         _ if !Generator::NAMES.into_iter().all(is_used) => Generator::NAMES.map(|name| f64::from(is_used(name))),
-        Some(report) => Generator::NAMES.map(|name| report.share_of(name)),
-        None => {
-            let report = Report::measure(session, inputs, outputs, RUNS_FOR_SHARES)?;
-            Generator::NAMES.map(|name| report.share_of(name))
-        }
+        Some(report) => measured(report),
+        None => measured(&subject.profile(RUNS_FOR_SHARES)?),
     };
     Ok(Generator::NAMES.into_iter().zip(shares).collect())
-}
-
-/// The least of the `sorted` times that at least `percent` of them do not exceed.
-fn percentile(sorted: &[Duration], percent: usize) -> Duration {
-    sorted[(sorted.len() * percent).div_ceil(100).saturating_sub(1)]
 }

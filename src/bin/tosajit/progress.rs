@@ -19,10 +19,10 @@ impl Progress {
         Self { due: io::stderr().is_terminal().then(|| now + INTERVAL), drawn: 0 }
     }
 
-    /// `share` gives what is done, from 0 to 1.
-    pub fn show(&mut self, now: Instant, runs: usize, share: impl FnOnce() -> f64) {
+    /// `share` is what is done, from 0 to 1.
+    pub fn show(&mut self, now: Instant, runs: usize, share: f64) {
         if self.due.is_some_and(|due| now >= due) {
-            let line = format!("timing {:3.0}%, runs: {runs}", 100.0 * share());
+            let line = format!("timing {:3.0}%, runs: {runs}", 100.0 * share);
             let _ = io::stderr().write_all(format!("\r{line}").as_bytes());
             (self.due, self.drawn) = (Some(now + INTERVAL), line.len());
         }
