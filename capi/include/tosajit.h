@@ -260,8 +260,8 @@ const void *tosajit_call_input_data(const struct tosajit_call *call, size_t inde
 void *tosajit_call_output_data(struct tosajit_call *call, size_t index);
 
 #if !defined(TOSAJIT_RUNTIME_ONLY)
-// Compiles a TensorFlow Lite file, a TOSA flatbuffer, MLIR text or MLIR bytecode. The bytes may be freed afterwards.
-// `options` may be NULL.
+// Compiles a TensorFlow Lite file, a TOSA flatbuffer, an ExecuTorch program of one TOSA partition, MLIR text or MLIR
+// bytecode. The bytes may be freed afterwards. `options` may be NULL.
 enum tosajit_status tosajit_model_create(const void *data,
                                          size_t bytes,
                                          const struct tosajit_options *options,

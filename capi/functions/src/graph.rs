@@ -18,8 +18,8 @@ fn graph_of(file: &ModelFile, options: &Options) -> Result<Graph, Error> {
     Graph::from_file(file, options.function.as_deref())?.with_states(&options.states)
 }
 
-/// Compiles a TensorFlow Lite file, a TOSA flatbuffer, MLIR text or MLIR bytecode. The bytes may be freed afterwards.
-/// `options` may be NULL.
+/// Compiles a TensorFlow Lite file, a TOSA flatbuffer, an ExecuTorch program of one TOSA partition, MLIR text or MLIR
+/// bytecode. The bytes may be freed afterwards. `options` may be NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tosajit_model_create(
     data: *const c_void,
