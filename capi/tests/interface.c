@@ -328,7 +328,7 @@ static void profiles_a_run(void) {
     tosajit_profile *profile;
     OK(tosajit_session_profile(session, &input, 1, &(tosajit_output){&sum, 4}, 1, NULL, &profile));
     const tosajit_step *step = tosajit_profile_step(profile, 0);
-    CHECK(sum == 105 && strstr(step->operators, "add") && strstr(step->shapes, "-> 1") && step->bytes >= 8);
+    CHECK(sum == 105 && strstr(step->operators, "add") && !strcmp(step->shapes, "1") && step->bytes >= 8);
     CHECK(!tosajit_profile_step(profile, 100) && !tosajit_profile_step(NULL, 0));
     tosajit_profile_destroy(profile);
     FAILS(tosajit_session_profile(session, &input, 1, NULL, 0, NULL, &profile), TOSAJIT_ERROR_BUFFER, "output");
