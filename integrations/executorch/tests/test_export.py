@@ -213,3 +213,68 @@ def test_a_failure_keeps_the_old_file(path, options, error, message):
     with pytest.raises(error, match=message):
         export(nn.Conv1d(3, 3, 1), (torch.ones(2, 3, 4),), path, **options)
     assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
+
+
+def norm():
+    layer = nn.BatchNorm2d(4).eval()
+    for values in (layer.weight, layer.bias, layer.running_mean):
+        values.normal_()
+    return layer
+
+
+@pytest.mark.parametrize(("int8", "tolerance"), [(False, 1e-5), (True, 0.04)])
+@pytest.mark.parametrize(
+    "function",
+    [
+        pytest.param(lambda s, x: [torch.cat([s.a(x).relu(), s.b(x)], 1)], id="relu before cat"),
+        pytest.param(lambda s, x: [torch.cat([s.relu6(s.a(x * 9)), s.b(x * 9).relu()], 1)], id="relu6 before cat"),
+        pytest.param(lambda s, x: [s.a(x * 0.1), s.a(x)], id="a layer that is called twice"),
+        pytest.param(lambda s, x: [s.n(y := s.a(x)), y], id="a norm beside another user"),
+        pytest.param(lambda s, x: [s.n(s.a(x)), s.m(s.a(x + 1)), s.a(x * 2)], id="two norms after one layer"),
+        pytest.param(lambda s, x: [s.n(nn.functional.conv2d(x, s.a.weight * 2))], id="a norm after computed weights"),
+        pytest.param(lambda s, x: [s.up(s.a(x))], id="a grouped transposed convolution"),
+    ],
+)
+def test_layers_that_share(path, function, int8, tolerance):
+    layers = {"a": nn.Conv2d(4, 4, 3), "b": nn.Conv2d(4, 4, 3), "up": nn.ConvTranspose2d(4, 6, 3, 2, groups=2)}
+    network, x = Function(function, n=norm(), m=norm(), relu6=nn.ReLU6(), **layers), torch.randn(2, 4, 12, 12)
+    export(network, (x,), path, int8=int8)
+    assert max(map(relative_error, load(path)(x), network(x))) < tolerance
+
+
+@pytest.mark.parametrize("int8", [False, True])
+def test_examples_that_are_one_transposed_tensor_which_the_module_changes(path, int8):
+    network = Function(lambda self, x, y: self.layer(x.mul_(2)) - y, layer=nn.Conv1d(2, 2, 1))
+    example, sizes = torch.randn(2, 9, 2).transpose(1, 2), torch.export.ShapesCollection()
+    before, sizes[example] = example.clone(), {0: BATCH}
+    export(network, (example, example), path, int8=int8, dynamic_shapes=sizes)
+    assert torch.equal(example, before)
+    x, y = torch.rand(2, 8, 2, 9)
+    assert relative_error(load(path)(x.clone(), y)[-1], network(x, y)) < 0.02
+
+
+@pytest.mark.parametrize("int8", [False, True])
+@pytest.mark.parametrize("order", ["delay", "swap"])
+def test_buffers_that_take_each_others_values(path, order, int8):
+    def step(self, x):
+        old = self.b.clone()
+        self.b.copy_(self.a)
+        self.a.copy_(x * 2 if order == "delay" else old)
+        return old
+
+    network = Function(step)
+    network.register_buffer("a", torch.randn(4))
+    network.register_buffer("b", torch.randn(4))
+    export(network, (torch.ones(4),), path, int8=int8)
+    run = load(path)
+    for x in torch.randn(4, 4):
+        assert_close(run(x), [network(x)])
+
+
+def test_a_broadcast_constant_is_stored_small(path):
+    network = Function(lambda self, x: x + self.row.expand(512, 512) * 2)
+    network.register_buffer("row", torch.randn(512))
+    x = torch.randn(512, 512)
+    assert export(network, (x,), path).left == {}
+    assert path.stat().st_size < 20_000
+    assert_close(load(path)(x), [network(x)])

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from programs import BATCH, Function, load, partitions, stock_export
+from programs import BATCH, Function, load, partitions, relative_error, stock_export
 from torch import nn
 
 
@@ -32,6 +32,22 @@ def test_rounding_differs(path):
     x = torch.tensor([0.5, 2.5, 1.75])
     stock_export(Function(lambda _, x: (x.round(), x.to(torch.int8), x.to(torch.int16))), (x,), path)
     assert [y.tolist() for y in load(path)(x)] == [[1, 3, 2], [0, 2, 2], [0, 2, 2]]
+
+
+def test_some_functions_are_inaccurate(path):
+    stock_export(
+        Function(lambda _, x: (x.log_softmax(0), x.log1p(), x.asin())), (x := torch.tensor([-0.5, 120]),), path
+    )
+    first = [float(y[0]) for y in load(path)(x)]
+    assert first[0] == -torch.inf and abs(first[1] - x.log1p()[0]) > 1e-3 and abs(first[2] - x.asin()[0]) > 1e-3
+
+
+def test_two_norms_after_one_layer_are_confused(path):
+    layers = {"layer": nn.Conv2d(1, 1, 1), "first": nn.BatchNorm2d(1), "second": nn.BatchNorm2d(1)}
+    network = Function(lambda s, x: (s.first(s.layer(x)), s.second(s.layer(-x))), **layers).eval()
+    network.second.weight.fill_(100)
+    stock_export(network, (x := torch.randn(1, 1, 4, 4),), path)
+    assert relative_error(load(path)(x)[1], network(x)[1]) > 0.1
 
 
 def test_a_negative_index_fails(path):

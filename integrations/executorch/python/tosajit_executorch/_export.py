@@ -19,12 +19,13 @@ from executorch.exir.delegate import executorch_call_delegate
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from torch.export import ExportedProgram
 from torch.fx import GraphModule
+from torch.utils._pytree import tree_map_only
 
 from ._lower import DYNAMIC_SPEC, STATIC_SPEC
 from ._partition import Kind, RefusedError, TosajitPartitioner, operator_name
-from ._prepare import FoldConstants, InferSizes, NarrowIndices, decompose
+from ._prepare import FoldConstants, InferSizes, NarrowIndices, decompose, functionalize, mutated_buffers
 from ._quantize import quantize
-from ._shapes import Shape, check_bounds, shapes_for, solve, tensor_inputs
+from ._shapes import Shape, as_dynamic, check_bounds, shapes_for, solve, tensor_inputs
 
 
 @dataclass(frozen=True)
@@ -70,24 +71,39 @@ def export(
     spec = TosaCompileSpec(DYNAMIC_SPEC if dynamic_shapes else STATIC_SPEC)
 
     with torch.no_grad(), evaluating(module):
-        program = torch.export.export(module, example_inputs, dynamic_shapes=dynamic_shapes)
+        if isinstance(dynamic_shapes, torch.export.ShapesCollection):  # It knows the inputs by their identities.
+            dynamic_shapes = dynamic_shapes.dynamic_shapes(module, example_inputs)
+        program = functionalize(torch.export.export(module, copies(example_inputs), dynamic_shapes=dynamic_shapes))
         check_bounds(program)
         if int8:
-            quantized = quantize(program, [example_inputs] if calibration is None else calibration)
-            program = torch.export.export(quantized, example_inputs, dynamic_shapes=dynamic_shapes)
+            quantized = quantize(program, map(copies, [example_inputs] if calibration is None else calibration))
+            inputs = copies(example_inputs)
+            program = functionalize(torch.export.export(quantized, inputs, dynamic_shapes=as_dynamic(program, inputs)))
         edge = delegate(decompose(program), spec)
     report = store_partitions(edge.exported_program(), cpus, shapes)
 
     # ExecuTorch would leave a mutable buffer uninitialized.
-    mutable = edge.exported_program().graph_signature
-    names = [name for name, buffer in mutable.inputs_to_buffers.items() if buffer in mutable.buffers_to_mutate.values()]
-    finished = edge.to_executorch(ExecutorchBackendConfig(passes=[InitializedMutableBufferPass(names)]))
+    initialized = InitializedMutableBufferPass(mutated_buffers(edge.exported_program()))
+    finished = edge.to_executorch(ExecutorchBackendConfig(passes=[initialized]))
     with tempfile.TemporaryDirectory(dir=Path(path).parent) as folder:
         draft = Path(folder, "draft.pte")
         with draft.open("wb") as file:
             finished.write_to_file(file)
         draft.replace(path)
     return report
+
+
+def copies(inputs: tuple[object, ...]) -> Any:
+    """Exporting takes a tensor that is given twice for one input, and a module may change its inputs.
+
+    The copies have one of the two layouts that ExecuTorch's runtime takes.
+    """
+
+    def copy(tensor: torch.Tensor) -> torch.Tensor:
+        is_last = not tensor.is_contiguous() and tensor.is_contiguous(memory_format=torch.channels_last)
+        return tensor.clone(memory_format=torch.channels_last if is_last else torch.contiguous_format)
+
+    return tree_map_only(torch.Tensor, copy, inputs)
 
 
 @contextmanager

@@ -1,7 +1,5 @@
 """Lowers one partition to a TOSA flatbuffer, with Arm's passes and serializer."""
 
-from typing import Any
-
 import torch
 import tosa_serializer
 from executorch.backends.arm import _passes as arm
@@ -10,15 +8,14 @@ from executorch.backends.arm.operators.node_visitor import get_node_visitors
 from executorch.backends.arm.process_node import process_call_function, process_output, process_placeholder
 from executorch.backends.arm.tosa.compile_spec import TosaCompileSpec
 from executorch.exir.dialects._ops import ops
-from executorch.exir.pass_base import NodeMetadata, ProxyValue
 from torch.export import ExportedProgram
+
+from ._rewrites import Expm1, FuseConstants, IntegerProducts, Log1p, LogSoftmax, NarrowCasts, RoundToEven
 
 # Only the draft has dynamic shapes, and it may still change, so it is not used without need.
 STATIC_SPEC = "TOSA-1.0+INT+FP+int16+bf16"
 DYNAMIC_SPEC = "TOSA-1.1+INT+FP+int16+bf16+shape"
 
-aten = ops.edge.aten
-CAST = ops.edge.dim_order_ops._to_dim_order_copy.default
 UNSCALED = QuantArgs(scale=1.0, zp=0, qmin=-128, qmax=127, dtype=torch.int8)
 
 
@@ -78,74 +75,23 @@ class Passes(arm.ArmPassManager):
     )
 
     def add_pass(self, pipeline_pass: object) -> None:
-        if isinstance(pipeline_pass, arm.NormalizeDelegateIOLayoutPass):
-            super().add_pass(pipeline_pass)
-            super().add_pass(NarrowCasts())
-            super().add_pass(IntegerProducts())
-        elif isinstance(pipeline_pass, arm.DecomposeRoundPass):
-            super().add_pass(RoundToEven())
-        elif not isinstance(pipeline_pass, self.LEFT_OUT):
-            super().add_pass(pipeline_pass)
+        match pipeline_pass:
+            case arm.NormalizeDelegateIOLayoutPass():  # The first.
+                passes = [pipeline_pass, NarrowCasts(), IntegerProducts(), LogSoftmax()]
+            case arm.DecomposeRoundPass():
+                passes = [RoundToEven()]
+            case arm.DecomposeExpm1Pass():
+                passes = [Expm1()]
+            case arm.DecomposeLog1pPass():
+                passes = [Log1p()]
+            case arm.FoldScalarMulIntoConvPass():  # It gives all the users of one set of weights the first's factor.
+                passes = []
+            case arm.FuseConstantArgsPass():
+                passes = [FuseConstants(pipeline_pass.exported_program)]
+            case _:
+                passes = [] if isinstance(pipeline_pass, self.LEFT_OUT) else [pipeline_pass]
+        for each in passes:
+            super().add_pass(each)
 
     def validate_constraints_mandatory(self) -> None:
         """Arm's passes name some of those that are left out as their successors."""
-
-
-class Rewrite(arm.ArmOpTargetedPass):
-    """Replaces each of the `target_ops` by what `rewrite` makes of it, unless that is None."""
-
-    _passes_required_after: frozenset[type] = frozenset()
-
-    def rewrite(self, *args: Any) -> ProxyValue | None:
-        raise NotImplementedError
-
-    def call_operator(self, op: Any, args: Any, kwargs: Any, meta: NodeMetadata, updated: bool = False) -> ProxyValue:
-        self.meta = meta
-        replacement = self.rewrite(*args) if op in self.target_ops and not self._is_quantized_meta(meta) else None
-        return super().call_operator(op, args, kwargs, meta, updated) if replacement is None else replacement
-
-    def emit(self, op: Any, *args: Any, **kwargs: Any) -> ProxyValue:
-        return super().call_operator(op, args, kwargs, self.meta, True)
-
-
-class NarrowCasts(Rewrite):
-    """PyTorch truncates a float to make an integer, and TOSA rounds it. Arm's passes mend that only for f32 to i32."""
-
-    target_ops = (CAST,)
-
-    def rewrite(self, *args: Any) -> ProxyValue | None:
-        x, dtype = args[0], self.meta["val"].dtype
-        is_mended = (x.data.dtype, dtype) == (torch.float32, torch.int32)
-        if not x.data.dtype.is_floating_point or dtype not in (torch.int8, torch.int16, torch.int32) or is_mended:
-            return None
-        if x.node.target == aten.round.default:
-            unrounded = x.node.args[0]
-            return self.emit(CAST, ProxyValue(unrounded.meta["val"], self.tracer.proxy(unrounded)), dtype=dtype)
-        is_negative = self.emit(aten.lt.Scalar, x, 0.0)
-        up, down = self.emit(aten.ceil.default, x), self.emit(aten.floor.default, x)
-        return self.emit(CAST, self.emit(aten.where.self, is_negative, up, down), dtype=dtype)
-
-
-class RoundToEven(Rewrite):
-    """Arm's pass takes a tie away from zero, where PyTorch takes it to the even neighbour."""
-
-    target_ops = (aten.round.default,)
-
-    def rewrite(self, *args: Any) -> ProxyValue:
-        emit, [x] = self.emit, args
-        below = emit(aten.floor.default, x)
-        rest, half = emit(aten.sub.Tensor, x, below), emit(aten.mul.Scalar, below, 0.5)
-        is_odd = emit(aten.gt.Tensor, half, emit(aten.floor.default, half))
-        is_odd_tie = emit(aten.logical_and.default, is_odd, emit(aten.eq.Scalar, rest, 0.5))
-        goes_up = emit(aten.logical_or.default, emit(aten.gt.Scalar, rest, 0.5), is_odd_tie)
-        return emit(aten.where.self, goes_up, emit(aten.ceil.default, x), below)
-
-
-class IntegerProducts(Rewrite):
-    """`torch._int_mm`, which Arm's passes lack."""
-
-    target_ops = (aten._int_mm.default,)
-
-    def rewrite(self, *args: Any) -> ProxyValue:
-        batches = [self.emit(aten.unsqueeze_copy.default, matrix, 0) for matrix in args]
-        return self.emit(aten.squeeze_copy.dims, self.emit(ops.backend.tosa.MATMUL.default, *batches), [0])

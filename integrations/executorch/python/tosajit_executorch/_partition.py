@@ -72,12 +72,21 @@ class Allowed(OperatorSupportBase):
         self.refused = refused
 
     def is_node_supported(self, submodules: object, node: Node) -> bool:
-        # A partition's outputs are all tensors. And Arm's form of x[i] does not count a negative index from the end.
-        if isinstance(node.meta.get("val"), torch.SymInt) or operator_name(node.target) == "aten::index":
+        # A partition's outputs are all tensors.
+        if isinstance(node.meta.get("val"), torch.SymInt) or differs_from_pytorch(node):
             return False
         # What quantizes a node goes where that node does.
         served = node.users if node.target in DQ_OPS else node.all_input_nodes[:1] if node.target in Q_OPS else ()
         return self.refused.keys().isdisjoint(map(Kind.of, (node, *served)))
+
+
+def differs_from_pytorch(node: Node) -> bool:
+    """Arm's form of these has too few digits, or does not count a negative index from the end."""
+    name = operator_name(node.target).removeprefix("aten::")
+    if name in ("floor_divide", "remainder") or (name == "div" and node.kwargs.get("rounding_mode")):
+        # TOSA divides floats by a reciprocal, whose last bit can change the whole part.
+        return bool(node.meta["val"].is_floating_point())
+    return name in ("acos", "asin", "asinh", "atan", "index")
 
 
 @final

@@ -11,26 +11,89 @@ from executorch.exir.pass_base import (
     NodeMetadata,
     ProxyValue,
 )
-from executorch.exir.passes.constant_prop_pass import constant_prop_pass
+from executorch.exir.passes.constant_prop_pass import (
+    _DEFAULT_SKIP_TARGETS,
+    constant_prop_pass,
+    get_constant_placeholder_dict,
+)
 from torch.export import ExportedProgram
+from torch.export.graph_signature import TensorArgument
+from torch.fx import Node
 
 aten = ops.edge.aten
 
 
-def decompose(program: ExportedProgram) -> ExportedProgram:
-    """Opens attention up as PyTorch does, but for its softmax."""
-    stock, names = torch.export.default_decompositions(), torch.ops.aten
-    # That changes strides that a view may rely on. Once nothing works in place, a reshape means the same.
-    program = program.run_decompositions({})
-    for view in program.graph.find_nodes(op="call_function", target=names.view.default):
+def functionalize(program: ExportedProgram) -> ExportedProgram:
+    """Nothing then works in place."""
+    program, names = program.run_decompositions({}), torch.ops.aten
+    graph, signature = program.graph, program.graph_signature
+    # Decomposing changes strides that a view may rely on, and a reshape now means the same.
+    for view in graph.find_nodes(op="call_function", target=names.view.default):
         view.target = names.reshape.default
+
+    # ExecuTorch writes the mutated tensors one after another, so an old value that is wanted later needs a copy.
+    # It would take a clone for needless.
+    mutated = {*mutated_buffers(program), *signature.user_inputs_to_mutate.values()}
+    output = graph.output_node()
+    results = list(output.args[0])
+    for index, result in enumerate(results):
+        if isinstance(result, Node) and origin(result).name in mutated:
+            same = names.logical_or if result.meta["val"].dtype == torch.bool else names.maximum
+            with graph.inserting_before(output):
+                results[index] = graph.call_function(same.default, (result, result))
+            results[index].meta = {"val": result.meta["val"]}
+            signature.output_specs[index].arg = TensorArgument(results[index].name)
+    output.args = (tuple(results),)
     program.graph_module.recompile()
-    attention = (
+    return program
+
+
+def mutated_buffers(program: ExportedProgram) -> list[str]:
+    """The names of their placeholders."""
+    signature = program.graph_signature
+    return [
+        name for name, buffer in signature.inputs_to_buffers.items() if buffer in signature.buffers_to_mutate.values()
+    ]
+
+
+def origin(node: Node) -> Node:
+    """The node whose memory this one may come to share."""
+    names = torch.ops.aten
+    while getattr(node.target, "is_view", False) or node.target in (
+        names.clone.default,
+        names.copy.default,
+        names._to_copy.default,
+    ):
+        node = node.args[1 if node.target == names.copy.default else 0]
+    return node
+
+
+def decompose(program: ExportedProgram) -> ExportedProgram:
+    """Opens attention up as PyTorch does, but for its softmax, and batch norms too."""
+    stock, names = torch.export.default_decompositions(), torch.ops.aten
+    opened = (
         names.scaled_dot_product_attention.default,
         names._scaled_dot_product_attention_math.default,
         names._scaled_dot_product_flash_attention_for_cpu.default,
     )
-    return program.run_decompositions({op: stock[op] for op in attention} | {names._safe_softmax.default: safe_softmax})
+    own = {names._safe_softmax.default: safe_softmax, names._native_batch_norm_legit_no_training.default: batch_norm}
+    return program.run_decompositions({op: stock[op] for op in opened} | own)
+
+
+def batch_norm(
+    x: torch.Tensor,
+    weight: torch.Tensor | None,
+    bias: torch.Tensor | None,
+    mean: torch.Tensor,
+    variance: torch.Tensor,
+    _momentum: float,
+    epsilon: float,
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """tosajit fuses this into a convolution. Arm's pass for that confuses the norms after one set of weights."""
+    scale = (variance + epsilon).rsqrt() * (1 if weight is None else weight)
+    offset = (0 if bias is None else bias) - mean * scale
+    channels = [-1] + [1] * (x.dim() - 2)
+    return (x * scale.reshape(channels) + offset.reshape(channels)).to(x.dtype), x.new_empty(0), x.new_empty(0)
 
 
 def safe_softmax(x: torch.Tensor, dim: int, dtype: torch.dtype | None = None) -> torch.Tensor:
@@ -74,4 +137,19 @@ class FoldConstants(ExportedProgramPassBase):
 
     def call(self, exported_program: ExportedProgram) -> ExportedProgramPassResult:
         exported_program.graph.eliminate_dead_code()
-        return ExportedProgramPassResult(constant_prop_pass(exported_program), True)
+        constants = set(get_constant_placeholder_dict(exported_program))
+        for node in exported_program.graph.nodes:
+            if node.op == "call_function" and constants.issuperset(node.all_input_nodes):
+                constants.add(node)
+        skipped = _DEFAULT_SKIP_TARGETS | {node.target for node in constants if is_large_broadcast(node)}
+        return ExportedProgramPassResult(constant_prop_pass(exported_program, skipped), True)
+
+
+def is_large_broadcast(node: Node) -> bool:
+    """Whether to store the node's floats would take far more room than its inputs do."""
+    value, *inputs = (each.meta.get("val") for each in (node, *node.all_input_nodes))
+    if not inputs or not all(
+        isinstance(each, torch.Tensor) and isinstance(each.numel(), int) for each in (value, *inputs)
+    ):
+        return False
+    return bool(value.is_floating_point() and value.numel() > max(1 << 16, 2 * sum(each.numel() for each in inputs)))

@@ -6,6 +6,7 @@ finds a scale for each row of its input as it runs, and what lies between such l
 """
 
 import copy
+import math
 import operator
 from collections.abc import Iterable
 
@@ -34,8 +35,8 @@ LARGEST = 127
 
 
 def quantize(program: ExportedProgram, calibration: Iterable[tuple[object, ...]]) -> GraphModule:
-    # Nothing then works in place. The guards are a call that the quantizer cannot follow.
-    module = program.run_decompositions({}).module(check_guards=False)
+    """Nothing in the program may work in place."""
+    module = program.module(check_guards=False)  # Those are a call that the quantizer cannot follow.
     if any(node.target in CONVOLUTIONS for node in module.graph.nodes):
         # The copy spares the user's weights and buffers.
         module = quantize_convolutions(copy.deepcopy(module), calibration)
@@ -44,6 +45,7 @@ def quantize(program: ExportedProgram, calibration: Iterable[tuple[object, ...]]
 
 
 def quantize_convolutions(module: GraphModule, calibration: Iterable[tuple[object, ...]]) -> GraphModule:
+    separate_convolutions(module)
     initial = {name: buffer.clone() for name, buffer in module.named_buffers()}
     observed, count = prepare_pt2e(module, ConvolutionQuantizer()), 0
     for inputs in calibration:
@@ -56,11 +58,45 @@ def quantize_convolutions(module: GraphModule, calibration: Iterable[tuple[objec
         if name in initial:
             buffer.copy_(initial[name])
     module = convert_pt2e(observed)
-    # The range that was seen after such a clamp is no wider than its own, so quantizing does its work.
-    for node in [node for node in module.graph.nodes if node.meta.pop("is_fused", False)]:
-        node.replace_all_uses_with(node.args[0])
-        module.graph.erase_node(node)
+    for clamp in [node for node in module.graph.nodes if node.meta.pop("is_fused", False)]:
+        finish_clamp(clamp)
     return module
+
+
+def separate_convolutions(module: GraphModule) -> None:
+    """Folding a batch norm and quantizing a bias both change constants, and take no heed of their other users."""
+    graph = module.graph
+    for node in [node for node in graph.nodes if node.target in CONVOLUTIONS]:
+        for index, constant in enumerate(node.args[1:3], 1):
+            if isinstance(constant, Node) and constant.op == "get_attr":
+                name = f"{node.name}_operand_{index}"
+                module.register_parameter(name, torch.nn.Parameter(operator.attrgetter(constant.target)(module), False))
+                with graph.inserting_before(node):
+                    node.update_arg(index, graph.get_attr(name))
+                node.args[index].meta = dict(constant.meta)
+        if len(node.users) > 1 or not has_float_constants(node):
+            for norm in [
+                user for user in node.users if user.target == aten._native_batch_norm_legit_no_training.default
+            ]:
+                with graph.inserting_before(norm):
+                    norm.update_arg(0, graph.call_function(aten.clone.default, (node,)))
+                norm.args[0].meta = {"val": node.meta["val"]}
+    module.recompile()
+
+
+def finish_clamp(clamp: Node) -> None:
+    """Quantizing does a clamp's work, unless a cat has widened its range. Then the clamp stays, in floats."""
+    graph, source, quantize = clamp.graph, clamp.args[0], next(iter(clamp.users))
+    scale, zero_point, least, greatest, _ = parameters = quantize.args[1:]
+    top = {aten.relu.default: math.inf, aten.relu6.default: 6}.get(clamp.target) or clamp.args[2]
+    if zero_point == least and (greatest - zero_point - 0.5) * scale < top:
+        clamp.replace_all_uses_with(source)
+        graph.erase_node(clamp)
+        return
+    with graph.inserting_before(clamp):
+        integers = graph.call_function(quantize.target, (source, *parameters))
+        dequantize = torch.ops.quantized_decomposed.dequantize_per_tensor.default
+        clamp.update_arg(0, graph.call_function(dequantize, (integers, *parameters)))
 
 
 class ConvolutionQuantizer(Quantizer):
@@ -71,7 +107,7 @@ class ConvolutionQuantizer(Quantizer):
         activation, integers = config.input_activation, set[Node]()
         for node in model.graph.nodes:
             sources, output = node.all_input_nodes, activation
-            if node.target in CONVOLUTIONS and has_float_constants(node):
+            if node.target in CONVOLUTIONS and has_float_constants(node) and not is_grouped_transposed(node):
                 specs = [activation, config.get_weight_qspec(node), config.get_bias_qspec(node)]
             elif not sources or not integers.issuperset(sources):
                 continue
@@ -101,6 +137,11 @@ class ConvolutionQuantizer(Quantizer):
 def has_float_constants(convolution: Node) -> bool:
     x, *constants = convolution.all_input_nodes
     return x.meta["val"].dtype == torch.float32 and all(constant.op == "get_attr" for constant in constants)
+
+
+def is_grouped_transposed(convolution: Node) -> bool:
+    """No axis of its weights is that of the output's channels."""
+    return convolution.target == aten.conv_transpose2d.input and convolution.args[6:7] not in ((), (1,))
 
 
 def is_of_two_tensors(node: Node) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import sympy
 import torch
 from torch.export import ExportedProgram
+from torch.utils._pytree import tree_leaves
 
 Shape = Sequence[int]
 Sizes = dict[sympy.Symbol, sympy.Expr]
@@ -24,10 +25,23 @@ def check_bounds(program: ExportedProgram) -> None:
     """ExecuTorch plans memory for the largest shapes. For a size that has no maximum, it would take the example's."""
     for index, tensor in enumerate(tensor_inputs(program)):
         for axis, size in enumerate(tensor.shape):
-            if not isinstance(size, int) and not size.node.shape_env.bound_sympy(size.node.expr).upper.is_Integer:
+            if not isinstance(size, int) and not maximum(size).is_Integer:
                 raise ValueError(
                     f"dimension {axis} of input {index} is dynamic, and needs a maximum: Dim(name, max=...)"
                 )
+
+
+def as_dynamic(program: ExportedProgram, inputs: tuple[object, ...]) -> torch.export.ShapesCollection:
+    """The `dynamic_shapes` that give these inputs the sizes of the program's, whatever signature takes them."""
+    shapes, tensors = torch.export.ShapesCollection(), (x for x in tree_leaves(inputs) if isinstance(x, torch.Tensor))
+    for tensor, declared in zip(tensors, tensor_inputs(program), strict=True):
+        dynamic = ((axis, size) for axis, size in enumerate(declared.shape) if not isinstance(size, int))
+        shapes[tensor] = {axis: torch.export.Dim.DYNAMIC(max=int(maximum(size))) for axis, size in dynamic}
+    return shapes
+
+
+def maximum(size: torch.SymInt) -> sympy.Expr:
+    return size.node.shape_env.bound_sympy(size.node.expr).upper
 
 
 def example_shapes(program: ExportedProgram) -> list[Shape] | None:
