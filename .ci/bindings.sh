@@ -72,6 +72,6 @@ check_streaming_from_c() {
 # The real wheel, in an environment of its own.
 check_wheel() {
     python3 -m venv --clear "$bindings/venv"
-    MATURIN_PEP517_ARGS="--profile dev --locked" "$bindings/venv/bin/pip" install --quiet ./python pytest
+    MATURIN_PEP517_ARGS="--profile dev --locked" "$bindings/venv/bin/pip" install --quiet ./python -r .ci/requirements.txt
     "$bindings/venv/bin/pytest" -q
 }
