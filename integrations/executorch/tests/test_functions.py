@@ -44,3 +44,12 @@ def test_against_pytorch(path, functions):
         if is_wrong.any():
             wrong[name] = torch.stack([*inputs, found.flatten(), expected.flatten()], 1)[is_wrong][:3].tolist()
     assert not wrong, "\n".join(f"{name}: {rows}" for name, rows in wrong.items())
+
+
+def test_resizing_by_a_factor(path):
+    forms = [(mode, factor) for mode in ("nearest", "bilinear") for factor in (2, 0.5, 1.5, 1.3)]
+    network = Function(lambda _, x: [functional.interpolate(x, None, factor, mode) for mode, factor in forms])
+    for shape, left in (((1, 2, 10, 20), 0), ((1, 2, 7, 9), 6)):
+        x = torch.randn(shape)
+        assert sum(export(network, (x,), path).left.values()) == left
+        torch.testing.assert_close(load(path)(x), network(x))

@@ -1,7 +1,7 @@
 """Chooses what tosajit runs: all that Arm's partitioner takes, less what does not lower or what tosajit refuses."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from operator import getitem
 from typing import Any, final
@@ -81,11 +81,18 @@ class Allowed(OperatorSupportBase):
 
 
 def differs_from_pytorch(node: Node) -> bool:
-    """Arm's form of these has too few digits, or does not count a negative index from the end."""
+    """Arm's form of these has too few digits, samples other points, or does not count a negative index from the end."""
     name = operator_name(node.target).removeprefix("aten::")
     if name in ("floor_divide", "remainder") or (name == "div" and node.kwargs.get("rounding_mode")):
         # TOSA divides floats by a reciprocal, whose last bit can change the whole part.
         return bool(node.meta["val"].is_floating_point())
+    if name.startswith("upsample_") and isinstance(factors := node.args[-1], Sequence):
+        # It goes by the ratio of the sizes, which is the factor only if the output's size has not been rounded.
+        sizes = node.args[0].meta["val"].shape[2:]
+        return any(
+            (size * factor if isinstance(size, int) else factor) % 1
+            for size, factor in zip(sizes, factors, strict=False)
+        )
     return name in ("acos", "asin", "asinh", "atan", "index")
 
 
