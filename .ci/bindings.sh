@@ -68,10 +68,3 @@ check_streaming_from_c() {
         QEMU_CPU=$(sme_cpu "$bytes") $CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER "$prefix/streaming"
     done
 }
-
-# The real wheel, in an environment of its own.
-check_wheel() {
-    python3 -m venv --clear "$bindings/venv"
-    MATURIN_PEP517_ARGS="--profile dev --locked" "$bindings/venv/bin/pip" install --quiet ./python -r .ci/requirements.txt
-    "$bindings/venv/bin/pytest" -q
-}

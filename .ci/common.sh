@@ -7,8 +7,6 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}
 venv=$cache/tosajit-ci-venv
 target_dir=${CARGO_TARGET_DIR:-target}
 aarch64=aarch64-unknown-linux-gnu
-# The folder of the profile that runs under QEMU.
-emulated=debug
 # QEMU's names for plain NEON, for NEON with dotprod and fp16, and for that with i8mm, bf16 and fmlal.
 arm_cpus=(cortex-a53 neoverse-n1 max,sme=off)
 # The bytes of a streaming register.
@@ -57,7 +55,7 @@ check_networks() {
 # check_networks_on_arm QEMU_CPU NETWORKS FORMS [RUN FLAG...]
 check_networks_on_arm() {
     QEMU_CPU=$1 "$venv/bin/python" scripts/check_models.py "$models" --only "$2" --forms "$3" \
-        --runner "$CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER" -- "$target_dir/$aarch64/$emulated/tosajit" "${@:4}"
+        --runner "$CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER" -- "$target_dir/$aarch64/debug/tosajit" "${@:4}"
 }
 
 # check_all_networks [RUN FLAG...]
@@ -125,5 +123,5 @@ judge() {
 # judge_on_arm QEMU_CPU EVERY [FLAG...]
 judge_on_arm() {
     # The runner is a command and its arguments.
-    QEMU_CPU=$1 judge "$2" $CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER "$target_dir/$aarch64/$emulated/tosajit" refmodel "${@:3}"
+    QEMU_CPU=$1 judge "$2" $CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER "$target_dir/$aarch64/debug/tosajit" refmodel "${@:3}"
 }
