@@ -21,9 +21,10 @@ from torch.export import ExportedProgram
 from torch.fx import GraphModule
 from torch.utils._pytree import tree_map_only
 
+from ._edge import FoldConstants, InferSizes, NarrowIndices
 from ._lower import DYNAMIC_SPEC, STATIC_SPEC
 from ._partition import Kind, RefusedError, TosajitPartitioner, operator_name
-from ._prepare import FoldConstants, InferSizes, NarrowIndices, decompose, functionalize, mutated_buffers
+from ._prepare import decompose, functionalize, mutated_buffers
 from ._quantize import quantize
 from ._shapes import Shape, as_dynamic, check_bounds, shapes_for, solve, tensor_inputs
 

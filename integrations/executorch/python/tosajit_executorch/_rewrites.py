@@ -8,10 +8,9 @@ from executorch.exir.dialects._ops import ops
 from executorch.exir.pass_base import NodeMetadata, ProxyValue
 from torch.fx import Node
 
-from ._prepare import is_large_broadcast
+from ._edge import CAST, is_large_broadcast
 
 aten = ops.edge.aten
-CAST = ops.edge.dim_order_ops._to_dim_order_copy.default
 
 
 class Rewrite(arm.ArmOpTargetedPass):
