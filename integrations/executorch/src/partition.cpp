@@ -17,15 +17,6 @@ std::string describe_value(const EValue* value) {
     return value->isTensor() ? describe(value->toTensor()) : "not a tensor";
 }
 
-template <typename Describe>
-std::string join(size_t count, Describe describe) {
-    std::string text;
-    for (size_t index = 0; index < count; index++) {
-        text += (index == 0 ? "" : ", ") + describe(index);
-    }
-    return "(" + text + ")";
-}
-
 }  // namespace
 
 Error Partition::load(Owned<tosajit_model> model) {
@@ -65,9 +56,10 @@ Error Partition::bind_inputs(Values values) {
         return values[value]->isTensor() ? shape_as_input(values[value]->toTensor(), input(index)) : std::nullopt;
     };
     const auto refuse = [&](Error error, const std::string& why) {
-        return fail(error, "the partition takes " + join(inputs_.size(), [&](size_t i) { return describe(input(i)); }) +
-                               " in the order of memory, but is given " +
-                               join(values.size(), [&](size_t i) { return describe_value(values[i]); }) + why);
+        const std::string taken = join(inputs_.size(), [&](size_t index) { return describe(input(index)); });
+        const std::string given = join(values.size(), [&](size_t index) { return describe_value(values[index]); });
+        return fail(error,
+                    "the partition takes (" + taken + ") in the order of memory, but is given (" + given + ")" + why);
     };
 
     chosen_.clear();

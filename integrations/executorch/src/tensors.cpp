@@ -69,12 +69,11 @@ bool any_order(const Tensor& tensor, const Shape& sizes, Visit visit) {
 
 template <typename Size>
 std::string list(const Size* sizes, size_t count) {
-    std::string text = "[";
-    for (size_t index = 0; index < count; index++) {
+    const auto describe_size = [&](size_t index) {
         const auto size = static_cast<size_t>(sizes[index]);
-        text += (index == 0 ? "" : ", ") + (size == TOSAJIT_DYNAMIC ? "?" : std::to_string(size));
-    }
-    return text + "]";
+        return size == TOSAJIT_DYNAMIC ? "?" : std::to_string(size);
+    };
+    return "[" + join(count, describe_size) + "]";
 }
 
 }  // namespace

@@ -41,4 +41,14 @@ std::string describe(const Tensor& tensor);
 // Such as "Float[?, 8, 8, 3]".
 std::string describe(const tosajit_tensor* tensor);
 
+// What `describe_one` says of each index below `count`, with commas between.
+template <typename Describe>
+std::string join(size_t count, Describe describe_one) {
+    std::string text;
+    for (size_t index = 0; index < count; index++) {
+        text += (index == 0 ? "" : ", ") + describe_one(index);
+    }
+    return text;
+}
+
 }  // namespace tosajit_executorch
