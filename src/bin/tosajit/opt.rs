@@ -63,16 +63,13 @@ impl Opt {
         let mut contents = internal::contents(&file, self.function.as_deref())?;
         let in_place = self.output.as_ref().is_some_and(|output| output::is_same_file(output, &self.model));
         let mut losses = Losses::default();
+        let replaced = |what| format!("'{}' would no longer be {what}: write another", self.model.display());
         if frontend::is_tflite(file.bytes()) {
-            ensure!(!in_place, "'{}' would no longer be a TensorFlow Lite file: write another", self.model.display());
+            ensure!(!in_place, replaced("a TensorFlow Lite file"));
             self.fix_shapes(&file, &mut contents, &mut losses)?;
+        } else if frontend::is_executorch(file.bytes()) {
+            ensure!(!in_place, replaced("an ExecuTorch program"));
         }
-        let replaces_program = in_place && frontend::is_executorch(file.bytes());
-        ensure!(
-            !replaces_program,
-            "'{}' would no longer be an ExecuTorch program: write another",
-            self.model.display()
-        );
         let (functions, losses) = self.convert(contents, flatbuffer, in_place, losses)?;
         let all: Vec<_> = losses.surprising.iter().chain(&losses.expected).map(String::as_str).collect();
         ensure!(
