@@ -331,7 +331,7 @@ enum tosajit_status tosajit_options_create(struct tosajit_options **out);
 
 void tosajit_options_destroy(struct tosajit_options *options);
 
-// Takes the function of this name, in place of `main` or the only one.
+// Takes the function of this name, in place of `main`, an ExecuTorch program's `forward`, or the only one.
 enum tosajit_status tosajit_options_set_function(struct tosajit_options *options, const char *name);
 
 // Makes a state of an output and an input: a tensor that a session holds and updates in place, as if each run's output

@@ -68,7 +68,7 @@ fn change(
     })
 }
 
-/// Takes the function of this name, in place of `main` or the only one.
+/// Takes the function of this name, in place of `main`, an ExecuTorch program's `forward`, or the only one.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tosajit_options_set_function(options: Option<&mut Options>, name: *const c_char) -> Status {
     guard(|| {

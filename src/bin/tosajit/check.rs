@@ -22,7 +22,7 @@ use crate::verdict::Verdict;
 pub struct Check {
     /// TensorFlow Lite (.tflite), ExecuTorch (.pte), a TOSA flatbuffer (.tosa), MLIR text (.mlir) or MLIR bytecode (.mlirbc), or a compiled model (.tjit)
     model: PathBuf,
-    /// The function or signature to take, if not `main` or the only one
+    /// The function, signature or method to take, if not `main`, `forward` or the only one
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
     /// The version of the specification; 1.1 is a draft

@@ -29,7 +29,7 @@ pub struct Compile {
     #[arg(long = "cpu", value_name = "NAME", default_value = "native", value_delimiter = ',')]
     #[arg(value_parser = PossibleValuesParser::new(Cpu::names()))]
     cpus: Vec<String>,
-    /// A function or signature to compile [default: all that are public]
+    /// A function, signature or method to compile [default: all that are public]
     #[arg(long = "function", value_name = "NAME")]
     functions: Vec<String>,
     #[command(flatten)]
