@@ -41,6 +41,17 @@ bool is_scalar(const tosajit_tensor* port) {
 // The logical dimensions, from the outermost in memory.
 using Order = std::array<size_t, Shape::kMaxRank>;
 
+// The order that ExecuTorch records for `sizes` laid out in `order`: by stride, and where those tie by dimension.
+Order recorded(Order order, const Shape& sizes) {
+    std::array<size_t, Shape::kMaxRank> strides{};
+    for (size_t axis = sizes.rank, stride = 1; axis-- > 0; stride *= sizes.sizes[order[axis]]) {
+        strides[order[axis]] = stride;
+    }
+    std::sort(order.begin(), order.begin() + sizes.rank,
+              [&](size_t a, size_t b) { return strides[a] != strides[b] ? strides[a] > strides[b] : a < b; });
+    return order;
+}
+
 // Whether `visit` takes one of the orders that lay `sizes` out as the tensor's own does.
 //
 // They differ in where dimensions of size 1 go. The graph has PyTorch's choice, and the tensor ExecuTorch's.
@@ -59,7 +70,9 @@ bool any_order(const Tensor& tensor, const Shape& sizes, Visit visit) {
         std::copy_if(order.begin(), order.begin() + rank, kept.begin(), [&](size_t d) { return sizes.sizes[d] != 1; });
         return kept;
     };
-    for (const Order& order : {own, contiguous, channels_last}) {
+    // One channel is recorded ahead of the width. A dynamic size of 1 would fit that order too, and be misplaced.
+    const bool is_channels_last = own != contiguous && own == recorded(channels_last, sizes);
+    for (const Order& order : {is_channels_last ? channels_last : own, own, contiguous, channels_last}) {
         if (without_ones(order) == without_ones(own) && visit(order)) {
             return true;
         }

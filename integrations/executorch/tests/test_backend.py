@@ -67,6 +67,20 @@ def test_dimension_orders_and_a_dynamic_batch(path, layout, shape, is_dynamic):
         assert_close(run(x), list(network(x)))
 
 
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_dynamic_size_of_1_is_not_taken_for_the_only_channel(path, channels):
+    def image(height, width):
+        return torch.randn(2, height, width, channels).permute(0, 3, 1, 2)
+
+    layer = nn.Conv2d(channels, 1, 1).to(memory_format=torch.channels_last)
+    network = Function(lambda self, x: (self.layer(x), x.relu()), layer=layer)
+    sizes = {axis: torch.export.Dim(name, min=1, max=9) for axis, name in ((2, "height"), (3, "width"))}
+    stock_export(network, (image(6, 5),), path, dynamic_shapes=((sizes,),))
+    run = load(path)
+    for x in (image(1, 5), image(6, 1), image(1, 1), image(9, 9)):
+        assert_close(run(x), list(network(x)))
+
+
 def test_scalars_and_other_types(path):
     network = Function(lambda _, x, y, flags: (x * 2, y + y, flags.logical_not()))
     inputs = (torch.tensor(1.5), torch.randn(5).half(), torch.tensor([True, False]))

@@ -181,6 +181,17 @@ def test_a_saved_image_for_some_shapes(path, capfd):
     assert "not compiled for the input shapes" in capfd.readouterr().err
 
 
+def test_a_saved_image_for_one_shape_below_the_maximum(path):
+    def image(height):
+        return torch.randn(1, 3, height, 5).to(memory_format=torch.channels_last)
+
+    network, x = nn.Conv2d(3, 1, 1).to(memory_format=torch.channels_last), image(1)
+    sizes = ({2: torch.export.Dim("height", min=1, max=9)},)
+    export(network, (image(6),), path, dynamic_shapes=sizes, cpus=HOST, shapes=[[x.shape]])
+    trust_compiled()
+    assert_close(load(path)(x), [network(x)])
+
+
 def test_a_saved_image_that_is_damaged_or_for_another_cpu(path, capfd):
     trust_compiled()
     export(nn.Linear(4, 4), (torch.ones(1, 4),), path, cpus=FOREIGN)
