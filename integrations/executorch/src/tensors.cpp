@@ -1,5 +1,6 @@
 #include "tensors.h"
 
+#include <executorch/runtime/core/exec_aten/util/dim_order_util.h>
 #include <executorch/runtime/core/exec_aten/util/tensor_util.h>
 
 #include <algorithm>
@@ -41,38 +42,53 @@ bool is_scalar(const tosajit_tensor* port) {
 // The logical dimensions, from the outermost in memory.
 using Order = std::array<size_t, Shape::kMaxRank>;
 
-// The order that ExecuTorch records for `sizes` laid out in `order`: by stride, and where those tie by dimension.
-Order recorded(Order order, const Shape& sizes) {
-    std::array<size_t, Shape::kMaxRank> strides{};
-    for (size_t axis = sizes.rank, stride = 1; axis-- > 0; stride *= sizes.sizes[order[axis]]) {
-        strides[order[axis]] = stride;
-    }
-    std::sort(order.begin(), order.begin() + sizes.rank,
-              [&](size_t a, size_t b) { return strides[a] != strides[b] ? strides[a] > strides[b] : a < b; });
+Order order_of(const Tensor& tensor, size_t rank) {
+    Order order{};
+    std::copy_n(tensor.dim_order().begin(), rank, order.begin());
     return order;
 }
 
-// Whether `visit` takes one of the orders that lay `sizes` out as the tensor's own does.
+Order contiguous(size_t rank) {
+    Order order{};
+    std::iota(order.begin(), order.begin() + rank, 0);
+    return order;
+}
+
+Order channels_last(size_t rank) {
+    Order order = contiguous(rank);
+    if (rank > 2) {
+        std::rotate(order.begin() + 1, order.begin() + 2, order.begin() + rank);
+    }
+    return order;
+}
+
+// The order of a tensor that was planned for these sizes.
+//
+// ExecuTorch's exporter sorts dimensions by stride, and ties by index, so it puts the only channel of a channels_last
+// tensor ahead of the width. A dynamic size of 1 would fit that order too, and be misplaced.
+Order planned_order(const Tensor& tensor, const Shape& planned) {
+    const size_t rank = planned.rank;
+    const Order own = order_of(tensor, rank);
+    Order sorted = channels_last(rank);
+    std::array<size_t, Shape::kMaxRank> strides{};
+    executorch::runtime::dim_order_to_stride_nocheck(planned.sizes.data(), sorted.data(), rank, strides.data());
+    std::sort(sorted.begin(), sorted.begin() + rank,
+              [&](size_t a, size_t b) { return strides[a] != strides[b] ? strides[a] > strides[b] : a < b; });
+    return own == sorted && own != contiguous(rank) ? channels_last(rank) : own;
+}
+
+// Whether `visit` takes one of the orders that lay `sizes` out as `own` does.
 //
 // They differ in where dimensions of size 1 go. The graph has PyTorch's choice, and the tensor ExecuTorch's.
 template <typename Visit>
-bool any_order(const Tensor& tensor, const Shape& sizes, Visit visit) {
+bool any_order(const Order& own, const Shape& sizes, Visit visit) {
     const size_t rank = sizes.rank;
-    Order own{}, contiguous{};
-    std::copy_n(tensor.dim_order().begin(), rank, own.begin());
-    std::iota(contiguous.begin(), contiguous.begin() + rank, 0);
-    Order channels_last = contiguous;
-    if (rank > 2) {
-        std::rotate(channels_last.begin() + 1, channels_last.begin() + 2, channels_last.begin() + rank);
-    }
     const auto without_ones = [&](const Order& order) {
         Order kept{};
         std::copy_if(order.begin(), order.begin() + rank, kept.begin(), [&](size_t d) { return sizes.sizes[d] != 1; });
         return kept;
     };
-    // One channel is recorded ahead of the width. A dynamic size of 1 would fit that order too, and be misplaced.
-    const bool is_channels_last = own != contiguous && own == recorded(channels_last, sizes);
-    for (const Order& order : {is_channels_last ? channels_last : own, own, contiguous, channels_last}) {
+    for (const Order& order : {own, contiguous(rank), channels_last(rank)}) {
         if (without_ones(order) == without_ones(own) && visit(order)) {
             return true;
         }
@@ -119,7 +135,8 @@ std::optional<Shape> shape_as_input(const Tensor& tensor, const tosajit_tensor* 
         }
         return true;
     };
-    return shape.rank == sizes.rank && any_order(tensor, sizes, fits) ? std::optional(shape) : std::nullopt;
+    const bool suits = shape.rank == sizes.rank && any_order(order_of(tensor, sizes.rank), sizes, fits);
+    return suits ? std::optional(shape) : std::nullopt;
 }
 
 bool resize_as_output(Tensor& tensor, const Shape& largest, const tosajit_tensor* output) {
@@ -141,7 +158,7 @@ bool resize_as_output(Tensor& tensor, const Shape& largest, const tosajit_tensor
         return true;
     };
     const executorch::aten::ArrayRef<Tensor::SizesType> wanted(sizes.data(), largest.rank);
-    return any_order(tensor, largest, fits) &&
+    return any_order(planned_order(tensor, largest), largest, fits) &&
            executorch::runtime::resize_tensor(tensor, wanted) == executorch::runtime::Error::Ok;
 }
 

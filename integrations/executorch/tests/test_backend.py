@@ -81,6 +81,16 @@ def test_a_dynamic_size_of_1_is_not_taken_for_the_only_channel(path, channels):
         assert_close(run(x), list(network(x)))
 
 
+def test_an_input_with_a_dynamic_size_of_1_is_not_taken_for_channels_last(path):
+    def heads(count, width):
+        return torch.randn(2, 3, count, width).transpose(1, 2)
+
+    network = Function(lambda _, x: x.amax(3, keepdim=True))
+    sizes = {axis: torch.export.Dim(name, min=1, max=9) for axis, name in ((1, "count"), (3, "width"))}
+    stock_export(network, (heads(4, 5),), path, dynamic_shapes=((sizes,),))
+    assert_close(load(path)(x := heads(1, 5)), [network(x)])
+
+
 def test_scalars_and_other_types(path):
     network = Function(lambda _, x, y, flags: (x * 2, y + y, flags.logical_not()))
     inputs = (torch.tensor(1.5), torch.randn(5).half(), torch.tensor([True, False]))
